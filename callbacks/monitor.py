@@ -1,0 +1,62 @@
+"""Following one logged metric."""
+
+import math
+import re
+from typing import Any, Literal
+
+import pytorch_lightning as pl
+
+from leyden.errors import UserError, suggestion
+from leyden.training import clock
+
+Mode = Literal["auto", "max", "min"]
+_LOWER_IS_BETTER = re.compile(r"loss|perplexity|error|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll)")
+
+
+class MonitoringCallback(pl.Callback):
+    """Knows whether a metric has improved, and refuses early on one that is never logged."""
+
+    option = ""
+
+    def __init__(self, monitor: str | None, mode: Mode) -> None:
+        self.monitor, self.mode = monitor, mode
+
+    def score(self, trainer: pl.Trainer) -> float:
+        """Return the metric's latest value, the same on every rank."""
+        value = trainer.callback_metrics.get(str(self.monitor))
+        return trainer.strategy.broadcast(math.nan if value is None else float(value))
+
+    def improves(self, score: float, best: float | None, margin: float = 0.0) -> bool:
+        if best is None or math.isnan(score):
+            return not math.isnan(score)
+        lower = _LOWER_IS_BETTER.search(str(self.monitor))
+        minimise = bool(lower) if self.mode == "auto" else self.mode == "min"
+        return score < best - margin if minimise else score > best + margin
+
+    def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        # The sanity check gets here before training starts.
+        if not self._from_training():
+            self._require_logged(trainer)
+
+    def on_train_batch_start(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        # Training metrics are known once logged: soon in a stream, after an epoch otherwise.
+        if trainer.num_training_batches == math.inf:
+            interval = math.lcm(trainer.log_every_n_steps, clock.accumulation(trainer))
+            due = trainer.global_step == interval
+        else:
+            due = trainer.current_epoch == 1 and batch_idx == 0
+        if due and self._from_training() and trainer.callback_metrics:
+            self._require_logged(trainer)
+
+    def _from_training(self) -> bool:
+        return str(self.monitor).startswith("train")
+
+    def _require_logged(self, trainer: pl.Trainer) -> None:
+        logged = sorted(trainer.callback_metrics)
+        if self.monitor is not None and self.monitor not in logged:
+            raise UserError(
+                f"{self.option}.monitor: {self.monitor} is never logged."
+                f"{suggestion(self.monitor, logged, cutoff=0.3)} Logged: {', '.join(logged)}."
+            )

@@ -1,0 +1,157 @@
+"""The DataModule that every task builds on."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch.utils.data import DataLoader
+
+from leyden.datamodules.stream import Batches, BatchNumbers, Seeded
+from leyden.errors import require
+from leyden.seeding import derive_seed, run_seed
+from leyden.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
+from leyden.training.signals import ignore_stop_signals
+
+Split = Literal["val", "test"]
+
+
+class EvaluationSet(NamedTuple):
+    """Batches to score once each, and one that scores nothing, for ranks that run short."""
+
+    batches: Sequence[Any]
+    empty: Any
+
+
+class DataModule(pl.LightningDataModule):
+    """Splits, loader options and the resumable loader.
+
+    A subclass gives `train_batches` and `evaluation_sets`, and `learn_vocabs` if it has any.
+
+    Args:
+        root: A folder of your own data, which replaces the recipe's.
+        val_fraction: Without validation data, this share of the training data is held out.
+        max_held_out: The most examples to hold out.
+        split_seed: Picks them. It is apart from the run's seed, so that runs are comparable.
+        num_workers: Processes that build training batches; 0 builds them in the trainer's.
+        pin_memory: Put batches in pinned memory; by default, when training on CUDA.
+        encoding: The encoding of text files that are not UTF-8 and have no byte-order mark.
+        max_line_length: Refuse a line of more characters.
+        max_expansion: Refuse a gzip file that expands to more than this many times its size.
+    """
+
+    def __init__(
+        self,
+        *,
+        root: Path | None = None,
+        val_fraction: float = 0.05,
+        max_held_out: int = 2000,
+        split_seed: int = 0,
+        num_workers: int = 0,
+        pin_memory: bool | None = None,
+        encoding: str = "utf-8",
+        max_line_length: int = MAX_LINE_LENGTH,
+        max_expansion: int = MAX_EXPANSION,
+    ) -> None:
+        super().__init__()
+        require(0 < val_fraction < 1, "--data.val_fraction must be between 0 and 1.")
+        require(max_held_out >= 1, "--data.max_held_out must be at least 1.")
+        require(num_workers >= 0, "--data.num_workers must not be negative.")
+        self.root = None if root is None else Path(root).expanduser()
+        self.val_fraction, self.max_held_out, self.split_seed = (
+            val_fraction,
+            max_held_out,
+            split_seed,
+        )
+        self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.reader = TextReader(encoding, max_line_length, max_expansion)
+        self._vocabs: dict[str, Any] | None = None
+
+    def learn_vocabs(self) -> dict[str, Any]:
+        """Return the vocabularies or class names, each as one string or tensor."""
+        return {}
+
+    def train_batches(self, seed: int) -> Batches:
+        """Return the training stream."""
+        raise NotImplementedError
+
+    def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
+        """Return a split's batches, the same whatever the number of ranks."""
+        raise NotImplementedError
+
+    def read_inputs(self, source: str) -> Iterator[Any]:
+        """Yield `predict`'s inputs; by default, lines of text."""
+        return self.reader.lines(source)
+
+    @property
+    def vocabs(self) -> dict[str, Any]:
+        """Learnt on first use, unless a checkpoint's have been assigned."""
+        if self._vocabs is None:
+            self._vocabs = self.learn_vocabs()
+        return self._vocabs
+
+    @vocabs.setter
+    def vocabs(self, vocabs: dict[str, Any]) -> None:
+        self._vocabs = vocabs
+
+    def held_out(self, size: int) -> np.ndarray:
+        """Return the sorted indices, among `size` training examples, to validate on instead."""
+        require(
+            size >= 2, "There is no validation data, and too little training data to spare any."
+        )
+        count = min(max(1, round(size * self.val_fraction)), self.max_held_out, size - 1)
+        random = np.random.default_rng(derive_seed(self.split_seed, "held out"))
+        return np.sort(random.choice(size, count, replace=False))
+
+    def batches_per_epoch(self) -> int:
+        return self.train_batches(run_seed()).per_epoch
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(
+            Seeded(self.train_batches(run_seed()), run_seed()),
+            sampler=BatchNumbers(self._step, *self._place()),
+            batch_size=None,
+            collate_fn=_unchanged,
+            num_workers=self.num_workers,
+            worker_init_fn=ignore_stop_signals,
+            pin_memory=on_cuda if self.pin_memory is None else self.pin_memory,
+            generator=torch.Generator(),  # or starting the loader would draw from the global one
+        )
+
+    def val_dataloader(self) -> list["Share"]:
+        return [Share(each, *self._place()) for each in self.evaluation_sets("val")]
+
+    def test_dataloader(self) -> list["Share"]:
+        return [Share(each, *self._place()) for each in self.evaluation_sets("test")]
+
+    def _step(self) -> int:
+        if self.trainer is None:
+            return 0
+        return self.trainer.fit_loop.epoch_loop.batch_progress.total.completed
+
+    def _place(self) -> tuple[int, int]:
+        return (
+            (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
+        )
+
+
+class Share:
+    """One rank's evaluation batches. Lightning's sampler would repeat examples to even them out."""
+
+    def __init__(self, whole: EvaluationSet, rank: int, world_size: int) -> None:
+        self.whole, self.rank, self.world_size = whole, rank, world_size
+
+    def __len__(self) -> int:
+        return -(-len(self.whole.batches) // self.world_size)
+
+    def __iter__(self) -> Iterator[Any]:
+        batches, empty = self.whole
+        for index in range(self.rank, len(self) * self.world_size, self.world_size):
+            yield batches[index] if index < len(batches) else empty
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch

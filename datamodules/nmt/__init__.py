@@ -1,0 +1,5 @@
+"""Text for translation."""
+
+from leyden.datamodules.nmt.module import TranslationData
+
+__all__ = ["TranslationData"]

@@ -1,0 +1,112 @@
+"""Text files, and their subword ids: encoded once, cached by content and memory-mapped."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leyden import files
+from leyden.datamodules.folders import cached
+from leyden.errors import require
+from leyden.seeding import derive_seed
+from leyden.subwords import Subwords
+from leyden.text import TextReader, require_file
+
+log = logging.getLogger(__name__)
+_LINES_AT_ONCE = 10_000
+# Raise this when a change makes cached counts, vocabularies or ids stale.
+_CACHE_VERSION = 1
+
+
+def cache_name(kind: str, *depends_on: object) -> str:
+    return f"nmt/{kind}-{derive_seed(_CACHE_VERSION, *depends_on):016x}"
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """One sentence a line."""
+
+    path: Path
+    reader: TextReader
+
+    @cached_property
+    def checksum(self) -> str:
+        require_file(self.path)
+        require(
+            self.path.is_file(), f"{self.path} must be a regular file: it is read several times."
+        )
+        return files.sha256(self.path)
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What decides the lines that are read."""
+        return (self.checksum, *astuple(self.reader))
+
+    @cached_property
+    def line_count(self) -> int:
+        def count(path: Path) -> None:
+            files.write_text(path, str(sum(1 for _ in self.lines())))
+
+        return int(cached(cache_name("lines", self.identity) + "/count", count).read_text())
+
+    def lines(self) -> Iterator[str]:
+        return self.reader.lines(self.path)
+
+    def select(self, indices: np.ndarray) -> list[str]:
+        """Return some lines, in the file's order."""
+        wanted = np.zeros(self.line_count, dtype=bool)
+        wanted[indices] = True
+        return [line for line, keep in zip(self.lines(), wanted, strict=True) if keep]
+
+
+class Corpus:
+    """A file's sentences as arrays of ids, read from the disk as they are needed."""
+
+    def __init__(self, file: TextFile, subwords: Subwords) -> None:
+        self._dtype = np.dtype("<u2" if len(subwords) <= 1 << 16 else "<u4")
+        name = cache_name("corpus", file.identity, subwords.serialised) + "/offsets"
+        self._folder = cached(name, lambda path: self._encode(file, subwords, path)).parent
+        self._open()
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.ids[self._offsets[index] : self._offsets[index + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self._offsets).astype(np.int32)
+
+    def __getstate__(self) -> tuple[Path, np.dtype]:
+        return self._folder, self._dtype  # a loader worker maps the files again
+
+    def __setstate__(self, state: tuple[Path, np.dtype]) -> None:
+        self._folder, self._dtype = state
+        self._open()
+
+    def _open(self) -> None:
+        self._offsets = np.asarray(np.memmap(self._folder / "offsets", "<i8", mode="r"))
+        self.ids = np.empty(0, self._dtype)
+        if self._offsets[-1]:  # an empty file cannot be mapped
+            self.ids = np.asarray(np.memmap(self._folder / "ids", self._dtype, mode="r"))
+
+    def _encode(self, file: TextFile, subwords: Subwords, offsets_path: Path) -> None:
+        if file.line_count > 100_000:
+            log.info("Encoding the %s lines of %s, once.", f"{file.line_count:,}", file.path)
+        lines, total = file.lines(), 0
+        with (
+            files.atomic_write(offsets_path) as offsets,
+            files.atomic_write(offsets_path.with_name("ids")) as ids,
+        ):
+            offsets.write(np.zeros(1, "<i8").tobytes())
+            while sentences := subwords.encode(list(islice(lines, _LINES_AT_ONCE))):
+                ends = total + np.cumsum([len(sentence) for sentence in sentences])
+                ids.write(np.fromiter(chain.from_iterable(sentences), self._dtype).tobytes())
+                offsets.write(ends.astype("<i8").tobytes())
+                total = int(ends[-1])

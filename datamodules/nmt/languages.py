@@ -1,0 +1,47 @@
+"""Language codes, and the directions between them."""
+
+import re
+from collections.abc import Sequence
+from itertools import permutations
+
+from leyden.errors import require, suggestion
+from leyden.sentence_batches import Direction
+
+
+def parse_langs(langs: Sequence[str] | str) -> list[str]:
+    """Return the codes in a list, or in a string such as `en,fr`."""
+    codes = _listed(langs)
+    require(
+        len(set(codes)) == len(codes) >= 2,
+        f"--data.langs needs two or more different codes, such as [en,fr], not {langs}.",
+    )
+    for code in codes:
+        require(
+            re.fullmatch(r"\w[\w.@-]*", code),
+            f"--data.langs: {code!r} is not a language code; use letters, digits, - and _.",
+        )
+    return codes
+
+
+def parse_directions(directions: Sequence[str] | str, langs: Sequence[str]) -> list[Direction]:
+    """Return `all` directions, those `from_first` language, or those named as in `en-fr`."""
+    every = [Direction(*pair) for pair in permutations(langs, 2)]
+    # Names are matched whole, since a code such as pt-BR holds a hyphen of its own.
+    named = {str(direction): direction for direction in every}
+    require(len(named) == len(every), "--data.langs: two directions share a name; rename a code.")
+    if directions == "all":
+        return every
+    if directions == "from_first":
+        return every[: len(langs) - 1]
+    names = list(dict.fromkeys(_listed(directions)))
+    for name in names or [""]:
+        require(
+            name in named,
+            f"--data.directions: {name!r} is not all, from_first or one of {', '.join(named)}."
+            + suggestion(name, ["all", "from_first", *named]),
+        )
+    return [named[name] for name in names]
+
+
+def _listed(names: Sequence[str] | str) -> list[str]:
+    return names.replace(",", " ").split() if isinstance(names, str) else list(names)

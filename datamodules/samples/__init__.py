@@ -1,0 +1,1 @@
+"""Small data sets generated from a seed, for the recipes that work offline."""

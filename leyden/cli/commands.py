@@ -1,0 +1,34 @@
+"""From a command's arguments to its work."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from leyden import checkpoint, trust
+from leyden.cli import check, fit, predict, process, score
+from leyden.cli.inheritance import Inheritance
+from leyden.cli.parser import CLI
+from leyden.cli.request import Request
+
+_WORK = {
+    "fit": fit.run,
+    "validate": score.run,
+    "test": score.run,
+    "predict": predict.run,
+    "check": check.run,
+}
+
+
+def run(command: str, arguments: list[str]) -> None:
+    """Parse the arguments, over the checkpoint that they name, and do the command."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))  # for plugins
+    with ExitStack() as stack:
+        stack.enter_context(process.prepared())
+        request = Request.read(command, arguments)
+        inheritance = Inheritance.of(request)
+        if (saved := inheritance.saved) is not None:
+            allowed = request.allowed_imports()
+            stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
+            stack.enter_context(checkpoint.explaining_mismatch(saved.path))
+        _WORK[command](CLI(request, inheritance))

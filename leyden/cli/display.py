@@ -1,0 +1,75 @@
+"""What the commands print for people to read."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from leyden.cli import usage
+from leyden.protocols import Predicts
+from leyden.run_folder import RunFolder
+
+
+def say(*lines: str, stderr: bool = False) -> None:
+    """Print text as it is: unwrapped, so that commands can be copied."""
+    for line in lines:
+        _console(stderr).print(line, soft_wrap=True)
+
+
+def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
+    """Print rows under their keys."""
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for number, column in enumerate(columns):
+        shown.add_column(column, justify="right" if number else "left", overflow="fold")
+    for row in rows:
+        shown.add_row(*(_cell(row.get(column, "")) for column in columns))
+    _console(stderr).print(shown)
+
+
+def scores(values: Mapping[str, float], protocol: Mapping[str, str], stderr: bool = False) -> None:
+    """Print a table of scores, and how they were computed."""
+    table([{"metric": name, "score": value} for name, value in values.items()], stderr)
+    say("", *(f"{name}: {text}" for name, text in protocol.items()), stderr=stderr)
+
+
+def closing(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
+    """Print a finished run's best scores, a few outputs and what to type next."""
+    best, times = summary["best"], summary["times"]
+    minutes, seconds = divmod(round(times["training_seconds"] + times["validation_seconds"]), 60)
+    say("", f"Trained for {summary['step']:,} steps in {minutes} min {seconds} s.")
+    if best.get("scores"):
+        chosen = f"Best {best['monitor']}" if "monitor" in best else "Scores"
+        say(f"{chosen} at step {best['step']:,}:", "")
+        scores(best["scores"], best.get("protocol", {}))
+    for sample in best.get("samples", ()):
+        width = max(map(len, sample))
+        say("", *(f"{label:>{width}}: {text}" for label, text in sample.items()))
+    say("", f"Run folder: {folder.path}")
+    if "wandb" in summary:
+        say(f"W&B: {summary['wandb']['where']}")
+    if not best:
+        return
+    checkpoint = f"--ckpt_path {shlex.quote(str(folder.best))}"
+    package = type(model).__module__.partition(".")[0]
+    checkpoint += "" if package == "leyden" else f" --allow_import {package}"
+    tested = any(role.startswith("test") for role in summary["checksums"])
+    say("", "Next:", f"  {usage.program()} {'test' if tested else 'validate'} {checkpoint}")
+    if isinstance(model, Predicts):
+        say(f"  {usage.program()} predict {checkpoint} --input FILE")
+
+
+def _console(stderr: bool) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}" if abs(value) >= 10 else f"{value:.4f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

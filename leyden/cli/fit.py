@@ -1,0 +1,162 @@
+"""`fit`: start or resume a run in its folder."""
+
+import logging
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.loggers import Logger
+
+from leyden import callbacks, checkpoint, files, ranks, yaml_reader
+from leyden.cli import display, resuming
+from leyden.cli.parser import CLI, SECTIONS
+from leyden.cli.summary import Summary
+from leyden.errors import LeydenError, UserError, require
+from leyden.loggers.metrics_csv import MetricsCSV
+from leyden.loggers.tracking import TrackedRun
+from leyden.protocols import HasChecksums
+from leyden.run_folder import RunFolder
+from leyden.training.guards import NonFinite
+
+log = logging.getLogger(__name__)
+
+
+def run(cli: CLI) -> None:
+    """Train, unless the run has already finished."""
+    saved = cli.inheritance.saved
+    resumed = saved if cli.inheritance.resumes else None
+    raised = resuming.extensions(cli, resumed) if resumed else {}
+    named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
+    in_place = bool(named and resumed and resumed.path == named.last)
+    cli.build()
+    checksums = cli.datamodule.checksums() if isinstance(cli.datamodule, HasChecksums) else {}
+    if resumed:
+        resuming.require_same_data(resumed, checksums)
+    elif saved:
+        cli.model.load_state_dict(checkpoint.read(saved.path)["state_dict"])
+        log.info("Fine-tuning %s, with its vocabulary.", saved.path)
+    earlier = named.read_summary() if named and in_place else {}
+    finished = resumed and earlier.get("status") == "finished" and earlier["step"] == resumed.step
+    if named and finished and not raised:
+        log.info("This run has finished. A larger --trainer.max_steps would extend it.")
+        if ranks.is_first_process():
+            display.closing(named, earlier, cli.model)
+        return
+
+    record = {"config": cli.resolved(), "checksums": checksums, "path_settings": cli.path_settings}
+    if resumed:
+        origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
+        record["resumed_from"] = origin
+    with ExitStack() as stack:
+        folder = _open_folder(cli, named, stack, resumed.step if resumed and in_place else None)
+        _train(cli, folder, record, Summary(folder, checksums, earlier), raised)
+
+
+def _open_folder(
+    cli: CLI, named: RunFolder | None, stack: ExitStack, step: int | None
+) -> RunFolder:
+    """Return the folder, locked. Only rank 0 writes, so the others need not learn its name."""
+    parent = Path(cli.config.trainer.default_root_dir or "runs")
+    parent /= cli.request.recipe or type(cli.model).__name__.lower()
+    if cli.config.trainer.fast_dev_run:  # a trial must leave nothing behind
+        return RunFolder(Path(stack.enter_context(TemporaryDirectory())))
+    if not ranks.is_first_process():
+        return named or RunFolder(parent)
+    folder = named or RunFolder.create(parent)
+    require(not folder.path.is_file(), f"--run_dir {folder.path} is a file; name a folder.")
+    stack.enter_context(folder.locked())
+    saved = cli.inheritance.saved
+    # Another process may have trained here between the first look and the lock.
+    require(
+        saved.is_current() if saved and step is not None else not folder.last.exists(),
+        f"Another process has just trained in {folder.path}. Repeat the command.",
+    )
+    if step is None:
+        folder.require_nothing_to_lose()
+    return folder
+
+
+def _train(
+    cli: CLI, folder: RunFolder, record: dict[str, Any], summary: Summary, raised: dict[str, Any]
+) -> None:
+    resumed = cli.inheritance.saved if cli.inheritance.resumes else None
+    step = resumed.step if resumed else 0
+    saver, stopper = cli.config_init["checkpoint"], cli.config_init["early_stopping"]
+    if stopper.monitor is None:
+        stopper.monitor = saver.monitor
+        stopper.mode = saver.mode if stopper.mode == "auto" else stopper.mode
+        stopper.option = saver.option
+    require(
+        cli.config.trainer.enable_checkpointing is not False,
+        "--trainer.enable_checkpointing false would leave the run with no model. To save less "
+        "often, raise --checkpoint.every_n_steps.",
+    )
+    throughput = callbacks.Throughput()
+    shared = [callbacks.RunningLoss(), throughput, *(cli.config_init[key] for key in SECTIONS)]
+    trainer = cli.make_trainer([*shared, _SameStep()], default_root_dir=folder.path, logger=False)
+    trainer.run_record = record
+    first, tracked = ranks.is_first_process(), None
+    if first:
+        summary.write("running", trainer, saver.best, step=step)
+        files.write_text(folder.config, yaml_reader.dump(record["config"]))
+        log.info("Run folder: %s", folder.path)
+    if resumed:
+        resuming.announce(resumed, raised, trainer.num_nodes * trainer.num_devices)
+    own = cli.config_init["trainer"]["logger"]
+    loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
+    loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
+    if first and own is not False and not cli.config.trainer.fast_dev_run:
+        tracked = TrackedRun.open(cli.config_init["wandb"], folder.path, record["config"])
+    trainer.loggers = [*loggers, tracked.logger] if tracked else loggers
+    summary.watch(raised, step, throughput, tracked)
+
+    status = "failed"
+    try:
+        trainer.fit(
+            cli.model, datamodule=cli.datamodule, ckpt_path=resumed.path if resumed else None
+        )
+        status = "finished"
+    except LeydenError as error:
+        status = "interrupted" if error.exit_status > 128 else status
+        if folder.last.exists() and not isinstance(error, UserError):
+            error.args = (f"{error} {_way_on(error, folder)}",)
+        raise
+    except pl.utilities.exceptions.MisconfigurationException as error:
+        raise UserError(str(error)) from None
+    finally:
+        if first:
+            summary.close(status, trainer, saver.best, max(step, saver.saved_step))
+    if first and not cli.config.trainer.fast_dev_run:
+        display.closing(folder, folder.read_summary(), cli.model)
+
+
+def _way_on(error: LeydenError, folder: RunFolder) -> str:
+    if isinstance(error, NonFinite):
+        return (
+            f"{folder.last} holds the last good weights. Try a lower learning rate or gradient "
+            f"clipping, in a new run with --init_from {shlex.quote(str(folder.last))}."
+        )
+    return f"To resume, repeat the command with --run_dir {shlex.quote(str(folder.path))}."
+
+
+class _SameStep(pl.Callback):
+    """Ranks that cannot all see the run folder would otherwise drift apart in silence."""
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        steps = ranks.gather(trainer.global_step)
+        require(
+            len(set(steps)) == 1,
+            f"The processes start from different steps, {steps}. Give them one --run_dir on a "
+            "filesystem that they share.",
+        )
+        millions = sum(p.numel() for p in pl_module.parameters()) / 1e6
+        log.info(
+            "Training %.2fM parameters on %d x %s, in %s.",
+            millions,
+            trainer.world_size,
+            pl_module.device.type,
+            trainer.precision,
+        )

@@ -1,0 +1,117 @@
+"""Which checkpoint a command stands on, and which of its settings carry over."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leyden import checkpoint
+from leyden.cli.request import Request
+from leyden.errors import UserError, require
+from leyden.run_folder import RunFolder
+from leyden.text import require_file
+
+_OF_ONE_COMMAND = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
+_HARDWARE = ("accelerator", "devices", "num_nodes", "strategy", "precision", "plugins")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a checkpoint says of itself, without its weights."""
+
+    path: Path
+    record: dict[str, Any]
+    step: int
+    modified: int
+
+    @classmethod
+    def read(cls, path: Path) -> "Saved":
+        require_file(path)
+        modified = path.stat().st_mtime_ns
+        contents = checkpoint.read(path)
+        return cls(path, contents[checkpoint.RECORD], contents.get("global_step", 0), modified)
+
+    def is_current(self) -> bool:
+        """Whether the file is still the one that was read."""
+        return self.path.stat().st_mtime_ns == self.modified
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """A checkpoint, if there is one, and the settings that configs and flags are laid over.
+
+    Attributes:
+        resumes: The checkpoint is the state of this very run, not only weights.
+    """
+
+    saved: Saved | None
+    settings: dict[str, Any]
+    resumes: bool = False
+
+    @classmethod
+    def of(cls, request: Request) -> "Inheritance":
+        named = request.path("ckpt_path")
+        if request.command in ("fit", "check"):
+            return cls._of_training(request, named)
+        if named is None:
+            require(
+                request.only_asks,
+                f"{request.command} needs --ckpt_path, such as runs/NAME/checkpoints/best.ckpt.",
+            )
+            return cls(None, {})
+        saved = Saved.read(_checkpoint_file(named))
+        settings = _kept(saved, request, lambda key: key in ("model", "data", "seed_everything"))
+        if request.command == "predict":  # the input is not one of the training files
+            settings.get("data", {}).get("init_args", {}).pop("encoding", None)
+        return cls(saved, settings)
+
+    @classmethod
+    def _of_training(cls, request: Request, named: Path | None) -> "Inheritance":
+        start, run_dir = request.path("init_from"), request.path("run_dir")
+        require(not (named and start), "--ckpt_path resumes and --init_from fine-tunes; give one.")
+        own = RunFolder(run_dir).last if run_dir and request.command == "fit" else None
+        if own is not None and own.exists():
+            saved = Saved.read(own)
+            if named and named.resolve() != own.resolve():
+                require(
+                    saved.record.get("resumed_from") == str(named.resolve()),
+                    f"{run_dir} holds a run that did not start from {named}. Leave out "
+                    "--ckpt_path to resume it, or choose another --run_dir.",
+                )
+            # A recipe states every setting again, so that leaving one out counts as a change.
+            restated = request.configs and not (start or named)
+            return cls(saved, {} if restated else _kept(saved, request), resumes=True)
+        if named:
+            saved = Saved.read(_checkpoint_file(named))
+            return cls(saved, _kept(saved, request), resumes=True)
+        if start:
+            saved = Saved.read(_checkpoint_file(start))
+            settings = _kept(saved, request, lambda key: key != "wandb")
+            for key in (*_HARDWARE, "callbacks", "logger", "default_root_dir"):
+                settings.get("trainer", {}).pop(key, None)
+            return cls(saved, settings)
+        return cls(None, {})
+
+
+def _checkpoint_file(path: Path) -> Path:
+    if path.is_dir():
+        inside = next(iter(sorted(path.glob("**/best.ckpt")) or path.glob("*.ckpt")), None)
+        raise UserError(f"{path} is a folder; name a file, such as {inside or 'best.ckpt'}.")
+    return path
+
+
+def _kept(saved: Saved, request: Request, wanted: Any = lambda key: True) -> dict[str, Any]:
+    config = saved.record["config"]
+    settings = {
+        key: copy.deepcopy(value)
+        for key, value in config.items()
+        if wanted(key) and key not in _OF_ONE_COMMAND and value is not None
+    }
+    if request.get("data.root") is not None:  # a new folder replaces all of the old data
+        arguments = settings.get("data", {}).get("init_args", {})
+        for key in (*saved.record.get("path_settings", ()), "data.encoding"):
+            if key.startswith("data."):
+                arguments.pop(key.split(".")[1], None)
+    if any(key.startswith("trainer.callbacks") for key, _ in request.settings):
+        settings.get("trainer", {}).pop("callbacks", None)  # or `callbacks+` would double them
+    return settings

@@ -1,0 +1,69 @@
+"""`predict`: raw input to output, a chunk at a time."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pytorch_lightning as pl
+
+from leyden import ranks
+from leyden.callbacks import PredictionWriter
+from leyden.cli import outputs
+from leyden.cli.parser import CLI
+from leyden.errors import UserError, require
+from leyden.protocols import Predicts, ReadsInputs
+from leyden.text import STANDARD_STREAM, TextReader
+
+log = logging.getLogger(__name__)
+
+
+def run(cli: CLI) -> None:
+    """Write one output per input, in order, in memory that does not grow with the input."""
+    assert cli.inheritance.saved is not None
+    require(cli.config.chunk_size >= 1, "--chunk_size must be at least 1.")
+    source = str(cli.config.input.expanduser())
+    with outputs.opened(cli) as stream:
+        cli.build()
+        require(
+            isinstance(cli.model, Predicts),
+            f"{type(cli.model).__name__} has no predict(inputs) method, which this command needs.",
+        )
+        reads = isinstance(cli.datamodule, ReadsInputs)
+        inputs = cli.datamodule.read_inputs(source) if reads else TextReader().lines(source)
+        if source == STANDARD_STREAM and sys.stdin.isatty():
+            log.info("Reading standard input; end it with Ctrl-D.")
+        if not pl.utilities.model_helpers.is_overridden("predict_step", cli.model):
+            cli.model.predict_step = lambda batch, *_: cli.model.predict(batch)
+        writer = PredictionWriter(stream)
+        to_terminal = stream is not None and stream.isatty()  # a bar would draw over the output
+        quiet = {"enable_progress_bar": False} if to_terminal else {}
+        trainer = cli.make_inference_trainer([writer], **quiet)
+        chunks = _Chunks(inputs, cli.config.chunk_size, trainer)
+        trainer.predict(
+            cli.model, chunks, return_predictions=False, ckpt_path=cli.inheritance.saved.path
+        )
+    if str(cli.config.output) != STANDARD_STREAM:
+        log.info("Wrote %s lines to %s.", f"{writer.count:,}", cli.config.output)
+
+
+class _Chunks:
+    """Rank 0 reads, since a pipe can be read only once, and deals each chunk to the ranks."""
+
+    def __init__(self, inputs: Iterator[Any], size: int, trainer: pl.Trainer) -> None:
+        self.inputs, self.size, self.trainer = inputs, size, trainer
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        while chunk := ranks.broadcast(self._read()):
+            if isinstance(chunk, UserError):
+                raise chunk
+            yield chunk[self.trainer.global_rank :: self.trainer.world_size]
+
+    def _read(self) -> list[Any] | UserError:
+        if not self.trainer.is_global_zero:
+            return []
+        try:
+            return list(islice(self.inputs, self.size * self.trainer.world_size))
+        except UserError as error:
+            return error  # so that every rank stops

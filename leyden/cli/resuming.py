@@ -1,0 +1,104 @@
+"""Whether a command continues the run in a checkpoint."""
+
+import logging
+import math
+from typing import Any
+
+from leyden.cli.inheritance import Saved
+from leyden.cli.parser import CLI
+from leyden.cli.request import flatten
+from leyden.errors import UserError, require
+
+log = logging.getLogger(__name__)
+
+_LENGTHS = ("trainer.max_steps", "trainer.max_epochs")
+# Where and how a run is carried out and watched, as opposed to what it is.
+_FREE = (
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.num_nodes",
+    "trainer.strategy",
+    "trainer.max_time",
+    "trainer.enable_progress_bar",
+    "data.num_workers",
+    "data.pin_memory",
+    "wandb.mode",
+    "wandb.timeout",
+    "init_from",
+)
+
+
+def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:
+    """Return the limits that have been raised, old and new, and refuse any other change."""
+    before, now = (
+        dict(flatten(cli.completed(saved.record["config"]))),
+        dict(flatten(cli.resolved())),
+    )
+    free = list(_FREE)
+    if saved.record.get("checksums"):  # data may move, since its contents are compared
+        free += [key for key in saved.record.get("path_settings", ()) if key in cli.path_settings]
+    changes = {
+        key: (before.get(key), now.get(key))
+        for key in {**before, **now}
+        if before.get(key) != now.get(key)
+    }
+    raised = {k: pair for k, pair in changes.items() if k in _LENGTHS and _grows(*pair)}
+    refused = [
+        f"  {key}: {_shown(old)} -> {_shown(new)}"
+        for key, (old, new) in changes.items()
+        if key not in raised and not any(f"{key}.".startswith(f"{name}.") for name in free)
+    ]
+    if refused:
+        raise UserError(
+            "\n".join(
+                [
+                    f"{saved.path} was trained with other settings:",
+                    *refused,
+                    "Undo these to resume, or choose another --run_dir. To start a new run from "
+                    f"its weights, use --init_from {saved.path}.",
+                ]
+            )
+        )
+    return raised | {key: changes[key] for key in ("trainer.max_time",) if key in changes}
+
+
+def require_same_data(saved: Saved, checksums: dict[str, str]) -> None:
+    """Refuse files that have changed. Test files may, since training never reads them."""
+    before = saved.record.get("checksums", {})
+    changed = [
+        role
+        for role in {**before, **checksums}
+        if before.get(role) != checksums.get(role) and not role.startswith("test")
+    ]
+    require(
+        not changed,
+        f"The data has changed since {saved.path} was written: {', '.join(changed)}. Restore it "
+        f"to resume, or fine-tune in another --run_dir with --init_from {saved.path}.",
+    )
+
+
+def announce(saved: Saved, raised: dict[str, tuple[Any, Any]], world_size: int) -> None:
+    """Say what is being resumed, and in what way it will differ from an unbroken run."""
+    log.info("Resuming from step %d of %s.", saved.step, saved.path)
+    for key in _LENGTHS:
+        if key in raised:
+            log.info(
+                "Extending %s from %s to %s. From here on, schedules stretch to the new length.",
+                key,
+                *map(_shown, raised[key]),
+            )
+    if (before := saved.record.get("world_size", world_size)) != world_size:
+        log.warning(
+            "The run had %d processes and now has %d, so its batches will differ from here on.",
+            before,
+            world_size,
+        )
+
+
+def _grows(old: int | None, new: int | None) -> bool:
+    old_limit, new_limit = (math.inf if n is None or n < 0 else n for n in (old, new))
+    return new_limit > old_limit
+
+
+def _shown(value: Any) -> str:
+    return "null" if value is None else str(value)

@@ -1,0 +1,29 @@
+"""`validate` and `test`."""
+
+import pytorch_lightning as pl
+
+from leyden.cli import display, outputs
+from leyden.cli.parser import CLI
+from leyden.errors import UserError
+from leyden.protocols import ExplainsScores
+from leyden.run_folder import to_json
+
+
+def run(cli: CLI) -> None:
+    """Score a checkpoint, print the table, and write it as JSON if asked."""
+    assert cli.inheritance.saved is not None
+    with outputs.opened(cli) as stream:
+        cli.build()
+        trainer = cli.make_inference_trainer([])
+        method = trainer.test if cli.request.command == "test" else trainer.validate
+        path = cli.inheritance.saved.path
+        try:
+            results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
+        except pl.utilities.exceptions.MisconfigurationException as error:
+            raise UserError(str(error)) from None
+        if trainer.is_global_zero:
+            scores = {name: value for result in results for name, value in result.items()}
+            explains = isinstance(cli.model, ExplainsScores)
+            display.scores(scores, cli.model.score_protocol() if explains else {})
+            if stream is not None:
+                stream.write(to_json(scores).encode())

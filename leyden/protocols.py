@@ -1,0 +1,79 @@
+"""What a task may offer to the shared commands. Each part is optional; none needs inheriting."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+
+@dataclass
+class Findings:
+    """What `check` prints: a table with a row per split, then problems that do not stop a run."""
+
+    rows: list[dict[str, str | int]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+@runtime_checkable
+class Checks(Protocol):
+    """A datamodule that `check` can question."""
+
+    def check(self) -> Findings:
+        """Read every split, raising `UserError` for what would stop a run."""
+
+
+@runtime_checkable
+class HasChecksums(Protocol):
+    """A datamodule whose files are recorded in `summary.json` and compared on resuming."""
+
+    def checksums(self) -> dict[str, str]:
+        """Map the role of each file that training reads, such as `train.en`, to its SHA-256."""
+
+
+@runtime_checkable
+class ReadsInputs(Protocol):
+    """A datamodule that can read `predict`'s input."""
+
+    def read_inputs(self, source: str) -> Iterator[Any]:
+        """Yield picklable inputs from a path, or from standard input for `-`."""
+
+
+@runtime_checkable
+class Predicts(Protocol):
+    """A module that `predict` and `leyden.load` can run."""
+
+    def predict(self, inputs: Iterable[Any]) -> list[Any]:
+        """Return one output per input: a string, or anything that JSON can hold."""
+
+
+@runtime_checkable
+class ExplainsScores(Protocol):
+    """A module that has more to show of its latest evaluation than numbers."""
+
+    def score_protocol(self) -> dict[str, str]:
+        """Say how the scores were computed: signatures, decoding settings and the like."""
+
+    def sample_outputs(self) -> list[dict[str, str]]:
+        """Return a few examples, each as labelled lines."""
+
+
+@runtime_checkable
+class Streams(Protocol):
+    """A datamodule whose training loader never ends, and continues from the trainer's step."""
+
+    def batches_per_epoch(self) -> int:
+        """Return the number of batches, over all ranks, that covers the training data once."""
+
+
+@dataclass(frozen=True)
+class StepEnd:
+    """Passed to a callback's `on_step_end`, once a batch and any validation after it are done.
+
+    Attributes:
+        validated: Validation ran after this batch.
+        settled: No gradient or batch awaits an update, so a checkpoint resumes exactly.
+        interrupted: A signal is about to end the job.
+    """
+
+    validated: bool
+    settled: bool
+    interrupted: bool

@@ -1,0 +1,104 @@
+"""A SentencePiece vocabulary that several languages share."""
+
+import base64
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import sentencepiece
+
+from leyden.errors import UserError
+
+PAD, UNKNOWN, END, BLANK = range(4)
+_FIRST_START = 4
+_WORD_START = "\u2581"
+# Control characters and line separators count as spaces, so that no output can span two lines.
+_SPACES = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\u2581]+")
+
+Algorithm = Literal["bpe", "unigram"]
+
+
+def normalise(text: str) -> str:
+    """Compose accents and tidy spaces. NFKC would also rewrite text that references keep."""
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", text)).strip()
+
+
+class Subwords:
+    """Turns raw text into ids and back. Unseen characters are spelt in bytes, never unknown.
+
+    Ids start with padding, unknown, end, blank and one start token per language.
+    """
+
+    def __init__(self, serialised: str) -> None:
+        self.serialised = serialised
+        self._pieces = sentencepiece.SentencePieceProcessor(
+            model_proto=base64.b64decode(serialised)
+        )
+        self.langs: list[str] = []
+        while self._pieces.is_control(index := _FIRST_START + len(self.langs)):
+            self.langs.append(self._pieces.id_to_piece(index)[len("<lang:") : -1])
+
+    @classmethod
+    def learn(
+        cls, lines: Iterable[str], langs: Sequence[str], size: int, algorithm: Algorithm = "bpe"
+    ) -> "Subwords":
+        """Learn at most `size` pieces; a small corpus may yield fewer."""
+        model = io.BytesIO()
+        sentences = [text for text in map(normalise, lines) if text]
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(sentences),
+                model_writer=model,
+                model_type=algorithm,
+                vocab_size=size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                character_coverage=0.9999,
+                normalization_rule_name="identity",
+                pad_id=PAD,
+                unk_id=UNKNOWN,
+                eos_id=END,
+                bos_id=-1,
+                control_symbols=["<blank>", *(f"<lang:{lang}>" for lang in langs)],
+                num_threads=1,  # unigram's result depends on the thread count
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            needed = re.search(r"\d+ vs (\d+)", str(error))
+            raise UserError(
+                f"--data.vocab_size {size} cannot hold the text's characters and the 256 bytes; "
+                f"use at least {needed[1]}."
+                if needed
+                else f"No vocabulary of --data.vocab_size {size} could be learnt: {error}"
+            ) from None
+        return cls(base64.b64encode(model.getvalue()).decode())
+
+    def __len__(self) -> int:
+        return int(self._pieces.get_piece_size())
+
+    def start(self, lang: str) -> int:
+        """Return the id that opens every sentence of a language."""
+        return _FIRST_START + self.langs.index(lang)
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        """Return each line's ids, without start and end tokens. A blank line has none."""
+        return self._pieces.encode([normalise(line) for line in lines]) if lines else []
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return one line of text. Bytes that spell no character are left out."""
+        return normalise(self._pieces.decode(list(ids)).replace("\ufffd", ""))
+
+    def piece(self, index: int) -> str:
+        """Return the text of one id, with a space in front if it starts a word."""
+        return str(self._pieces.id_to_piece(index)).replace(_WORD_START, " ")
+
+    def byte_ids(self) -> range:
+        """Return the ids that spell out characters which the vocabulary lacks."""
+        first = _FIRST_START + len(self.langs)
+        return range(first, first + 256)
+
+    def never_generated(self) -> list[int]:
+        """Return the ids that have no place in a translation."""
+        return [index for index in range(self.byte_ids().start) if index != END]

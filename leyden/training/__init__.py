@@ -1,0 +1,1 @@
+"""Lightning's trainer, and what makes its runs exact, safe and distributed."""

@@ -1,0 +1,40 @@
+"""Where a run stands. One step is one batch, however many optimizers it moves."""
+
+import math
+
+import pytorch_lightning as pl
+
+from leyden.schedule import Schedule
+
+
+def total_steps(trainer: pl.Trainer) -> int | None:
+    """Return the length of the run in batches, if it has one."""
+    limits: list[float] = [trainer.max_steps] if trainer.max_steps >= 0 else []
+    if trainer.max_epochs is not None and trainer.max_epochs > 0:
+        limits.append(trainer.max_epochs * trainer.num_training_batches)
+    total = min(limits, default=math.inf)
+    return None if total == math.inf else int(total)
+
+
+def scheduled(weight: float | Schedule, trainer: pl.Trainer) -> float:
+    """Return a weight's value for the batch being trained."""
+    if isinstance(weight, Schedule):
+        return weight.at(trainer.global_step, total_steps(trainer))
+    return weight
+
+
+def is_last_step(trainer: pl.Trainer) -> bool:
+    """Whether the batch that has just been trained ends the run."""
+    stopping = trainer.should_stop and trainer.global_step >= (trainer.min_steps or 0)
+    return stopping or trainer.global_step == total_steps(trainer)
+
+
+def is_log_step(trainer: pl.Trainer) -> bool:
+    """Whether the batch that has just been trained gets a row of metrics."""
+    interval = trainer.log_every_n_steps
+    return interval > 0 and (trainer.global_step % interval == 0 or is_last_step(trainer))
+
+
+def accumulation(trainer: pl.Trainer) -> int:
+    """Return the number of batches in one update."""
+    return int(getattr(trainer, "batches_per_update", trainer.accumulate_grad_batches))

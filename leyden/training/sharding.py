@@ -1,0 +1,76 @@
+"""Splitting a network over the ranks, and putting its tensors together again."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+import pytorch_lightning as pl
+import torch
+from lightning_utilities.core.apply_func import apply_to_collection
+from torch import Tensor, nn
+from torch.distributed.fsdp import FSDPModule, fully_shard
+from torch.distributed.tensor import DTensor, distribute_tensor
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def shard(module: pl.LightningModule, network: nn.Module, blocks: Iterable[nn.Module]) -> None:
+    """Shard `network` if the strategy asks for it. Call this from `configure_model`.
+
+    Each block's weights are gathered only while it runs. Train through `network(...)`.
+    """
+    mesh = module.device_mesh
+    if mesh is not None and not isinstance(network, FSDPModule):
+        for part in (*blocks, network):
+            fully_shard(part, mesh=mesh["data_parallel"], reshard_after_forward=part is not network)
+
+
+def local(tensor: Tensor) -> Tensor:
+    """Return this rank's part of a tensor, which is all of one that is not sharded."""
+    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+
+
+def whole(values: Any, keep: bool = True) -> Any:
+    """Return `values` with each sharded tensor gathered onto the CPU. Every rank must call it.
+
+    Ranks that pass `keep=False` take part without holding the result.
+    """
+
+    def gather(tensor: DTensor) -> Tensor:
+        full = tensor.full_tensor()
+        return full.cpu() if keep else torch.empty(0)
+
+    return apply_to_collection(values, DTensor, gather)
+
+
+def placed_like(full: Tensor, model: Tensor) -> Tensor:
+    """Return a whole tensor on the device of `model`, and sharded as it is."""
+    full = full.to(model.device)
+    if not isinstance(model, DTensor):
+        return full
+    return distribute_tensor(full, model.device_mesh, model.placements, src_data_rank=None)
+
+
+class WholeCopy(Generic[Network]):
+    """An unsharded stand-in for evaluation.
+
+    A search calls the network a different number of times on each rank, and sharded weights
+    need every rank in every call.
+    """
+
+    def __init__(self, build: Callable[[], Network]) -> None:
+        self._build = build
+        self._copy: Network | None = None
+
+    def gather(self, network: Network) -> None:
+        """Copy the current weights, if they are sharded. Every rank must call it."""
+        if isinstance(network, FSDPModule):
+            with torch.device("meta"):
+                self._copy = self._build().eval()
+            weights = apply_to_collection(network.state_dict(), DTensor, DTensor.full_tensor)
+            self._copy.load_state_dict(weights, assign=True)
+
+    def release(self) -> None:
+        self._copy = None
+
+    def instead_of(self, network: Network) -> Network:
+        return network if self._copy is None else self._copy

@@ -1,0 +1,172 @@
+"""The trainer that every command uses."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from lightning_fabric.plugins.precision.precision import _PRECISION_INPUT
+from pytorch_lightning.accelerators import Accelerator
+from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy, Strategy
+from pytorch_lightning.strategies.launchers import _SubprocessScriptLauncher
+
+from leyden import checkpoint, ranks
+from leyden.errors import LeydenError, require
+from leyden.protocols import Streams
+from leyden.training import clock
+from leyden.training.checkpoint_io import AtomicCheckpointIO
+from leyden.training.guards import Reseed, StopOnNonFinite
+from leyden.training.launcher import Launcher
+from leyden.training.loop import BatchLogging, BatchLoop
+from leyden.training.sharded import ShardedStrategy
+from leyden.training.signals import Signals
+from leyden.training.updates import ManualUpdates
+
+
+class Trainer(pl.Trainer):
+    """Lightning's trainer, with steps that count batches, safe checkpoints and clean stops.
+
+    Args:
+        accelerator: cpu, cuda, mps or auto.
+        devices: How many devices, or which; on a CPU, how many processes.
+        strategy: auto (DDP on several devices), sharded, or any of Lightning's.
+        precision: By default bf16-mixed on a GPU that has it, 16-mixed on an older one with
+            tensor cores, and 32-true elsewhere.
+        num_sanity_val_steps: Validation batches to try before training.
+        enable_model_summary: Print a table of the layers.
+    """
+
+    callbacks: list[pl.Callback]
+
+    def __init__(
+        self,
+        *,
+        accelerator: str | Accelerator = "auto",
+        devices: list[int] | str | int = "auto",
+        strategy: str | Strategy = "auto",
+        precision: _PRECISION_INPUT | None = None,
+        num_sanity_val_steps: int | None = 1,
+        enable_model_summary: bool | None = False,
+        **kwargs: Any,
+    ) -> None:
+        if accelerator == "auto" and not torch.cuda.is_available() and devices not in ("auto", 1):
+            accelerator = "cpu"  # Apple's GPU is one device, and cannot be distributed
+        if strategy == "sharded" or _only_shards(strategy):
+            strategy = ShardedStrategy()
+        if precision is None and not _has_precision_plugin(kwargs.get("plugins")):
+            precision = default_precision(accelerator)
+        super().__init__(
+            accelerator=accelerator,
+            devices=devices,
+            strategy=strategy,
+            precision=precision,
+            num_sanity_val_steps=num_sanity_val_steps,
+            enable_model_summary=enable_model_summary,
+            **kwargs,
+        )
+        self.fit_loop.epoch_loop = BatchLoop(self, self.min_steps, self.max_steps)
+        logging = BatchLogging(self)
+        vars(logging).update(vars(self._logger_connector))
+        self._logger_connector = logging
+        self._signal_connector = self.signals = Signals(self)
+        self.callbacks[:0] = [Reseed(), StopOnNonFinite()]
+        self._adapt_strategy()
+        # Lightning refuses its own two settings under manual optimisation, so `fit` hides them.
+        self.batches_per_update = self.accumulate_grad_batches
+        self.clip_limit = self.gradient_clip_val
+        require(
+            self.batches_per_update >= 1, "--trainer.accumulate_grad_batches must be 1 or more."
+        )
+        self.steps_per_epoch: int | None = None
+        self.run_record: dict[str, Any] = {}
+
+    def _adapt_strategy(self) -> None:
+        strategy = self.strategy
+        if strategy._checkpoint_io is None:
+            strategy.checkpoint_io = AtomicCheckpointIO()
+        if isinstance(strategy, DDPStrategy) and not strategy._ddp_kwargs.get("static_graph"):
+            # Needed when a loss leaves layers out. It also fixes the order in which gradients
+            # are summed, which otherwise changes after the first step of each process.
+            strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
+        launched = isinstance(strategy.launcher, _SubprocessScriptLauncher)
+        if launched or isinstance(strategy, ShardedStrategy):
+            environment = self._accelerator_connector.cluster_environment
+            strategy._launcher = Launcher(environment, self.num_devices, self.num_nodes)
+
+    def fit(self, model: pl.LightningModule, *args: Any, **kwargs: Any) -> None:
+        """Train a model; the arguments are Lightning's."""
+        manual = isinstance(getattr(model, "updates", None), ManualUpdates)
+        self.accumulate_grad_batches = 1 if manual else self.batches_per_update
+        self.gradient_clip_val = None if manual else self.clip_limit
+        for data in (*args, *kwargs.values()):
+            if isinstance(data, Streams) and self.steps_per_epoch is None:
+                self._count_epochs_in_steps(data)
+        super().fit(model, *args, **kwargs)
+
+    def _count_epochs_in_steps(self, data: Streams) -> None:
+        """An endless stream is one long epoch to Lightning, so restate what is set in epochs."""
+        require(
+            not self.overfit_batches,
+            "--trainer.overfit_batches does not apply to this data; train on a few lines instead.",
+        )
+        steps = math.ceil(data.batches_per_epoch() / (self.num_nodes * self.num_devices))
+        limit = self.limit_train_batches
+        require(limit, "--trainer.limit_train_batches 0 leaves nothing to train on.")
+        steps = min(steps, limit) if isinstance(limit, int) else max(1, int(steps * limit))
+        self.steps_per_epoch, self.limit_train_batches = steps, 1.0
+        loop = self.fit_loop
+        if loop.max_epochs is not None and loop.max_epochs >= 0:
+            limits = [n for n in (self.max_steps, loop.max_epochs * steps) if n >= 0]
+            loop.epoch_loop.max_steps = min(limits)
+        if loop.min_epochs:
+            loop.epoch_loop.min_steps = max(self.min_steps or 0, loop.min_epochs * steps)
+        loop.min_epochs, loop.max_epochs = 0, -1
+        if isinstance(self.val_check_interval, float):
+            epochs = self.val_check_interval * (self.check_val_every_n_epoch or 1)
+            self.val_check_interval = max(1, int(steps * epochs))
+        self.check_val_every_n_epoch = None
+
+    @property
+    def estimated_stepping_batches(self) -> int | float:
+        """The number of updates in the run."""
+        updates = super().estimated_stepping_batches
+        if self.max_steps < 0:
+            return updates
+        return min(updates, math.ceil(self.max_steps / clock.accumulation(self)))
+
+    def save_checkpoint(
+        self, filepath: Any, weights_only: bool | None = None, storage_options: Any = None
+    ) -> None:
+        """Write a self-contained checkpoint. Every rank must call it, and all fail together."""
+        contents = self._checkpoint_connector.dump_checkpoint(bool(weights_only))
+        checkpoint.stamp(contents, self.lightning_module, self.datamodule, self.run_record)  # type: ignore[attr-defined]
+        contents[checkpoint.RECORD]["world_size"] = self.world_size
+        failure = None
+        try:
+            for logger in self.loggers:  # the metrics must never be behind the checkpoint
+                getattr(logger, "sync", logger.save)()
+            self.strategy.save_checkpoint(contents, filepath, storage_options=storage_options)
+        except OSError as error:
+            failure = (
+                f"{filepath} could not be written: {error.strerror}. Earlier checkpoints are whole."
+            )
+        if failures := [message for message in ranks.gather(failure) if message]:
+            raise LeydenError(failures[0])
+
+
+def default_precision(accelerator: str | Accelerator) -> _PRECISION_INPUT:
+    """Return the fastest precision that is safe on the hardware. Most CPUs emulate bf16 slowly."""
+    if accelerator not in ("auto", "gpu", "cuda") or not torch.cuda.is_available():
+        return "32-true"
+    generation, _ = torch.cuda.get_device_capability()
+    return "bf16-mixed" if generation >= 8 else "16-mixed" if generation == 7 else "32-true"
+
+
+def _only_shards(strategy: str | Strategy) -> bool:
+    return type(strategy) is ModelParallelStrategy and strategy._tensor_parallel_size in ("auto", 1)
+
+
+def _has_precision_plugin(plugins: Any) -> bool:
+    listed = plugins if isinstance(plugins, Iterable) else [plugins]
+    return any(isinstance(plugin, pl.plugins.Precision) for plugin in listed)

@@ -1,0 +1,111 @@
+"""Accumulation, clipping and mixed precision for modules that step their own optimizers."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from leyden.schedule import RateSchedule
+from leyden.training import clock, sharding
+
+Batch = TypeVar("Batch")
+
+
+class ManualUpdates:
+    """Gives manual optimisation the trainer's accumulation and clipping, which Lightning refuses.
+
+    Keep one as the module's `updates` attribute. In `training_step`, call `window` once, then
+    `step` for each update.
+
+    Args:
+        rate: Scales every optimizer's learning rate.
+    """
+
+    def __init__(self, rate: RateSchedule | None = None) -> None:
+        self.rate = rate
+        self._held: list[Any] = []
+
+    def window(self, module: pl.LightningModule, batch: Batch) -> list[Batch]:
+        """Return the batches to update on now: none, or all since the last update.
+
+        Holding batches, not gradients, lets each of several losses have an update of its own.
+        """
+        trainer = module.trainer
+        # Raw optimizers are stepped below, so a stock Trainer must be told of the step.
+        trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        self._held.append(batch)
+        trained = trainer.fit_loop.epoch_loop.total_batch_idx + 1
+        if trained % clock.accumulation(trainer) and trained != clock.total_steps(trainer):
+            return []
+        window, self._held = self._held, []
+        return window
+
+    def step(
+        self,
+        module: pl.LightningModule,
+        losses: Sequence[Callable[[], Tensor]],
+        weight: float = 1.0,
+        optimizers: Sequence[Optimizer] | None = None,
+    ) -> Tensor:
+        """Take one step on the sum of some losses, and return that sum, unweighted.
+
+        Args:
+            module: The module being trained.
+            losses: One function per accumulated batch, each giving its share of the loss.
+            weight: Multiplies the gradient.
+            optimizers: Those to step, each with its own clipping; by default all.
+        """
+        trainer = module.trainer
+        optimizers = trainer.optimizers if optimizers is None else optimizers
+        total = []
+        for number, compute in enumerate(losses, 1):
+            with _gradient_sync(trainer, number == len(losses)):
+                loss = compute()
+                with torch.autocast(module.device.type, enabled=False):
+                    module.manual_backward(loss * weight)
+            total.append(loss.detach())
+        scaler = getattr(trainer.precision_plugin, "scaler", None)
+        for optimizer in optimizers:
+            self._set_rate(trainer, optimizer)
+            if scaler is not None:
+                scaler.unscale_(optimizer)
+            _clip(trainer, optimizer)
+            for callback in trainer.callbacks:  # type: ignore[attr-defined]
+                callback.on_before_optimizer_step(trainer, module, optimizer)
+            module.on_before_optimizer_step(optimizer)
+            if scaler is None:
+                optimizer.step()
+            else:
+                scaler.step(optimizer)
+        if scaler is not None:
+            scaler.update()  # once, or later optimizers would be unscaled by the wrong factor
+        module.zero_grad()
+        return torch.stack(total).sum()
+
+    def _set_rate(self, trainer: pl.Trainer, optimizer: Optimizer) -> None:
+        if self.rate is not None:
+            step = trainer.fit_loop.epoch_loop.total_batch_idx
+            share = self.rate.at(step, clock.total_steps(trainer))
+            for group in optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * share
+
+
+def _gradient_sync(trainer: pl.Trainer, wanted: bool) -> AbstractContextManager[Any]:
+    block = getattr(trainer.strategy, "block_backward_sync", None)
+    return nullcontext() if wanted or block is None else block()
+
+
+def _clip(trainer: pl.Trainer, optimizer: Optimizer) -> None:
+    limit = getattr(trainer, "clip_limit", None)
+    trained = [p for g in optimizer.param_groups for p in g["params"] if p.grad is not None]
+    if not limit or not trained:
+        return
+    if trainer.gradient_clip_algorithm == "value":
+        for parameter in trained:
+            sharding.local(parameter.grad).clamp_(-limit, limit)
+    else:
+        torch.nn.utils.clip_grad_norm_(trained, limit)

@@ -1,0 +1,139 @@
+"""From lines of text to scored translations, and to the likelihood of references."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from leyden.errors import require
+from leyden.models.nmt import pieces, search
+from leyden.models.nmt.search import Hypothesis
+from leyden.models.nmt.transformer import Transformer
+from leyden.seeding import derive_seed
+from leyden.sentence_batches import Direction, batches_by_length, framed
+from leyden.subwords import PAD, Subwords
+
+# Longer pairs are scored in equal parts, which bounds the memory that logits take.
+_LONGEST_SCORED = 1024
+_SPARE_TOKENS = 10
+
+
+class Translation(NamedTuple):
+    """Text, and its log-probability divided by its length to the power of the length penalty."""
+
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """How to decode; `Translator` describes each field."""
+
+    beam_size: int
+    length_penalty: float
+    n_best: int
+    temperature: float | None
+    sampling_seed: int
+    max_length_ratio: float
+    decode_tokens: int
+
+    def __post_init__(self) -> None:
+        for name in ("beam_size", "n_best", "max_length_ratio", "decode_tokens", "temperature"):
+            value = getattr(self, name)
+            require(value is None or 0 < value < math.inf, f"--model.{name} must be above 0.")
+        require(
+            self.temperature is not None or self.n_best <= self.beam_size,
+            f"--model.n_best {self.n_best} needs --model.beam_size {self.n_best} or more.",
+        )
+
+    def __str__(self) -> str:
+        if self.temperature is not None:
+            return f"sampled at temperature {self.temperature:g}, seed {self.sampling_seed}"
+        if self.beam_size == 1:
+            return "greedy"
+        return f"beam {self.beam_size}, length penalty {self.length_penalty:g}"
+
+
+@dataclass(frozen=True)
+class Translating:
+    """A network in evaluation mode, set to one direction."""
+
+    network: Transformer
+    subwords: Subwords
+    direction: Direction
+    settings: SearchSettings
+    piece_length: int
+
+    def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
+        """Return each line's best translations, best first. A blank line gets one blank."""
+        parts = [
+            pieces.cut(ids, self.piece_length, self.subwords) for ids in self.subwords.encode(lines)
+        ]
+        found = iter(self._search([piece for line in parts for piece in line]))
+        return [self._join([next(found) for _ in line]) for line in parts]
+
+    def surprise(
+        self, sources: Sequence[str], references: Sequence[str]
+    ) -> tuple[list[float], int]:
+        """Return the references' unsmoothed negative log-likelihoods, and their token count."""
+        pairs = []
+        for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
+            count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
+            pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)
+        losses: list[float] = []
+        for batch in batches_by_length([max(map(len, pair)) + 2 for pair in pairs], 2048):
+            source_ids = self._framed([pairs[i][0] for i in batch], self.direction.source)
+            target_ids = self._framed([pairs[i][1] for i in batch], self.direction.target)
+            log_probs = self.network(source_ids, target_ids[:, :-1]).float().log_softmax(-1)
+            right = log_probs.gather(2, target_ids[:, 1:, None])[..., 0]
+            losses += right.masked_fill(target_ids[:, 1:] == PAD, 0).sum(1).neg().tolist()
+        return losses, sum(len(target) + 1 for _, target in pairs)
+
+    def _search(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:
+        settings = self.settings
+        width = settings.beam_size if settings.temperature is None else settings.n_best
+        lengths = [len(ids) + 2 for ids in sentences]
+        found: dict[int, list[Hypothesis]] = {}
+        for batch in batches_by_length(lengths, settings.decode_tokens // width):
+            found.update(zip(batch, self._search_batch([sentences[i] for i in batch]), strict=True))
+        return [found[i] for i in range(len(sentences))]
+
+    def _search_batch(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:
+        settings = self.settings
+        source = self._framed(sentences, self.direction.source)
+        limits = [int(settings.max_length_ratio * len(ids)) + _SPARE_TOKENS for ids in sentences]
+        rules = search.Rules(
+            start=self.subwords.start(self.direction.target),
+            banned=source.new_tensor(self.subwords.never_generated()),
+            max_lengths=source.new_tensor(limits),
+        )
+        decoding = self.network.begin(source)
+        if settings.temperature is not None:
+            seeds = [derive_seed(settings.sampling_seed, ids) for ids in sentences]
+            return search.sample(decoding, rules, seeds, settings.n_best, settings.temperature)
+        if settings.beam_size == 1:
+            return search.greedy(decoding, rules)
+        return search.beam_search(decoding, rules, settings.beam_size, settings.length_penalty)
+
+    def _join(self, found: list[list[Hypothesis]]) -> list[Translation]:
+        """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
+        if not found:
+            return [Translation("", 0.0)]
+        translations = []
+        for parts in list(zip(*found, strict=False))[: self.settings.n_best]:
+            texts = (self.subwords.decode(part.tokens) for part in parts)
+            length = sum(len(part.tokens) + 1 for part in parts)
+            score = sum(part.log_prob for part in parts) / length**self.settings.length_penalty
+            translations.append(Translation(" ".join(filter(None, texts)), score))
+        # The first stays first in a beam, so that asking for more never changes the best.
+        fixed = 1 if self.settings.temperature is None else 0
+        return translations[:fixed] + sorted(translations[fixed:], key=lambda each: -each.score)
+
+    def _framed(self, sentences: list[list[int]], lang: str) -> torch.Tensor:
+        return framed(sentences, self.subwords.start(lang)).to(self.network.output_bias.device)
+
+
+def _equal_parts(ids: list[int], count: int) -> list[list[int]]:
+    return [ids[len(ids) * i // count : len(ids) * (i + 1) // count] for i in range(count)]
