@@ -55,8 +55,8 @@ class WeightAveraging(pl.Callback):
 
     @torch.no_grad()
     def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
-        updates, waiting = divmod(trainer.global_step, clock.accumulation(trainer))
-        if self.decay is not None and (not waiting or clock.is_last_step(trainer)):
+        if self.decay is not None and clock.completes_update(trainer):
+            updates = trainer.global_step // clock.accumulation(trainer)
             share = 1 - min(self.decay, updates / (updates + 9))
             average, live = (
                 [sharding.local(tensor) for tensor in tensors.values()]

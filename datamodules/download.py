@@ -35,9 +35,10 @@ def fetch(download: Download) -> Path:
                 if not path.exists():
                     _download(download, path)
         except (OSError, http.client.HTTPException) as error:
+            reason = getattr(error, "reason", error)
             raise UserError(
-                f"{path} is missing and could not be downloaded ({getattr(error, 'reason', error)})."
-                f" Fetch {download.url} and put it there, or set LEYDEN_DATA to a folder that "
+                f"{path} is missing and could not be downloaded ({reason}). "
+                f"Fetch {download.url} and put it there, or set LEYDEN_DATA to a folder that "
                 f"holds {download.name}."
             ) from None
     require(

@@ -50,7 +50,7 @@ def write(contents: dict[str, Any], path: Path) -> None:
             raise
     if first and (unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(path)):
         log.warning(
-            "%s holds %s, so it will not load. Save only tensors, numbers, strings, lists and dicts.",
+            "%s holds %s, so it will not load. Save only tensors and plain values.",
             path,
             ", ".join(unsafe),
         )

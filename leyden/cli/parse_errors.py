@@ -1,27 +1,89 @@
 """One short message in place of jsonargparse's account of every type that it tried."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser
+from jsonargparse._util import import_object
 
-from leyden.cli.request import Request, flatten
-from leyden.errors import UserError
+from leyden.cli import usage
+from leyden.errors import UserError, suggestion
+
+_TYPE_NAMES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "dict": "a mapping",
+    "list": "a list",
+    "NoneType": "null",
+}
 
 
 @contextmanager
-def explaining_parse_errors(
-    parser: ArgumentParser, request: Request, inherited: dict[str, Any]
-) -> Iterator[None]:
+def explaining_parse_errors(parser: ArgumentParser) -> Iterator[None]:
     """Raise a `UserError` that names the key at fault, and the nearest valid one."""
     try:
         yield
     except ArgumentError as error:
-        raise UserError(
-            _explain(str(error), parser, [*flatten(inherited), *request.settings])
-        ) from None
+        raise UserError(_explain(str(error), parser)) from None
 
 
-def _explain(message: str, parser: ArgumentParser, settings: list[tuple[str, Any]]) -> str:
-    return message
+def _explain(message: str, parser: ArgumentParser) -> str:
+    if "is not allowed, denied by" in message:
+        return message  # `trust` words this one
+    if "arguments are required: model" in message:
+        return f"Name a config with --config, such as {' or '.join(usage.recipes())}."
+    key = ".".join(re.findall(r'Parser key "([^"]+)"', message))
+    classes = re.findall(r"Problem with given class_path '([^']+)':\n\s*(.*)", message)
+    if unknown := _unknown_key(message):
+        prefix = f"{key}." if key else ""
+        valid = _keys_of(classes[-1][0]) if classes else _keys(parser)
+        valid = [name for name in valid if name.endswith(f".{unknown}")] or valid  # no section
+        hint = suggestion(prefix + unknown, [prefix + name for name in valid], cutoff=0.6)
+        listing = f"--{key}.help {classes[-1][0]}" if classes else "--help"
+        return f"There is no setting {prefix}{unknown}.{hint or f' {listing} lists them.'}"
+    if classes and not classes[-1][1].startswith("Parser key"):
+        return f"{key}: {classes[-1][0]} cannot be used: {classes[-1][1].rstrip('.')}."
+    if name := re.search(r"Expected a dot import path string: (.*)", message):
+        return (
+            f"{key}: no class is called {name[1]}. Give its full path, as in my_plugin.{name[1]}."
+        )
+    if missing := re.search(r"argument (--[\w.]+).*: expected one argument", message):
+        return f"An option that starts with {missing[1]} has no value after it."
+    if key and (wanted := _expected(message[message.rindex('Parser key "') :])):
+        return f"{key} {wanted}"
+    return re.sub(r"\s+", " ", message)[:500]
+
+
+def _unknown_key(message: str) -> str | None:
+    if group := re.search(r"Group '(.+)' does not accept option '(.+)'", message):
+        return f"{group[1]}.{group[2]}"
+    found = re.search(r"Option '(.+)' is not accepted|unrecognized arguments: -*([^\s=]+)", message)
+    return (found[1] or found[2]) if found else None
+
+
+def _keys(parser: ArgumentParser) -> list[str]:
+    return [action.dest for action in parser._actions]
+
+
+def _keys_of(class_path: str) -> list[str]:
+    parser = ArgumentParser()
+    parser.add_class_arguments(import_object(class_path), fail_untyped=False)
+    return _keys(parser)
+
+
+def _expected(message: str) -> str | None:
+    """Word the types in the innermost part of a message."""
+    given = re.search(r"Given value: (.*)", message) or re.search(r"Got value: (.*)", message)
+    if given is None:
+        return None
+    kinds: list[str] = []
+    for name, choices in re.findall(
+        r"Expected a (?:<class '([\w.]+)'>|typing.Literal\[(.*?)\])", message[: given.start()]
+    ):
+        kinds += choices.replace("'", "").split(", ") if choices else [_TYPE_NAMES.get(name, name)]
+    if not kinds:
+        return None
+    return f"cannot be {given[1][:100]}; give {' or '.join(dict.fromkeys(kinds))}."

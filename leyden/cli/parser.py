@@ -91,7 +91,7 @@ class CLI(LightningCLI):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         inherited = self.inheritance.settings
         first = [f"--config={json.dumps(inherited)}"] if inherited else []
-        with explaining_parse_errors(parser, self.request, inherited):
+        with explaining_parse_errors(parser):
             self.config = parser.parse_args([*first, *self.request.configs, *self.request.flags])
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
@@ -144,7 +144,7 @@ class CLI(LightningCLI):
 
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Return a checkpoint's settings, with defaults for any that its release did not have."""
-        with explaining_parse_errors(self.parser, self.request, saved):
+        with explaining_parse_errors(self.parser):
             return self.resolved(self.parser.parse_args([f"--config={json.dumps(saved)}"]))
 
     def _vocabs(self, data: Any) -> Any:

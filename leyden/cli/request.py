@@ -72,6 +72,8 @@ class Request:
         """Return the packages that the user allowed, or whose classes the user named."""
         allowed = []
         for key, value in self.settings:
+            if key in ("input", "output", "run_dir"):
+                continue
             if key.rstrip("+") == "allow_import":
                 allowed += value if isinstance(value, list) else [value] if value else []
             else:
@@ -145,6 +147,8 @@ def _packages(key: str, value: Any) -> Iterator[str]:
                 yield from _packages(*pair)
     elif isinstance(value, str) and "." in value:
         package = value.partition(".")[0]
-        names_class = key.endswith("class_path") or _CLASS_NAME.fullmatch(value)
-        if names_class and package.isidentifier() and key not in ("ckpt_path", "init_from"):
+        names_class = key.endswith("class_path") or (
+            _CLASS_NAME.fullmatch(value) and not Path(value).exists()
+        )
+        if names_class and package.isidentifier():
             yield package

@@ -38,3 +38,11 @@ def is_log_step(trainer: pl.Trainer) -> bool:
 def accumulation(trainer: pl.Trainer) -> int:
     """Return the number of batches in one update."""
     return int(getattr(trainer, "batches_per_update", trainer.accumulate_grad_batches))
+
+
+def completes_update(trainer: pl.Trainer) -> bool:
+    """Whether the current batch is the last of those that are accumulated into one update."""
+    loop = trainer.fit_loop.epoch_loop
+    full = loop.batch_progress.current.ready % accumulation(trainer) == 0
+    ends_run = loop.batch_progress.total.ready == trainer.max_steps
+    return full or ends_run or loop._num_ready_batches_reached()

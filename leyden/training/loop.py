@@ -43,8 +43,7 @@ class BatchLoop(_TrainingEpochLoop):
             return
         trainer = self.trainer
         last = clock.is_last_step(trainer)
-        in_window = self.batch_progress.current.ready % clock.accumulation(trainer) != 0
-        settled = last or self._num_ready_batches_reached() or not in_window
+        settled = last or clock.completes_update(trainer)
         signal = trainer.signals.agreed() if settled and not last else 0
         end = StepEnd(validated=self._validated, settled=settled, interrupted=bool(signal))
         for callback in trainer.callbacks:

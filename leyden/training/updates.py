@@ -38,8 +38,7 @@ class ManualUpdates:
         # Raw optimizers are stepped below, so a stock Trainer must be told of the step.
         trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
         self._held.append(batch)
-        trained = trainer.fit_loop.epoch_loop.total_batch_idx + 1
-        if trained % clock.accumulation(trainer) and trained != clock.total_steps(trainer):
+        if not clock.completes_update(trainer):
             return []
         window, self._held = self._held, []
         return window

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from leyden.errors import require
+from leyden.errors import LeydenError, require
 from leyden.models.nmt import pieces, search
 from leyden.models.nmt.search import Hypothesis
 from leyden.models.nmt.transformer import Transformer
@@ -98,6 +98,8 @@ class Translating:
         found: dict[int, list[Hypothesis]] = {}
         for batch in batches_by_length(lengths, settings.decode_tokens // width):
             found.update(zip(batch, self._search_batch([sentences[i] for i in batch]), strict=True))
+        if not all(best and math.isfinite(best[0].log_prob) for best in found.values()):
+            raise LeydenError("The model's probabilities are not finite: its training diverged.")
         return [found[i] for i in range(len(sentences))]
 
     def _search_batch(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:

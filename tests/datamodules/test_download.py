@@ -1,0 +1,74 @@
+import gzip
+import hashlib
+import http.server
+import threading
+from pathlib import Path
+
+import pytest
+
+from leyden import UserError
+from leyden.datamodules.download import Download, fetch
+from leyden.datamodules.nmt import datasets
+from tests import harness
+
+BODY = b"some data\n" * 1000
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("LEYDEN_DATA", "store")
+    served, requests = {"/file": BODY, "/wrong": b"other"}, []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            body = BODY if self.path == "/short" else served.get(self.path)
+            self.send_response(200 if body else 404)
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.end_headers()
+            self.wfile.write(body[:100] if self.path == "/short" else body or b"")
+
+        def log_message(self, *args):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        running.url = f"http://127.0.0.1:{running.server_port}"
+        running.served, running.requests = served, requests
+        yield running
+        running.shutdown()
+
+
+def download(url):
+    return Download("set/file.txt", url, hashlib.sha256(BODY).hexdigest())
+
+
+def test_a_file_is_fetched_once(server):
+    for _ in range(2):
+        assert fetch(download(f"{server.url}/file")).read_bytes() == BODY
+    assert server.requests == ["/file"]
+
+
+@pytest.mark.parametrize("path", ["/wrong", "/short", "/missing", None])
+def test_a_failed_download_leaves_nothing_and_says_what_to_put_where(server, path):
+    url = server.url + path if path else f"http://127.0.0.1:{harness.free_port()}/offline"
+    with pytest.raises(UserError, match=f"store/set/file.txt is missing.*Fetch {url}"):
+        fetch(download(url))
+    assert {path.name for path in Path("store/set").iterdir()} <= {".lock"}
+
+
+def test_a_changed_file_is_refused_and_kept(server):
+    fetch(download(f"{server.url}/file")).write_text("edited")
+    with pytest.raises(UserError, match="checksum"):
+        fetch(download(f"{server.url}/file"))
+    assert Path("store/set/file.txt").read_text() == "edited"
+
+
+def test_a_recipe_downloads_its_data_set(server, monkeypatch):
+    monkeypatch.setattr(datasets, "MULTI30K_URL", server.url)
+    for path in harness.write_corpus("origin").iterdir():
+        name = path.name.replace("test", "test_2016_flickr") + ".gz"
+        body = server.served[f"/{name}"] = gzip.compress(path.read_bytes())
+        monkeypatch.setitem(datasets.MULTI30K_SHA256, name, hashlib.sha256(body).hexdigest())
+    harness.run("check", "--config=nmt/multi30k.yaml").succeeded()
+    assert len(list(Path("store/multi30k").glob("*.gz"))) == 6

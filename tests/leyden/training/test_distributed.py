@@ -1,0 +1,130 @@
+"""Jobs of several real processes, on loopback."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests import harness, stress
+from tests.harness import FAULTS, TINY_NMT, Job, assert_same_run, on
+
+pytestmark = pytest.mark.slow
+FIT = ["fit", *TINY_NMT, *FAULTS, "--checkpoint.every_n_steps=100"]
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    on(2, *FIT, "--run_dir", folder).succeeded()
+    return folder
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_sigterm_to_either_rank_saves_and_exits_non_zero(reference, rank):
+    result = on(2, *FIT, "--run_dir=run", env={"FAULT": f"SIGTERM:7:{rank}"})
+    assert result.status == 143
+    assert "Traceback" not in result.err
+    assert harness.load("run")["global_step"] == 7
+    on(2, *FIT, "--run_dir=run").succeeded()
+    assert_same_run("run", reference)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_to_every_process_and_loader_worker_saves(name):
+    env = {"FAULT": f"group-{name}:6:1", "WANDB_MODE": "offline"}
+    result = on(2, *FIT, "--data.num_workers=1", "--run_dir=run", env=env)
+    assert result.status == 128 + signal.Signals[name]
+    assert "Traceback" not in result.err
+    assert harness.load("run")["global_step"] == 6
+    assert len(list(Path("run/wandb").glob("offline-run-*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("nan:6:1", "not finite"), ("full:6:0", "No space")]
+)
+def test_a_fault_on_one_rank_stops_both_with_its_message(fault, message):
+    result = on(2, *FIT, "--run_dir=run", env={"FAULT": fault})
+    assert result.status == 1
+    assert message in result.err
+    assert "Traceback" not in result.err
+    assert harness.load("run")["global_step"] == 4
+
+
+def test_ranks_share_the_threads_and_one_new_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    watched = [*FIT, "--trainer.callbacks+=tests.plugins.Witness", "--trainer.max_steps=2"]
+    on(2, *watched, env={"WITNESS": tmp_path, "LEYDEN_CACHE": tmp_path / "cache"}).succeeded()
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    assert [torch.load(f"rank{r}.pt")["threads"] for r in (0, 1)] == [max(1, cores // 2)] * 2
+    assert len(list(Path("runs/nmt").iterdir())) == 1
+
+
+def test_fewer_examples_than_ranks(best):
+    harness.write_corpus("data", {"test": 1})
+    test = ["test", "--ckpt_path", best, "--data.root=data"]
+    assert on(3, *test).succeeded().out == on(1, *test).out
+
+
+def torchrun_nodes(*arguments, env=None):
+    rendezvous = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={harness.free_port()}"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *rendezvous]
+    return [
+        Job(*arguments, program=[*torchrun, f"--node-rank={node}", harness.PROGRAM[1]], env=env)
+        for node in (0, 1)
+    ]
+
+
+def test_two_torchrun_nodes_are_killed_and_resume_exactly(reference):
+    command = [*FIT, "--trainer.num_nodes=2", "--trainer.devices=1", "--run_dir=run"]
+    killed = torchrun_nodes(*command, env={"FAULT": "SIGKILL:7:1"})
+    assert all(job.result().status != 0 for job in killed)
+    assert harness.load("run")["global_step"] == 4
+    for job in torchrun_nodes(*command):
+        job.result().succeeded()
+    assert_same_run("run", reference)
+
+
+def slurm_nodes(*arguments, env=None):
+    """Start what `srun` would on two nodes, with the variables that it sets."""
+    job = {"NTASKS": 2, "NTASKS_PER_NODE": 1, "NNODES": 2, "JOB_ID": 77, "JOB_NAME": "job"}
+    job |= {"NODELIST": "127.0.0.1", "LOCALID": 0, "CPUS_PER_TASK": 1}
+    env = {**(env or {}), "MASTER_PORT": harness.free_port()}
+    return [
+        Job(*arguments, env=env | {f"SLURM_{k}": v for k, v in (job | own).items()})
+        for own in ({"PROCID": node, "NODEID": node} for node in (0, 1))
+    ]
+
+
+def test_a_slurm_job_requeues_and_resumes_exactly(reference, tmp_path):
+    Path("scontrol").write_text('#!/bin/sh\necho "$@" >> asked\n')
+    Path("scontrol").chmod(0o755)
+    command = [*FIT, "--trainer.num_nodes=2", "--trainer.devices=1", "--run_dir=run"]
+    env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "FAULT": "SIGUSR1:7:1"}
+    statuses = [job.result().status for job in slurm_nodes(*command, env=env)]
+    assert statuses == [128 + signal.SIGUSR1] * 2
+    assert Path("asked").read_text() == "requeue 77\n"
+    for job in slurm_nodes(*command):
+        job.result().succeeded()
+    assert_same_run("run", reference)
+
+
+def test_a_live_run_keeps_a_second_process_out():
+    endless = [*FIT, "--trainer.max_steps=100000", "--run_dir=run"]
+    job = Job(*endless)
+    job.wait_until(Path("run/checkpoints/last.ckpt").exists)
+    second = harness.run(*endless)
+    began = time.monotonic()
+    job.process.terminate()
+    assert job.result().status == 143
+    assert time.monotonic() - began < 30
+    second.refused("Another process")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("trial", stress.TRIALS, ids=lambda trial: trial.__name__)
+def test_stress(trial, tmp_path):
+    print(trial(tmp_path, seed=0))  # each trial asserts that its run ends as an unbroken one does

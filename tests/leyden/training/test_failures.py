@@ -1,0 +1,77 @@
+"""Signals, full disks and divergence."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from leyden.training.signals import STOP_SIGNALS
+from tests import harness
+from tests.harness import FAULTS, TINY_NMT, assert_same_run, run
+from tests.plugins import REGRESSION
+
+FIT = ["fit", *REGRESSION, *FAULTS, "--checkpoint.every_n_steps=100"]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1"])
+def test_a_signal_saves_and_exits_non_zero(name):
+    handlers = [signal.getsignal(number) for number in STOP_SIGNALS]
+    result = run(*FIT, "--run_dir=run", env={"FAULT": f"{name}:7:0"})
+    assert result.status == 128 + signal.Signals[name]
+    assert "--run_dir run" in result.err
+    assert harness.load("run")["global_step"] == 7
+    assert harness.summary("run")["status"] == "interrupted"
+    assert [signal.getsignal(number) for number in STOP_SIGNALS] == handlers
+    run(*FIT, "--run_dir=run").succeeded()
+    run(*FIT, "--run_dir=reference").succeeded()
+    assert_same_run("run", "reference")
+
+
+def test_a_signal_waits_for_accumulated_gradients():
+    run(*FIT, "--trainer.accumulate_grad_batches=3", "--run_dir=run", env={"FAULT": "SIGTERM:7:0"})
+    assert harness.load("run")["global_step"] == 9
+
+
+def test_slurms_signal_saves_and_requeues(tmp_path):
+    Path("scontrol").write_text('#!/bin/sh\necho "$@" > asked; ls run/checkpoints >> asked\n')
+    Path("scontrol").chmod(0o755)
+    slurm = {
+        "NTASKS": "1",
+        "JOB_ID": "77",
+        "JOB_NAME": "job",
+        "PROCID": "0",
+        "NODELIST": "localhost",
+    }
+    env = {f"SLURM_{key}": value for key, value in slurm.items()}
+    env |= {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "FAULT": "SIGUSR1:2:0"}
+    assert run(*FIT, "--run_dir=run", env=env).status == 128 + signal.SIGUSR1
+    assert Path("asked").read_text().split() == ["requeue", "77", "last.ckpt"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_leaves_the_previous_checkpoint():
+    result = run(*FIT, "--run_dir=run", env={"FAULT": "full:6:0"})
+    assert result.status == 1
+    assert "last.ckpt could not be written: No space left" in result.err
+    assert harness.load("run")["global_step"] == 4
+    run(*FIT, "--run_dir=run").succeeded()
+    run(*FIT, "--run_dir=reference").succeeded()
+    assert_same_run("run", "reference")
+
+
+@pytest.mark.parametrize("task", [TINY_NMT, REGRESSION], ids=["nmt", "plugin"])
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(task):
+    result = run("fit", *task, *FAULTS, "--run_dir=run", env={"FAULT": "nan:8:0"})
+    assert result.status == 1
+    assert "not finite at step 8" in result.err
+    last = harness.load("run")
+    assert last["global_step"] == 7
+    assert all(torch.isfinite(weights).all() for weights in last["state_dict"].values())
+
+
+def test_weights_that_overflow_after_a_finite_loss_are_not_saved():
+    result = run(*FIT, "--model.lr=.inf", "--checkpoint.every_n_steps=1", "--run_dir=run")
+    assert "a weight was not finite at step 1" in result.err
+    assert not list(Path("run").rglob("*.ckpt"))

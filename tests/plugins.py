@@ -1,0 +1,125 @@
+"""Tasks and callbacks from outside Leyden, as a user would write them."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytorch_lightning as pl
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+from leyden.datamodules.base import DataModule, EvaluationSet
+from leyden.datamodules.stream import ShuffledRows
+from leyden.errors import LeydenError
+
+
+def points(count, seed):
+    x = torch.randn(count, 4, generator=torch.Generator().manual_seed(seed))
+    return x, x @ torch.tensor([[1.0], [-2.0], [0.5], [3.0]])
+
+
+class Regression(pl.LightningModule):
+    """Plain Lightning, with automatic optimisation and a scheduler."""
+
+    def __init__(
+        self, lr: float = 0.05, dropout: float = 0.1, val_losses: list[float] | None = None
+    ):
+        super().__init__()
+        self.save_hyperparameters()
+        self.net = nn.Sequential(nn.Linear(4, 16), nn.Dropout(dropout), nn.Linear(16, 1))
+        self.weight = 1.0
+
+    def training_step(self, batch):
+        return self.weight * nn.functional.mse_loss(self.net(batch[0]), batch[1])
+
+    def validation_step(self, batch):
+        loss = nn.functional.mse_loss(self.net(batch[0]), batch[1])
+        if self.hparams.val_losses:  # scripted, a value per step
+            loss = self.hparams.val_losses[self.global_step - 1]
+        self.log("val/loss", loss)
+        self.log("val/gain", -loss)
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.Adam(self.parameters(), lr=self.hparams.lr)
+        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.99)
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
+
+    def predict(self, inputs):
+        rows = torch.tensor([[float(x) for x in line.split()] for line in inputs])
+        return [{"y": y} for y in self.net(rows.view(-1, 4))[:, 0].tolist()]
+
+
+class PlainPoints(pl.LightningDataModule):
+    def train_dataloader(self):
+        return DataLoader(TensorDataset(*points(40, 0)), batch_size=8, shuffle=True)
+
+    def val_dataloader(self):
+        return DataLoader(TensorDataset(*points(16, 1)), batch_size=8)
+
+
+class Jittered(ShuffledRows):
+    def __getitem__(self, number):
+        x, y = super().__getitem__(number)
+        return x + 0.01 * torch.randn_like(x), y
+
+
+class Points(DataModule):
+    """On Leyden's base, with augmentation that draws from the global generator."""
+
+    def train_batches(self, seed):
+        return Jittered(*points(40, 0), batch_size=8, seed=seed)
+
+    def evaluation_sets(self, split):
+        return [EvaluationSet([points(16, 1)], points(16, 1))]
+
+
+class Fault(pl.Callback):
+    """Does what FAULT=kind:step:rank says. It is not a setting, so resuming sees no change."""
+
+    def on_train_batch_start(self, trainer, module, batch, batch_idx):
+        kind, step, rank = os.environ.get("FAULT", "none:0:0").split(":")
+        if (trainer.global_step + 1, trainer.global_rank) != (int(step), int(rank)):
+            return
+        if kind == "crash":
+            raise LeydenError("Crashed on purpose.")
+        if kind == "nan":
+            next(module.parameters()).data.fill_(float("nan"))
+        elif kind == "full":  # the next save goes to a device that is always full
+            folder = Path(trainer.default_root_dir, "checkpoints")
+            (folder / f".last.ckpt.{os.getpid()}.partial").symlink_to("/dev/full")
+        elif kind.startswith("group-"):
+            os.killpg(0, signal.Signals[kind.removeprefix("group-")])
+        else:
+            os.kill(os.getpid(), signal.Signals[kind])
+
+
+class Witness(pl.Callback):
+    """Saves what each rank saw, in the folder that WITNESS names."""
+
+    def on_train_start(self, trainer, module):
+        self.seen = {"batches": [], "noise": [], "threads": torch.get_num_threads()}
+        sizes = [getattr(p, "to_local", lambda p=p: p)().numel() for p in module.parameters()]
+        self.seen["share"] = sum(sizes) / sum(p.numel() for p in module.parameters())
+
+    def on_train_batch_start(self, trainer, module, batch, batch_idx):
+        self.seen["batches"].append(repr(batch))
+        self.seen["noise"].append(torch.initial_seed())
+
+    def on_train_end(self, trainer, module):
+        if "WITNESS" in os.environ:
+            self.seen["weights"] = [
+                p.detach() for p in module.parameters() if self.seen["share"] == 1
+            ]
+            torch.save(self.seen, Path(os.environ["WITNESS"], f"rank{trainer.global_rank}.pt"))
+
+
+REGRESSION = [
+    "--model=tests.plugins.Regression",
+    "--data=tests.plugins.Points",
+    "--trainer.max_steps=12",
+    "--trainer.val_check_interval=4",
+    "--trainer.log_every_n_steps=2",
+    "--checkpoint.every_n_steps=3",
+    "--checkpoint.monitor=val/loss",
+]
