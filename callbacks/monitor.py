@@ -43,7 +43,7 @@ class MonitoringCallback(pl.Callback):
     ) -> None:
         # Training metrics are known once logged: soon in a stream, after an epoch otherwise.
         if trainer.num_training_batches == math.inf:
-            interval = math.lcm(trainer.log_every_n_steps, clock.accumulation(trainer))
+            interval = math.lcm(clock.log_interval(trainer), clock.accumulation(trainer))
             due = trainer.global_step == interval
         else:
             due = trainer.current_epoch == 1 and batch_idx == 0

@@ -71,7 +71,7 @@ class Progress(ProgressBar):
     def on_test_batch_end(self, *args: Any, **kwargs: Any) -> None:
         self._advance("Scoring", 1)
 
-    def on_predict_batch_end(self, trainer: pl.Trainer, _: Any, outputs: Any, *args: Any) -> None:  # type: ignore[override]
+    def on_predict_batch_end(self, trainer: pl.Trainer, _: Any, outputs: Any, *args: Any) -> None:
         self._advance("Predicting", len(outputs) * trainer.world_size)
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:

@@ -69,6 +69,9 @@ class DataModule(pl.LightningDataModule):
         self.reader = TextReader(encoding, max_line_length, max_expansion)
         self._vocabs: dict[str, Any] | None = None
 
+    def __str__(self) -> str:
+        return type(self).__name__  # Lightning's builds every loader, which reads all the data
+
     def learn_vocabs(self) -> dict[str, Any]:
         """Return the vocabularies or class names, each as one string or tensor."""
         return {}

@@ -1,7 +1,8 @@
 """The errors that end a command with one message instead of a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class LeydenError(Exception):
@@ -22,6 +23,19 @@ class Interrupted(LeydenError):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.exit_status = 128 + signal_number
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """Raise a constructor's own error, which jsonargparse buries in a dump of its arguments."""
+    try:
+        yield
+    except ValueError as error:
+        cause: BaseException = error
+        wrappers = ("Does not validate against", "Call to compute_fn", "Problem with given")
+        while cause.__cause__ is not None and str(cause).startswith(wrappers):
+            cause = cause.__cause__
+        raise cause from cause.__cause__
 
 
 def suggestion(name: str, valid: Iterable[str], cutoff: float = 0.5) -> str:

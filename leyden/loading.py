@@ -11,7 +11,7 @@ from jsonargparse import ArgumentError, ArgumentParser
 from jsonargparse._util import import_object
 
 from leyden import checkpoint, trust, yaml_reader
-from leyden.errors import UserError, require, suggestion
+from leyden.errors import UserError, require, suggestion, unwrapped
 
 
 def load_model(
@@ -44,4 +44,5 @@ def _build(record: Mapping[str, Any], settings: Mapping[str, Any]) -> pl.Lightni
     parser = ArgumentParser(exit_on_error=False, parser_mode=yaml_reader.PARSER_MODE)
     parser.add_subclass_arguments(pl.LightningModule, "model", fail_untyped=False)
     config = parser.parse_object({"model": {**saved, "init_args": {**arguments, **settings}}})
-    return parser.instantiate(config).model
+    with unwrapped():
+        return parser.instantiate(config).model

@@ -32,7 +32,7 @@ _BYTE_ORDER_MARKS = (
 # Undecodable bytes become a lone surrogate, which no real text holds, so that the error can be
 # raised once their line is known.
 _UNDECODABLE = "\udcff"
-codecs.register_error("leyden.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("leyden.mark", lambda error: (_UNDECODABLE, error.end))
 
 
 def require_file(path: Path) -> None:

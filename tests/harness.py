@@ -56,6 +56,7 @@ TINY_NMT = [
             "data.batch_tokens": 200,
             "trainer.max_steps": 12,
             "trainer.val_check_interval": 4,
+            "trainer.limit_val_batches": 1,
             "trainer.log_every_n_steps": 2,
             "checkpoint.every_n_steps": 3,
         }

@@ -135,7 +135,7 @@ def one_rank_of_two_killed(work, seed):
         assert job.result(timeout=40).status != 0
         waits.append(time.monotonic() - began)
     finish_and_compare(folder, work / "reference", *command)
-    return f"Each rank was killed in turn: the job ended within {max(waits):.1f} s, and resumed exactly."
+    return f"Each rank was killed: the job ended within {max(waits):.1f} s, and resumed exactly."
 
 
 TRIALS = [kills_at_random_moments, a_full_disk, one_rank_of_two_killed]

@@ -7,9 +7,9 @@ model:
     heads: 4
     feedforward_dim: 512
     encoder_layers: 3
-    decoder_layers: 3
+    decoder_layers: 2
     dropout: 0.1
-    lr: 0.003
+    lr: 0.004
     warmup: 10%
 data:
   class_path: leyden.datamodules.nmt.TranslationData
@@ -18,10 +18,10 @@ data:
     langs: [en, fr]
     directions: from_first
     vocab_size: 5000
-    batch_tokens: 1500
+    batch_tokens: 1300
 trainer:
-  max_steps: 4000
-  val_check_interval: 1000
+  max_steps: 4400
+  val_check_interval: 1100
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/bleu

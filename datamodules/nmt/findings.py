@@ -91,5 +91,5 @@ def _seen(sentences: list[list[int]], bitext: Bitext) -> int:
     keys = [np.array(ids, dtype=corpus.ids.dtype).tobytes() for ids in sentences]
     unseen = set(keys)
     for line in bitext.lines:
-        unseen.discard(corpus[line].tobytes())
+        unseen.discard(corpus[int(line)].tobytes())
     return sum(key not in unseen for key in keys)

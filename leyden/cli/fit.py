@@ -17,7 +17,7 @@ from leyden.cli.summary import Summary
 from leyden.errors import LeydenError, UserError, require
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.tracking import TrackedRun
-from leyden.protocols import HasChecksums
+from leyden.protocols import HasChecksums, Streams
 from leyden.run_folder import RunFolder
 from leyden.training.guards import NonFinite
 
@@ -46,7 +46,13 @@ def run(cli: CLI) -> None:
             display.closing(named, earlier, cli.model)
         return
 
-    record = {"config": cli.resolved(), "checksums": checksums, "path_settings": cli.path_settings}
+    if isinstance(cli.datamodule, Streams):
+        cli.datamodule.batches_per_epoch()  # meets faults in the data before a folder is made
+    record: dict[str, Any] = {
+        "config": cli.resolved(),
+        "checksums": checksums,
+        "path_settings": cli.path_settings,
+    }
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
         record["resumed_from"] = origin

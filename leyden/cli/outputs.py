@@ -44,6 +44,10 @@ def _require_harmless(cli: CLI, output: Path) -> None:
             continue
         same = _is_standard_input(output) if str(path) == STANDARD_STREAM else _same(output, path)
         require(not same, f"--output {output} is the same file as {option}; choose another.")
+    if cli.request.command != "predict":  # it may be one of the files that are being scored
+        with output.open("rb") as file:
+            holds_scores = file.read(64).lstrip()[:1] in (b"", b"{")
+        require(holds_scores, f"--output {output} exists and holds no scores; choose another.")
 
 
 def _same(output: Path, path: Path) -> bool:

@@ -76,7 +76,8 @@ def _keys_of(class_path: str) -> list[str]:
 
 def _expected(message: str) -> str | None:
     """Word the types in the innermost part of a message."""
-    given = re.search(r"Given value: (.*)", message) or re.search(r"Got value: (.*)", message)
+    given = re.search(r"Given value: (?!Nested|\{)(.*)", message)
+    given = given or re.search(r"Got value: (.*)", message)
     if given is None:
         return None
     kinds: list[str] = []

@@ -16,7 +16,7 @@ from leyden.cli import usage
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
-from leyden.errors import UserError, require
+from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.tracking import Tracking
 from leyden.training.trainer import Trainer
 
@@ -103,7 +103,8 @@ class CLI(LightningCLI):
 
     def build(self) -> None:
         """Make the datamodule, the model and the callbacks."""
-        self.config_init = self.parser.instantiate(self.config)
+        with unwrapped():
+            self.config_init = self.parser.instantiate(self.config)
         self.datamodule, self.model = self.config_init.get("data"), self.config_init["model"]
         require(
             self.model.automatic_optimization or not self.config.get("lr_scheduler"),
@@ -139,7 +140,7 @@ class CLI(LightningCLI):
 
     def resolved(self, config: Namespace | None = None) -> dict[str, Any]:
         """Return every setting of the run, as plain values."""
-        text = self.parser.dump(self.config if config is None else config, skip_none=False)
+        text = self.parser.dump(self.config if config is None else config, skip_unset=False)
         return {k: v for k, v in yaml_reader.parse(text).items() if k not in _OF_ONE_COMMAND}
 
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _NOISE = (
     ".*LeafSpec.*",
     ".*Using `DistributedSampler` with the dataloaders.*",
     ".*You defined a `validation_step` but have no `val_dataloader`.*",
-    ".*is deprecated.*jsonargparse.*",
+    ".*callbacks used to create the checkpoint need to be provided.*",
 )
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -41,6 +41,7 @@ class _StandardError(logging.Handler):
 def prepared() -> Iterator[None]:
     """Set up logging, signals and the allocator for one command."""
     _keep_freed_memory()
+    os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")  # about LightningCLI's calls
     log, handler = logging.getLogger("leyden"), _StandardError()
     log.setLevel(logging.INFO if ranks.is_first_process() else logging.ERROR)
     log.addHandler(handler)

@@ -29,9 +29,14 @@ def is_last_step(trainer: pl.Trainer) -> bool:
     return stopping or trainer.global_step == total_steps(trainer)
 
 
+def log_interval(trainer: pl.Trainer) -> int:
+    """Return the number of batches between rows of metrics; 0 if there are none."""
+    return int(trainer.log_every_n_steps)  # type: ignore[attr-defined]
+
+
 def is_log_step(trainer: pl.Trainer) -> bool:
     """Whether the batch that has just been trained gets a row of metrics."""
-    interval = trainer.log_every_n_steps
+    interval = log_interval(trainer)
     return interval > 0 and (trainer.global_step % interval == 0 or is_last_step(trainer))
 
 

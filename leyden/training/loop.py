@@ -25,7 +25,7 @@ class BatchLoop(_TrainingEpochLoop):
     @property
     def global_step(self) -> int:
         """Batches trained on. Lightning counts every step of every optimizer."""
-        return self.batch_progress.total.processed
+        return self.batch_progress.total.processed  # type: ignore[attr-defined]
 
     def advance(self, data_fetcher: _DataFetcher) -> None:
         before = self.global_step

@@ -38,6 +38,7 @@ class Trainer(pl.Trainer):
     """
 
     callbacks: list[pl.Callback]
+    overfit_batches: int | float
 
     def __init__(
         self,
@@ -77,6 +78,15 @@ class Trainer(pl.Trainer):
         self.clip_limit = self.gradient_clip_val
         require(
             self.batches_per_update >= 1, "--trainer.accumulate_grad_batches must be 1 or more."
+        )
+        require(
+            self.max_steps != 0, "--trainer.max_steps must be at least 1; `check` trains nothing."
+        )
+        require(self.max_epochs != 0, "--trainer.max_epochs must be at least 1.")
+        require(
+            self.val_check_interval != 0,
+            "--trainer.val_check_interval must be above 0. To skip validation, give "
+            "--trainer.limit_val_batches 0.",
         )
         self.steps_per_epoch: int | None = None
         self.run_record: dict[str, Any] = {}

@@ -26,7 +26,7 @@ class _SmoothedCrossEntropy(torch.autograd.Function):
         return (losses * (targets != PAD)).sum()
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         log_probs, targets = ctx.saved_tensors
         gradient = log_probs.exp().sub_(ctx.smoothing / log_probs.size(1))
         right = targets[:, None]

@@ -78,7 +78,7 @@ class Translating:
         self, sources: Sequence[str], references: Sequence[str]
     ) -> tuple[list[float], int]:
         """Return the references' unsmoothed negative log-likelihoods, and their token count."""
-        pairs = []
+        pairs: list[tuple[list[int], list[int]]] = []
         for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
             count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
             pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)

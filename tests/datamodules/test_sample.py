@@ -54,6 +54,6 @@ def test_the_sample_is_a_fair_test():
         lines = [pair[side] for pairs in splits.values() for pair in pairs]
         assert len(set(lines)) == len(lines)
         assert 300 < len(set(re.findall(r"\w+", " ".join(lines).lower()))) < 700
-    assert all((" not " in en) == (" pas " in fr[:-1] + " ") for en, fr in splits["train"])
+    assert all((" not " in en) == bool(re.search(r" pas\b", fr)) for en, fr in splits["train"])
     assert sum(" not " in en for en, _ in splits["val"]) > 20
     assert sum("'" in fr for _, fr in splits["val"]) > 20

@@ -36,6 +36,7 @@ from tests.harness import TINY_NMT, run
         ("--trainer.accelerator cuda", "--trainer"),
         ("--trainer.enable_checkpointing false", "no model"),
         ("--config nmt/multi30.yaml", "Did you mean nmt/multi30k.yaml?"),
+        ("--data.batch_tokens 0", "--data.batch_tokens"),
         ("--config", "--config needs"),
     ],
 )
