@@ -4,9 +4,9 @@ if __name__ != "leyden.callbacks":
     # A second copy under another name would write class paths that no installed Leyden has.
     raise ImportError("import leyden.callbacks, not callbacks")
 
-from leyden.callbacks.averaging import WeightAveraging
+from leyden.callbacks.averaging import MovingAverage
 from leyden.callbacks.checkpoints import Checkpoints
-from leyden.callbacks.early_stopping import EarlyStopping
+from leyden.callbacks.early_stopping import EarlyStop
 from leyden.callbacks.lambdas import LambdaSchedules
 from leyden.callbacks.predictions import PredictionWriter
 from leyden.callbacks.progress import Progress
@@ -15,11 +15,11 @@ from leyden.callbacks.throughput import Throughput
 
 __all__ = [
     "Checkpoints",
-    "EarlyStopping",
+    "EarlyStop",
     "LambdaSchedules",
+    "MovingAverage",
     "PredictionWriter",
     "Progress",
     "RunningLoss",
     "Throughput",
-    "WeightAveraging",
 ]

@@ -12,7 +12,7 @@ from leyden.training import clock, sharding
 TRAINING_WEIGHTS = "training_weights"
 
 
-class WeightAveraging(pl.Callback):
+class MovingAverage(pl.Callback):
     """Validates and saves averaged weights, while training goes on from the raw ones.
 
     A checkpoint's `state_dict` holds the average. Lightning's own callback deep-copies the
@@ -66,6 +66,7 @@ class WeightAveraging(pl.Callback):
 
     def on_validation_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.state.fn == "fit":
+            sharding.reshard(pl_module)
             self._swap()
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:

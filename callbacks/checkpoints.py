@@ -21,8 +21,8 @@ class Checkpoints(MonitoringCallback, Checkpoint):
         monitor: The metric that picks best.ckpt after each validation. With none, or with no
             validation, the final weights are the best.
         mode: Whether higher or lower is better. auto minimises losses, perplexities and errors.
-        every_n_steps: The most batches between two saves of last.ckpt. It is also saved after
-            each validation, on a signal and at the end.
+        every_n_steps: The most batches between two saves of last.ckpt. It is also saved on a
+            signal, at the end, and after a validation unless gradients are half accumulated.
         keep_every_n_steps: Also keep a checkpoint at each multiple of this many batches.
         keep_last: Keep only this many of those, the newest.
     """

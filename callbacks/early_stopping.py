@@ -12,7 +12,7 @@ from leyden.protocols import StepEnd
 log = logging.getLogger(__name__)
 
 
-class EarlyStopping(MonitoringCallback):
+class EarlyStop(MonitoringCallback):
     """Stops a run that has stopped improving. Lightning's own trains on when it is resumed.
 
     Args:

@@ -20,6 +20,7 @@ class MonitoringCallback(pl.Callback):
 
     def __init__(self, monitor: str | None, mode: Mode) -> None:
         self.monitor, self.mode = monitor, mode
+        self._seen = False
 
     def score(self, trainer: pl.Trainer) -> float:
         """Return the metric's latest value, the same on every rank."""
@@ -38,17 +39,15 @@ class MonitoringCallback(pl.Callback):
         if not self._from_training():
             self._require_logged(trainer)
 
-    def on_train_batch_start(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, batch: Any, batch_idx: int
-    ) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
         # Training metrics are known once logged: soon in a stream, after an epoch otherwise.
         if trainer.num_training_batches == math.inf:
-            interval = math.lcm(clock.log_interval(trainer), clock.accumulation(trainer))
-            due = trainer.global_step == interval
+            due = clock.is_log_step(trainer) and clock.completes_update(trainer)
         else:
-            due = trainer.current_epoch == 1 and batch_idx == 0
-        if due and self._from_training() and trainer.callback_metrics:
+            due = trainer.current_epoch >= 1
+        if self._from_training() and (due or clock.is_last_step(trainer)) and not self._seen:
             self._require_logged(trainer)
+            self._seen = True
 
     def _from_training(self) -> bool:
         return str(self.monitor).startswith("train")

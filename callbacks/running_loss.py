@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 
 from leyden import ranks
@@ -20,11 +21,14 @@ class RunningLoss(pl.Callback):
     def __init__(self) -> None:
         # Sums stay on the device until they are logged, so that a step need not wait for them.
         self._sums: dict[str, tuple[Tensor | float, int]] = {}
+        self._means: dict[str, float] = {}
         self._restored: list[dict[str, tuple[float, int]]] = []
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         same_ranks = len(self._restored) == trainer.world_size
         self._sums = dict(self._restored[trainer.global_rank]) if same_ranks else {}
+        # A monitor may look at the loss before the next row is logged.
+        trainer.callback_metrics.update({name: torch.tensor(x) for name, x in self._means.items()})
 
     def on_train_batch_end(
         self,
@@ -48,11 +52,12 @@ class RunningLoss(pl.Callback):
             for name in dict.fromkeys(name for share in shares for name in share):
                 totals, counts = zip(*(s[name] for s in shares if name in s), strict=True)
                 means[name] = sum(totals) / sum(counts)
+            self._means |= means
             record(trainer, means)
 
     def state_dict(self) -> dict[str, Any]:
         mine = {name: (float(total), count) for name, (total, count) in self._sums.items()}
-        return {"ranks": ranks.gather(mine)}
+        return {"ranks": ranks.gather(mine), "means": dict(self._means)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._restored = state_dict["ranks"]
+        self._restored, self._means = state_dict["ranks"], state_dict["means"]

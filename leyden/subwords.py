@@ -14,15 +14,18 @@ from leyden.errors import UserError
 PAD, UNKNOWN, END, BLANK = range(4)
 _FIRST_START = 4
 _WORD_START = "\u2581"
-# Control characters and line separators count as spaces, so that no output can span two lines.
-_SPACES = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\u2581]+")
+# Every kind of space is one space. So are control characters and line separators, so that no
+# output can span two lines.
+_SPACES = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u2581]+")
+# Soft hyphens and zero-width spaces, but not the joiners that some scripts spell with.
+_INVISIBLE = re.compile(r"[\xad\u200b\u2060\ufeff]")
 
 Algorithm = Literal["bpe", "unigram"]
 
 
 def normalise(text: str) -> str:
     """Compose accents and tidy spaces. NFKC would also rewrite text that references keep."""
-    return _SPACES.sub(" ", unicodedata.normalize("NFC", text)).strip()
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).strip()
 
 
 class Subwords:

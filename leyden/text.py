@@ -64,8 +64,8 @@ class TextReader:
 
     def __post_init__(self) -> None:
         try:
-            "".encode(self.encoding)
-        except LookupError:
+            b"\xff".decode(self.encoding, "leyden.mark")
+        except (LookupError, UnicodeError):
             raise UserError(
                 f"{self.options}encoding: {self.encoding!r} is not a text encoding. "
                 "Try latin-1, cp1252 or utf-16-le."

@@ -104,22 +104,29 @@ def parse(text: str) -> Any:
     return text if bare and "\n" not in text and ": " not in text else value
 
 
-def dump(value: Any) -> str:
+def dump(value: Any, inline: bool = False) -> str:
     """Return YAML that `parse` reads back as `value`."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return yaml.dump(
+        value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=inline
+    )
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """Return the settings in a file."""
     try:
-        value = parse("\n".join(TextReader(options=None).lines(path)) + "\n")
+        lines = list(TextReader(options=None).lines(path))
+        value = parse("\n".join(lines) + "\n")
     except _Refused as error:
         raise UserError(f"{path}, {error}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}, line {line}: not valid YAML ({error.problem}).") from None
-    except yaml.YAMLError as error:
+        odd = re.search(r"[^\S ]", "".join(lines[max(0, line - 2) : line]))
+        hint = " Use plain spaces, not tabs or no-break spaces." if odd else ""
+        raise UserError(f"{path}, line {line}: not valid YAML ({error.problem}).{hint}") from None
+    except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML ({str(error).splitlines()[0]}).") from None
+    if value is None:  # only comments
+        return {}
     if not isinstance(value, dict):
         raise UserError(f"{path} should hold `key: value` settings, as the packaged recipes do.")
     return value

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from leyden.datamodules.base import DataModule, EvaluationSet
 from leyden.datamodules.stream import ShuffledRows
 from leyden.errors import LeydenError
+from leyden.training import sharding
 
 
 def points(count, seed):
@@ -123,3 +124,37 @@ REGRESSION = [
     "--checkpoint.every_n_steps=3",
     "--checkpoint.monitor=val/loss",
 ]
+
+
+class Awkward(Regression):
+    """Builds its layers late, has batch statistics, and augments on the device."""
+
+    def __init__(self, plateau: bool = False, loose: bool = False):
+        pl.LightningModule.__init__(self)
+        self.hparams.val_losses, self.weight = None, 1.0
+        self.plateau, self.loose = plateau, loose
+
+    def configure_model(self):
+        if not hasattr(self, "net"):
+            self.net = nn.Sequential(nn.Linear(4, 16), nn.BatchNorm1d(16), nn.Linear(16, 1))
+            sharding.shard(self, self.net, [self.net[0]])
+        if self.loose:
+            self.spare = nn.Linear(1, 1)
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        x, y = batch
+        return (x + 0.1 * torch.randn_like(x) if self.trainer.training else x), y
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.SGD(self.parameters(), lr=0.01)
+        scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "max", 0.5, patience=0)
+        plateau = {
+            "scheduler": scheduler,
+            "monitor": "val/loss",
+            "interval": "step",
+            "frequency": 4,
+        }
+        return [optimizer], [plateau] if self.plateau else []
+
+
+AWKWARD = ["--model=tests.plugins.Awkward", *REGRESSION[1:]]

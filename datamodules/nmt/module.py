@@ -112,7 +112,7 @@ class TranslationData(DataModule):
     @cached_property
     def held_out_lines(self) -> np.ndarray:
         """The training lines that stand in for a missing validation split."""
-        if self.splits.find("val"):
+        if self.splits.find("val") or not self.splits.find("train"):
             return np.empty(0, dtype=np.int64)
         return self.held_out(self._train_size)
 
@@ -152,6 +152,10 @@ class TranslationData(DataModule):
             log.info(
                 "The data is generated from a small grammar, so its scores are not a benchmark."
             )
+        elif stage != "predict":
+            for split in {"fit": ("train", "val"), "test": ("test",)}.get(stage, ("val",)):
+                if paths := [str(file.path) for file in self.splits.find(split).values()]:
+                    log.info("%s: %s", split, ", ".join(paths))
         if stage == "fit":
             for bitext in self.bitexts:
                 dropped = findings.dropped(bitext, self.max_length)

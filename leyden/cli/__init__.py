@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     try:
         command, arguments = usage.split_command(arguments)
+        # torch's C++ side would advise against the DDP setting that makes resuming exact.
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
         from leyden.cli import commands
 
         commands.run(command, arguments)
@@ -60,7 +62,8 @@ def _expected(error: Exception) -> LeydenError | None:
 
 
 def _fail(message: str, status: int) -> int:
-    # Lightning's own ranks share a terminal with rank 0, which says the same.
-    if "LEYDEN_PARENT_PID" not in os.environ or status == 1:
+    if "LEYDEN_PARENT_PID" not in os.environ:
         print(message, file=sys.stderr)
+    elif status < 128:  # rank 0 shares the terminal, and speaks for all after a signal
+        print(f"[rank {os.environ.get('LOCAL_RANK')}] {message}", file=sys.stderr)
     return status

@@ -4,11 +4,14 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
 from leyden import checkpoint, trust
 from leyden.cli import check, fit, predict, process, score
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
+from leyden.errors import UserError
 
 _WORK = {
     "fit": fit.run,
@@ -31,4 +34,7 @@ def run(command: str, arguments: list[str]) -> None:
             allowed = request.allowed_imports()
             stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
             stack.enter_context(checkpoint.explaining_mismatch(saved.path))
-        _WORK[command](CLI(request, inheritance))
+        try:
+            _WORK[command](CLI(request, inheritance))
+        except MisconfigurationException as error:
+            raise UserError(str(error)) from None

@@ -10,9 +10,10 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
-from leyden import callbacks, checkpoint, files, ranks, yaml_reader
+from leyden import callbacks, files, ranks, yaml_reader
 from leyden.cli import display, resuming
-from leyden.cli.parser import CLI, SECTIONS
+from leyden.cli.fine_tuning import load_starting_weights
+from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
 from leyden.errors import LeydenError, UserError, require
 from leyden.loggers.metrics_csv import MetricsCSV
@@ -26,8 +27,7 @@ log = logging.getLogger(__name__)
 
 def run(cli: CLI) -> None:
     """Train, unless the run has already finished."""
-    saved = cli.inheritance.saved
-    resumed = saved if cli.inheritance.resumes else None
+    resumed = cli.inheritance.saved if cli.inheritance.resumes else None
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
     in_place = bool(named and resumed and resumed.path == named.last)
@@ -35,9 +35,7 @@ def run(cli: CLI) -> None:
     checksums = cli.datamodule.checksums() if isinstance(cli.datamodule, HasChecksums) else {}
     if resumed:
         resuming.require_same_data(resumed, checksums)
-    elif saved:
-        cli.model.load_state_dict(checkpoint.read(saved.path)["state_dict"])
-        log.info("Fine-tuning %s, with its vocabulary.", saved.path)
+    loading = load_starting_weights(cli)
     earlier = named.read_summary() if named and in_place else {}
     finished = resumed and earlier.get("status") == "finished" and earlier["step"] == resumed.step
     if named and finished and not raised:
@@ -56,9 +54,15 @@ def run(cli: CLI) -> None:
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
         record["resumed_from"] = origin
+        record["config"]["init_from"] = resumed.record["config"].get("init_from")
+        require(
+            in_place or resumed.step != cli.config.trainer.max_steps,
+            f"{resumed.path} is from the last step of its run. Raise --trainer.max_steps to "
+            "extend it, or fine-tune it with --init_from.",
+        )
     with ExitStack() as stack:
         folder = _open_folder(cli, named, stack, resumed.step if resumed and in_place else None)
-        _train(cli, folder, record, Summary(folder, checksums, earlier), raised)
+        _train(cli, folder, record, Summary(folder, checksums, earlier), raised, loading)
 
 
 def _open_folder(
@@ -86,27 +90,31 @@ def _open_folder(
 
 
 def _train(
-    cli: CLI, folder: RunFolder, record: dict[str, Any], summary: Summary, raised: dict[str, Any]
+    cli: CLI,
+    folder: RunFolder,
+    record: dict[str, Any],
+    summary: Summary,
+    raised: dict[str, Any],
+    loading: list[pl.Callback],
 ) -> None:
     resumed = cli.inheritance.saved if cli.inheritance.resumes else None
     step = resumed.step if resumed else 0
-    saver, stopper = cli.config_init["checkpoint"], cli.config_init["early_stopping"]
-    if stopper.monitor is None:
-        stopper.monitor = saver.monitor
-        stopper.mode = saver.mode if stopper.mode == "auto" else stopper.mode
-        stopper.option = saver.option
+    saver = cli.config_init["checkpoint"]
     require(
         cli.config.trainer.enable_checkpointing is not False,
         "--trainer.enable_checkpointing false would leave the run with no model. To save less "
         "often, raise --checkpoint.every_n_steps.",
     )
     throughput = callbacks.Throughput()
-    shared = [callbacks.RunningLoss(), throughput, *(cli.config_init[key] for key in SECTIONS)]
-    trainer = cli.make_trainer([*shared, _SameStep()], default_root_dir=folder.path, logger=False)
+    shared = [callbacks.RunningLoss(), throughput, *cli.section_callbacks()]
+    trainer = cli.make_trainer(
+        [*loading, *shared, _SameStep()], default_root_dir=folder.path, logger=False
+    )
     trainer.run_record = record
+    saved_before = step if folder.last.exists() else 0  # the checkpoint may be another run's
     first, tracked = ranks.is_first_process(), None
     if first:
-        summary.write("running", trainer, saver.best, step=step)
+        summary.write("running", trainer, saver.best, saved_before)
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
         log.info("Run folder: %s", folder.path)
     if resumed:
@@ -130,11 +138,10 @@ def _train(
         if folder.last.exists() and not isinstance(error, UserError):
             error.args = (f"{error} {_way_on(error, folder)}",)
         raise
-    except pl.utilities.exceptions.MisconfigurationException as error:
-        raise UserError(str(error)) from None
     finally:
         if first:
-            summary.close(status, trainer, saver.best, max(step, saver.saved_step))
+            saved_step = max(saved_before, saver.saved_step) if folder.last.exists() else 0
+            summary.close(status, trainer, saver.best, saved_step)
     if first and not cli.config.trainer.fast_dev_run:
         display.closing(folder, folder.read_summary(), cli.model)
 

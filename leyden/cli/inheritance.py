@@ -107,7 +107,9 @@ def _kept(saved: Saved, request: Request, wanted: Any = lambda key: True) -> dic
         for key, value in config.items()
         if wanted(key) and key not in _OF_ONE_COMMAND and value is not None
     }
-    if request.get("data.root") is not None:  # a new folder replaces all of the old data
+    given = [key for key, value in request.settings if value not in (None, "null")]
+    # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
+    if any(key == "data.root" or key.startswith("data.train_file") for key in given):
         arguments = settings.get("data", {}).get("init_args", {})
         for key in (*saved.record.get("path_settings", ()), "data.encoding"):
             if key.startswith("data."):

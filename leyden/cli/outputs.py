@@ -1,5 +1,6 @@
 """Opening `--output` without harm to anything that the command reads."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from leyden import files, ranks
+from leyden.cli.config_files import flatten
 from leyden.cli.parser import CLI
-from leyden.cli.request import flatten
 from leyden.errors import require
+from leyden.run_folder import RunFolder
 from leyden.text import STANDARD_STREAM
 
 
@@ -44,10 +46,33 @@ def _require_harmless(cli: CLI, output: Path) -> None:
             continue
         same = _is_standard_input(output) if str(path) == STANDARD_STREAM else _same(output, path)
         require(not same, f"--output {output} is the same file as {option}; choose another.")
+    saved = cli.inheritance.saved
+    data = (
+        {digest: role for role, digest in saved.record.get("checksums", {}).items()}
+        if saved
+        else {}
+    )
+    role = data.get(files.sha256(output))
+    require(not role, f"--output {output} is the model's {role} data; choose another.")
+    run = RunFolder(output.parent)
+    of_run = run.read_summary() and output in (run.config, run.metrics, run.summary)
+    require(
+        not of_run and output.suffix != ".ckpt",
+        f"--output {output} is part of a training run; choose another.",
+    )
     if cli.request.command != "predict":  # it may be one of the files that are being scored
-        with output.open("rb") as file:
-            holds_scores = file.read(64).lstrip()[:1] in (b"", b"{")
-        require(holds_scores, f"--output {output} exists and holds no scores; choose another.")
+        require(
+            _holds_scores(output), f"--output {output} exists and holds no scores; choose another."
+        )
+
+
+def _holds_scores(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(1 << 20)
+    try:
+        return all(isinstance(x, int | float | None) for x in json.loads(head or b"{}").values())
+    except (ValueError, AttributeError):
+        return False
 
 
 def _same(output: Path, path: Path) -> bool:

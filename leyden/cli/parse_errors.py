@@ -42,6 +42,8 @@ def _explain(message: str, parser: ArgumentParser) -> str:
         valid = _keys_of(classes[-1][0]) if classes else _keys(parser)
         valid = [name for name in valid if name.endswith(f".{unknown}")] or valid  # no section
         hint = suggestion(prefix + unknown, [prefix + name for name in valid], cutoff=0.6)
+        if not classes and not hint and "." not in unknown:
+            hint = f" A model's or data's setting is written --model.{unknown} or --data.{unknown}."
         listing = f"--{key}.help {classes[-1][0]}" if classes else "--help"
         return f"There is no setting {prefix}{unknown}.{hint or f' {listing} lists them.'}"
     if classes and not classes[-1][1].startswith("Parser key"):

@@ -1,29 +1,33 @@
 """LightningCLI, set up for one command."""
 
-import json
+import inspect
+import os
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 from jsonargparse import Namespace
+from jsonargparse._util import import_object
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 # Importing the tasks lets configs name their classes without the module.
 import leyden.datamodules.nmt
 import leyden.models.nmt  # noqa: F401
 from leyden import callbacks, yaml_reader
-from leyden.cli import usage
+from leyden.cli import config_files, usage
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.tracking import Tracking
 from leyden.training.trainer import Trainer
+from leyden.training.updates import ManualUpdates
 
 SECTIONS: dict[str, type[pl.Callback]] = {
     "lambdas": callbacks.LambdaSchedules,
-    "averaging": callbacks.WeightAveraging,
-    "early_stopping": callbacks.EarlyStopping,
+    "averaging": callbacks.MovingAverage,
+    "early_stopping": callbacks.EarlyStop,
     "checkpoint": callbacks.Checkpoints,
 }
 _OF_ONE_COMMAND = (
@@ -90,9 +94,11 @@ class CLI(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         inherited = self.inheritance.settings
-        first = [f"--config={json.dumps(inherited)}"] if inherited else []
+        first = [config_files.argument(inherited)] if inherited else []
         with explaining_parse_errors(parser):
             self.config = parser.parse_args([*first, *self.request.configs, *self.request.flags])
+        seed = self.config.seed_everything
+        require(0 <= seed < 2**32, f"--seed_everything must be from 0 to {2**32 - 1}.")
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
             if key not in _OF_ONE_COMMAND:
@@ -103,15 +109,33 @@ class CLI(LightningCLI):
 
     def build(self) -> None:
         """Make the datamodule, the model and the callbacks."""
+        saved = self.inheritance.saved
+        model_class = import_object(self.config.model.class_path)
+        needs_data = "vocabs" in inspect.signature(model_class).parameters
+        require(
+            self.config.get("data") or not needs_data or (saved and saved.record.get("vocabs")),
+            f"{model_class.__name__} needs data. Give a recipe with --config, or --data.",
+        )
         with unwrapped():
             self.config_init = self.parser.instantiate(self.config)
         self.datamodule, self.model = self.config_init.get("data"), self.config_init["model"]
-        require(
-            self.model.automatic_optimization or not self.config.get("lr_scheduler"),
-            f"--lr_scheduler does not apply to {type(self.model).__name__}, which steps its own "
-            "optimizers. See its settings for the learning rate's warm-up and decay.",
-        )
+        manual = not self.model.automatic_optimization
+        own_optimizers = isinstance(getattr(self.model, "updates", None), ManualUpdates)
+        for option, refused in (("lr_scheduler", manual), ("optimizer", own_optimizers)):
+            require(
+                not (refused and self.config.get(option)),
+                f"--{option} does not apply to {type(self.model).__name__}, which steps its own "
+                "optimizers. --model.help lists its settings for them.",
+            )
         self._add_configure_optimizers_method_to_model(None)
+
+    def section_callbacks(self) -> list[pl.Callback]:
+        """Return the callbacks that have a config section each."""
+        saver, stopper = self.config_init["checkpoint"], self.config_init["early_stopping"]
+        if stopper.monitor is None:
+            stopper.monitor, stopper.option = saver.monitor, saver.option
+            stopper.mode = saver.mode if stopper.mode == "auto" else stopper.mode
+        return [self.config_init[section] for section in SECTIONS]
 
     def make_trainer(self, extra_callbacks: list[pl.Callback], **overrides: Any) -> Trainer:
         """Make the trainer that the config describes."""
@@ -123,7 +147,7 @@ class CLI(LightningCLI):
             chosen.append(callbacks.Progress())
         try:
             return Trainer(**{**settings, "callbacks": chosen})
-        except (pl.utilities.exceptions.MisconfigurationException, ValueError, TypeError) as error:
+        except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
             raise UserError(f"--trainer: {error}") from None
 
     def make_inference_trainer(
@@ -146,7 +170,7 @@ class CLI(LightningCLI):
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Return a checkpoint's settings, with defaults for any that its release did not have."""
         with explaining_parse_errors(self.parser):
-            return self.resolved(self.parser.parse_args([f"--config={json.dumps(saved)}"]))
+            return self.resolved(self.parser.parse_args([config_files.argument(saved)]))
 
     def _vocabs(self, data: Any) -> Any:
         saved = self.inheritance.saved
@@ -163,5 +187,5 @@ class CLI(LightningCLI):
             return {name: self._anchored(item, f"{key}.{name}") for name, item in value.items()}
         if isinstance(value, Path):
             self.path_settings.append(key)
-            return value.expanduser().absolute()
+            return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's can raise)
         return value

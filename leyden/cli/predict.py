@@ -35,7 +35,7 @@ def run(cli: CLI) -> None:
         if source == STANDARD_STREAM and sys.stdin.isatty():
             log.info("Reading standard input; end it with Ctrl-D.")
         if not pl.utilities.model_helpers.is_overridden("predict_step", cli.model):
-            cli.model.predict_step = lambda batch, *_: cli.model.predict(batch)
+            cli.model.predict_step = lambda batch, *_: cli.model.predict(batch) if batch else []
         writer = PredictionWriter(stream)
         to_terminal = stream is not None and stream.isatty()  # a bar would draw over the output
         quiet = {"enable_progress_bar": False} if to_terminal else {}

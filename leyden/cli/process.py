@@ -19,7 +19,7 @@ from leyden.errors import Interrupted
 _NOISE = (
     ".*does not have many workers.*",
     ".*is smaller than the logging interval.*",
-    ".*It is recommended to use `self.log.*sync_dist=True.*",
+    ".*FSDP2-wrapped module .* returned a view tensor.*",
     ".*find_unused_parameters=True was specified.*",
     ".*LeafSpec.*",
     ".*Using `DistributedSampler` with the dataloaders.*",

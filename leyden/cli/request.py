@@ -1,19 +1,17 @@
 """What the user typed, read before the parser so that a checkpoint's settings can go first."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
+from leyden.cli import config_files
+from leyden.cli.config_files import flatten, parse_value
+from leyden.errors import require
 
-from leyden import yaml_reader
-from leyden.cli import usage
-from leyden.errors import UserError, require, suggestion
-
-_CLASS_NAME = re.compile(r"([A-Za-z_]\w*)(\.\w+)*\.[A-Z]\w*")
+_DATA_FILES = re.compile(r"data\.(\w+_files?)\b")
+_DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 
 
 @dataclass(frozen=True)
@@ -35,22 +33,20 @@ class Request:
     @classmethod
     def read(cls, command: str, arguments: list[str]) -> "Request":
         names, flags = _separate_configs(arguments)
-        configs, settings = [], []
-        for name in names:
-            path = None if name.lstrip().startswith("{") else find_config(name)
-            config = yaml_reader.read_mapping(path) if path else _value(name)
-            require(isinstance(config, dict), f"--config {name} is neither a file nor a mapping.")
-            if any(key in usage.COMMANDS for key in config):  # a section per command
-                config, path = config.get(command) or {}, None
-            # A path lets the parser find further files named relative to this one.
-            configs.append(f"--config={path if path and _is_plain(path) else json.dumps(config)}")
-            settings += flatten(config)
+        read = [config_files.Config.read(name, command) for name in names]
+        typed = []
         for flag, following in zip(flags, [*flags[1:], ""], strict=False):
             if flag.startswith("--"):
                 key, equals, text = flag[2:].partition("=")
                 text = text if equals else following
-                settings += flatten({key: _value(text) if text[:1] in "{[" else text})
-        return cls(command, _recipe(names), configs, flags, settings)
+                typed += flatten({key: parse_value(text) if text[:1] in "{[" else text})
+        configs: list[str] = []
+        settings: list[tuple[str, Any]] = []
+        for config in read:
+            configs += [*_forget_files(settings, config.settings), config.argument]
+            settings += config.settings
+        configs += _forget_files(settings, typed)
+        return cls(command, read[0].recipe if read else None, configs, flags, settings + typed)
 
     def get(self, key: str) -> Any:
         """Return the last value given for a key, or None."""
@@ -69,42 +65,16 @@ class Request:
         return any(re.fullmatch(pattern, flag) for flag in self.flags)
 
     def allowed_imports(self) -> list[str]:
-        """Return the packages that the user allowed, or whose classes the user named."""
+        """Return the packages that the user allowed, or named a class or function of."""
         allowed = []
         for key, value in self.settings:
-            if key in ("input", "output", "run_dir"):
+            if key in ("input", "output", "run_dir") or key.startswith("wandb."):
                 continue
             if key.rstrip("+") == "allow_import":
                 allowed += value if isinstance(value, list) else [value] if value else []
             else:
                 allowed += _packages(key, value)
         return [str(module) for module in allowed]
-
-
-def find_config(name: str) -> Path:
-    """Look in the working folder, then among the packaged recipes."""
-    for folder in (Path(), usage.RECIPES):
-        for path in (folder / Path(name).expanduser(), folder / f"{name}.yaml"):
-            if path.exists() and not path.is_dir():
-                return path
-    recipes = usage.recipes()
-    fault = "is a folder" if Path(name).is_dir() else "is not in this folder"
-    raise UserError(
-        f"--config {name} {fault}, and is not a recipe ({', '.join(recipes)})."
-        + suggestion(name, recipes)
-    )
-
-
-def flatten(config: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    """Return a config's values under dotted keys, without `init_args`."""
-    pairs: list[tuple[str, Any]] = []
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, dict) and value:
-            pairs += flatten(value, f"{name}.")
-        else:
-            pairs.append((name.replace(".init_args.", "."), value))
-    return pairs
 
 
 def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -120,24 +90,12 @@ def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:
     return names, flags
 
 
-def _recipe(names: list[str]) -> str | None:
-    if not names or names[0].lstrip().startswith("{"):
-        return None
-    path = find_config(names[0])
-    packaged = path.is_relative_to(usage.RECIPES)
-    return path.relative_to(usage.RECIPES).with_suffix("").as_posix() if packaged else path.stem
-
-
-def _is_plain(path: Path) -> bool:
-    """Whether the parser, which reads in the locale's encoding, would see the same text."""
-    return path.is_file() and path.read_bytes().isascii()
-
-
-def _value(text: str) -> Any:
-    try:
-        return yaml_reader.parse(text) if text else text
-    except yaml.YAMLError:
-        return text
+def _forget_files(earlier: list[tuple[str, Any]], layer: list[tuple[str, Any]]) -> list[str]:
+    """A new `data.root` replaces the files that earlier configs named one by one."""
+    named = {m[1] for key, value in earlier if value and (m := _DATA_FILES.match(key))}
+    if not named or dict(layer).get("data.root") in (None, "null"):
+        return []
+    return [config_files.argument({"data": {"init_args": dict.fromkeys(sorted(named))}})]
 
 
 def _packages(key: str, value: Any) -> Iterator[str]:
@@ -148,7 +106,7 @@ def _packages(key: str, value: Any) -> Iterator[str]:
     elif isinstance(value, str) and "." in value:
         package = value.partition(".")[0]
         names_class = key.endswith("class_path") or (
-            _CLASS_NAME.fullmatch(value) and not Path(value).exists()
+            _DOTTED_NAME.fullmatch(value) and not Path(value).exists()
         )
         if names_class and package.isidentifier():
             yield package

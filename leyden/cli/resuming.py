@@ -4,9 +4,9 @@ import logging
 import math
 from typing import Any
 
+from leyden.cli.config_files import flatten
 from leyden.cli.inheritance import Saved
 from leyden.cli.parser import CLI
-from leyden.cli.request import flatten
 from leyden.errors import UserError, require
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ _FREE = (
     "data.pin_memory",
     "wandb.mode",
     "wandb.timeout",
-    "init_from",
 )
 
 
@@ -34,9 +33,13 @@ def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:
         dict(flatten(cli.completed(saved.record["config"]))),
         dict(flatten(cli.resolved())),
     )
-    free = list(_FREE)
+    free = [*_FREE, *(["init_from"] if now.get("init_from") is None else [])]
     if saved.record.get("checksums"):  # data may move, since its contents are compared
-        free += [key for key in saved.record.get("path_settings", ()) if key in cli.path_settings]
+        free += [
+            key
+            for key in saved.record.get("path_settings", ())
+            if key in cli.path_settings and key.startswith("data.")
+        ]
     changes = {
         key: (before.get(key), now.get(key))
         for key in {**before, **now}

@@ -1,10 +1,8 @@
 """`validate` and `test`."""
 
-import pytorch_lightning as pl
-
 from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
-from leyden.errors import UserError
+from leyden.errors import require
 from leyden.protocols import ExplainsScores
 from leyden.run_folder import to_json
 
@@ -17,10 +15,8 @@ def run(cli: CLI) -> None:
         trainer = cli.make_inference_trainer([])
         method = trainer.test if cli.request.command == "test" else trainer.validate
         path = cli.inheritance.saved.path
-        try:
-            results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
-        except pl.utilities.exceptions.MisconfigurationException as error:
-            raise UserError(str(error)) from None
+        results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
+        require(any(results), "Nothing was scored. Check the data, and any limit on its batches.")
         if trainer.is_global_zero:
             scores = {name: value for result in results for name, value in result.items()}
             explains = isinstance(cli.model, ExplainsScores)

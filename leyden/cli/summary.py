@@ -74,11 +74,11 @@ class Summary:
         seconds = {f"{name}_seconds": round(x, 1) for name, x in self._throughput.seconds.items()}
         self._contents["times"] |= {"ended": _now(), **seconds}
         failed = status != "finished"
-        if self._tracked is not None:
-            self._tracked.finish(best.get("scores", {}), failed)
         # On a full disk, the error that ended the run is the one to report.
         with contextlib.suppress(*[OSError] * failed):
             self.write(status, trainer, best, step)
+        if self._tracked is not None:  # last, since an upload can outlast a scheduler's patience
+            self._tracked.finish(best.get("scores", {}), failed)
 
 
 def _now() -> str:

@@ -1,4 +1,4 @@
-"""Callbacks that every fit has: randomness tied to the step, and a stop on non-finite values."""
+"""Callbacks that every fit has: randomness tied to the step, equal ranks and finite weights."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,16 +17,31 @@ class NonFinite(LeydenError):
     """The loss or the weights stopped being numbers."""
 
 
+def seed_step(trainer: pl.Trainer, purpose: str) -> None:
+    """Seed every generator from the run's seed, the rank and the step."""
+    seed = derive_seed(run_seed(), purpose, trainer.global_rank, trainer.global_step)
+    seed_generators(seed)
+    if (device := trainer.strategy.root_device).type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
+
+
 class Reseed(pl.Callback):
     """Makes a batch's dropout and noise a pure function of the seed, the rank and the step."""
 
     def on_train_batch_start(
         self, trainer: pl.Trainer, pl_module: pl.LightningModule, batch: Any, batch_idx: int
     ) -> None:
-        seed = derive_seed(run_seed(), "noise", trainer.global_rank, trainer.global_step)
-        seed_generators(seed)
-        if pl_module.device.type != "cpu":
-            torch.get_device_module(pl_module.device).manual_seed(seed)
+        seed_step(trainer, "noise")
+
+
+class ShareBuffers(pl.Callback):
+    """Validates every rank with rank 0's buffers, such as batch statistics: those are saved."""
+
+    def on_validation_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if in_process_group():
+            for buffer in pl_module.buffers():
+                if sharding.local(buffer) is buffer:
+                    dist.broadcast(buffer, src=0)
 
 
 class StopOnNonFinite(pl.Callback):

@@ -25,6 +25,8 @@ class Launcher(_SubprocessScriptLauncher):
     rank 0 is still writing. And it lets the others live on when rank 0 is killed.
     """
 
+    _ending = False
+
     def launch(
         self, function: Callable[..., Any], *args: Any, trainer: Any = None, **kw: Any
     ) -> Any:
@@ -42,6 +44,7 @@ class Launcher(_SubprocessScriptLauncher):
         try:
             return function(*args, **kw)
         except BaseException:
+            self._ending = True
             self._wait(5)
             raise
 
@@ -65,6 +68,8 @@ class Launcher(_SubprocessScriptLauncher):
         while not any(process.poll() for process in self.procs):
             time.sleep(0.5)
         time.sleep(_GRACE_SECONDS)  # rank 0 normally notices, and ends by itself
+        if self._ending:
+            return
         print("Error: another process of this job has died.", file=sys.stderr, flush=True)
         self._wait(0)
         os._exit(1)

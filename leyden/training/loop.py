@@ -7,8 +7,10 @@ from pytorch_lightning.loops.fetchers import _DataFetcher
 from pytorch_lightning.trainer.connectors.logger_connector import _LoggerConnector
 from pytorch_lightning.trainer.states import TrainerFn
 
+from leyden.errors import require
 from leyden.protocols import StepEnd
 from leyden.training import clock
+from leyden.training.guards import seed_step
 
 
 class BatchLoop(_TrainingEpochLoop):
@@ -21,6 +23,7 @@ class BatchLoop(_TrainingEpochLoop):
     trainer: Any
     _trained = False
     _validated = False
+    _done_before_saving = False
 
     @property
     def global_step(self) -> int:
@@ -31,16 +34,19 @@ class BatchLoop(_TrainingEpochLoop):
         before = self.global_step
         self._trained = self._validated = False
         at_boundary = self.restarted_on_last and not self.val_loop.restarted_mid_evaluation
-        if self.restarting and at_boundary:
-            self._skip_next_val = True  # it ran before the checkpoint was saved
+        self._done_before_saving = self.restarting and at_boundary
+        if self._done_before_saving:
             return
+        seed_step(self.trainer, "transfer")
         super().advance(data_fetcher)
         self._trained = self.global_step > before
 
     def on_advance_end(self, data_fetcher: _DataFetcher) -> None:
-        super().on_advance_end(data_fetcher)
+        if not self._done_before_saving:
+            super().on_advance_end(data_fetcher)
         if not self._trained:
             return
+        self._step_epoch_schedulers()
         trainer = self.trainer
         last = clock.is_last_step(trainer)
         settled = last or clock.completes_update(trainer)
@@ -51,6 +57,24 @@ class BatchLoop(_TrainingEpochLoop):
                 callback.on_step_end(trainer, trainer.lightning_module, end)
         if signal:
             trainer.signals.stop(signal)
+
+    def _step_epoch_schedulers(self) -> None:
+        """To Lightning a stream is one endless epoch, so it would never step these."""
+        trainer, module = self.trainer, self.trainer.lightning_module
+        if not trainer.steps_per_epoch or not module.automatic_optimization:
+            return
+        for config in trainer.lr_scheduler_configs:
+            period = trainer.steps_per_epoch * config.frequency
+            if config.interval == "epoch" and self.global_step % period == 0:
+                score = trainer.callback_metrics.get(config.monitor)
+                require(
+                    not config.reduce_on_plateau or (score is not None and self._validated),
+                    f"ReduceLROnPlateau needs {config.monitor} at the end of each epoch. Check the "
+                    "name, and leave --trainer.val_check_interval at 1.0.",
+                )
+                module.lr_scheduler_step(
+                    config.scheduler, score if config.reduce_on_plateau else None
+                )
 
     def _should_check_val_fx(self, data_fetcher: _DataFetcher) -> bool:
         if self.trainer._val_check_time_interval is not None:  # each rank has its own clock

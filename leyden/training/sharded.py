@@ -48,6 +48,14 @@ class ShardedStrategy(ModelParallelStrategy):
         self._data_parallel_size = self.num_nodes * self.num_processes
         super().setup_environment()
 
+    def setup(self, trainer: pl.Trainer) -> None:
+        for name, parameter in trainer.lightning_module.named_parameters():
+            require(  # nothing would average its gradient, so the ranks would drift apart
+                not parameter.requires_grad or sharding.local(parameter) is not parameter,
+                f"--trainer.strategy sharded: {name} is outside what configure_model shards.",
+            )
+        super().setup(trainer)
+
     @property
     def restore_checkpoint_after_setup(self) -> bool:
         return False

@@ -24,6 +24,13 @@ def shard(module: pl.LightningModule, network: nn.Module, blocks: Iterable[nn.Mo
             fully_shard(part, mesh=mesh["data_parallel"], reshard_after_forward=part is not network)
 
 
+def reshard(module: nn.Module) -> None:
+    """Drop gathered weights, which would hide a change to the shards from the next forward."""
+    for part in module.modules():
+        if isinstance(part, FSDPModule):
+            part.reshard()
+
+
 def local(tensor: Tensor) -> Tensor:
     """Return this rank's part of a tensor, which is all of one that is not sharded."""
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor

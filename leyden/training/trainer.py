@@ -9,14 +9,18 @@ import torch
 from lightning_fabric.plugins.precision.precision import _PRECISION_INPUT
 from pytorch_lightning.accelerators import Accelerator
 from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy, Strategy
-from pytorch_lightning.strategies.launchers import _SubprocessScriptLauncher
+from pytorch_lightning.strategies.launchers import (
+    _MultiProcessingLauncher,
+    _SubprocessScriptLauncher,
+)
 
 from leyden import checkpoint, ranks
 from leyden.errors import LeydenError, require
 from leyden.protocols import Streams
 from leyden.training import clock
 from leyden.training.checkpoint_io import AtomicCheckpointIO
-from leyden.training.guards import Reseed, StopOnNonFinite
+from leyden.training.cluster import Started
+from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
 from leyden.training.launcher import Launcher
 from leyden.training.loop import BatchLogging, BatchLoop
 from leyden.training.sharded import ShardedStrategy
@@ -30,7 +34,7 @@ class Trainer(pl.Trainer):
     Args:
         accelerator: cpu, cuda, mps or auto.
         devices: How many devices, or which; on a CPU, how many processes.
-        strategy: auto (DDP on several devices), sharded, or any of Lightning's.
+        strategy: auto (DDP on several devices), sharded, or one of Lightning's that does not spawn.
         precision: By default bf16-mixed on a GPU that has it, 16-mixed on an older one with
             tensor cores, and 32-true elsewhere.
         num_sanity_val_steps: Validation batches to try before training.
@@ -51,12 +55,17 @@ class Trainer(pl.Trainer):
         enable_model_summary: bool | None = False,
         **kwargs: Any,
     ) -> None:
+        started = Started.detect()
+        if started and devices == "auto" and kwargs.get("num_nodes", 1) in (1, started.nodes):
+            devices, kwargs["num_nodes"] = started.processes // started.nodes, started.nodes
         if accelerator == "auto" and not torch.cuda.is_available() and devices not in ("auto", 1):
             accelerator = "cpu"  # Apple's GPU is one device, and cannot be distributed
         if strategy == "sharded" or _only_shards(strategy):
             strategy = ShardedStrategy()
         if precision is None and not _has_precision_plugin(kwargs.get("plugins")):
             precision = default_precision(accelerator)
+            if precision == "16-mixed" and isinstance(strategy, ModelParallelStrategy):
+                precision = "32-true"  # Lightning cannot scale a sharded model's loss
         super().__init__(
             accelerator=accelerator,
             devices=devices,
@@ -66,12 +75,14 @@ class Trainer(pl.Trainer):
             enable_model_summary=enable_model_summary,
             **kwargs,
         )
+        if started:
+            started.require_matches(self.num_devices, self.num_nodes)
         self.fit_loop.epoch_loop = BatchLoop(self, self.min_steps, self.max_steps)
         logging = BatchLogging(self)
         vars(logging).update(vars(self._logger_connector))
         self._logger_connector = logging
         self._signal_connector = self.signals = Signals(self)
-        self.callbacks[:0] = [Reseed(), StopOnNonFinite()]
+        self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers()]
         self._adapt_strategy()
         # Lightning refuses its own two settings under manual optimisation, so `fit` hides them.
         self.batches_per_update = self.accumulate_grad_batches
@@ -88,6 +99,10 @@ class Trainer(pl.Trainer):
             "--trainer.val_check_interval must be above 0. To skip validation, give "
             "--trainer.limit_val_batches 0.",
         )
+        require(
+            (self.clip_limit or 0) >= 0,
+            "--trainer.gradient_clip_val must not be negative; 0 or null turns clipping off.",
+        )
         self.steps_per_epoch: int | None = None
         self.run_record: dict[str, Any] = {}
 
@@ -99,6 +114,10 @@ class Trainer(pl.Trainer):
             # Needed when a loss leaves layers out. It also fixes the order in which gradients
             # are summed, which otherwise changes after the first step of each process.
             strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
+        require(
+            not isinstance(strategy.launcher, _MultiProcessingLauncher),
+            "--trainer.strategy: spawned and forked ranks are not supported; use auto or ddp.",
+        )
         launched = isinstance(strategy.launcher, _SubprocessScriptLauncher)
         if launched or isinstance(strategy, ShardedStrategy):
             environment = self._accelerator_connector.cluster_environment
@@ -112,6 +131,7 @@ class Trainer(pl.Trainer):
         for data in (*args, *kwargs.values()):
             if isinstance(data, Streams) and self.steps_per_epoch is None:
                 self._count_epochs_in_steps(data)
+                self._accelerator_connector.use_distributed_sampler = False  # it deals its own
         super().fit(model, *args, **kwargs)
 
     def _count_epochs_in_steps(self, data: Streams) -> None:

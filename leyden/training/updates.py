@@ -70,6 +70,8 @@ class ManualUpdates:
         scaler = getattr(trainer.precision_plugin, "scaler", None)
         for optimizer in optimizers:
             self._set_rate(trainer, optimizer)
+            if not _trained(optimizer):
+                continue
             if scaler is not None:
                 scaler.unscale_(optimizer)
             _clip(trainer, optimizer)
@@ -98,11 +100,15 @@ def _gradient_sync(trainer: pl.Trainer, wanted: bool) -> AbstractContextManager[
     return nullcontext() if wanted or block is None else block()
 
 
+def _trained(optimizer: Optimizer) -> list[Any]:
+    return [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
+
+
 def _clip(trainer: pl.Trainer, optimizer: Optimizer) -> None:
     limit = getattr(trainer, "clip_limit", None)
-    trained = [p for g in optimizer.param_groups for p in g["params"] if p.grad is not None]
-    if not limit or not trained:
+    if not limit:
         return
+    trained = _trained(optimizer)
     if trainer.gradient_clip_algorithm == "value":
         for parameter in trained:
             sharding.local(parameter.grad).clamp_(-limit, limit)

@@ -16,6 +16,7 @@ class TrainedDirections(nn.Module):
     """The length of the longest training source in each direction; 0 for one never trained."""
 
     longest_source: Tensor
+    preferred: Tensor
 
     def __init__(self, langs: list[str]) -> None:
         super().__init__()
@@ -23,11 +24,17 @@ class TrainedDirections(nn.Module):
         self.register_buffer(
             "longest_source", torch.zeros(len(langs), len(langs), dtype=torch.long)
         )
+        self.register_buffer("preferred", torch.zeros(2, dtype=torch.long))
         self._warned: set[Direction] = set()
 
     def record(self, direction: Direction, longest_source: int) -> None:
         source, target = map(self.langs.index, direction)
         self.longest_source[source, target].clamp_(min=longest_source)
+
+    def prefer(self, direction: Direction) -> None:
+        """Make a direction the default; after fine-tuning, older ones may have been forgotten."""
+        for slot, lang in zip(self.preferred, direction, strict=True):
+            slot.fill_(self.langs.index(lang))
 
     def piece_length(self, lang: str) -> int:
         """Return the length past which the model has never read a sentence of `lang`."""
@@ -45,6 +52,7 @@ class TrainedDirections(nn.Module):
         self.require_known(source, "--model.source")
         self.require_known(target, "--model.target")
         pairs = self.longest_source.nonzero().tolist()
+        pairs.sort(key=self.preferred.tolist().__ne__)
         trained = [Direction(self.langs[i], self.langs[j]) for i, j in pairs]
         for direction in trained:
             if source in (None, direction.source) and target in (None, direction.target):
@@ -59,5 +67,5 @@ class TrainedDirections(nn.Module):
         raise UserError(
             f"The model was trained on {', '.join(map(str, trained)) or 'no direction'}, so it "
             f"cannot translate {source or 'anything'} to {target or 'anything'}. Change "
-            "--model.source and --model.target, or train with --data.directions all."
+            "--model.source, --model.target or --data.directions, or train in that direction."
         )

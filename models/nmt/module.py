@@ -53,8 +53,9 @@ class Translator(pl.LightningModule):
         lr: Peak learning rate of each optimizer that names none of its own.
         warmup: Length of the learning rate's linear rise, in steps or as a share like `5%`.
         lr_decay: How the learning rate falls after the warm-up.
-        source: Language to translate from; by default that of the first trained direction.
-        target: Language to translate into; by default that of the first trained direction.
+        source: Language to translate from, and the only one to score from. `predict` defaults
+            to the first of the directions that were last trained.
+        target: Language to translate into, likewise.
         beam_size: Width of the beam; 1 is greedy.
         length_penalty: A score is the log-probability divided by the length to this power.
         n_best: Above 1, `predict` gives this many scored translations of each line.
@@ -151,6 +152,11 @@ class Translator(pl.LightningModule):
         self.evaluation = Evaluation(bleu_tokenizer)
         self._whole = sharding.WholeCopy(partial(Transformer, self.shape))
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # The one part of the shape that the weights' own sizes do not give away.
+        heads = checkpoint.get("hyper_parameters", {}).get("heads", self.shape.heads)
+        require(heads == self.shape.heads, f"The checkpoint's weights need --model.heads {heads}.")
+
     def configure_model(self) -> None:
         sharding.shard(self, self.network, self.network.blocks())
 
@@ -165,6 +171,7 @@ class Translator(pl.LightningModule):
         losses = {}
         for term in batch:
             weight = scheduled(getattr(self, f"lambda_{term}"), self.trainer)
+            require(weight >= 0, f"lambda_{term} must not be negative.")
             # One direction's pairs, from each batch that is being accumulated.
             for parts in zip(*(each[term] for each in window), strict=True) if weight else ():
                 tokens = sum(pairs.target_tokens for pairs in parts)
@@ -172,6 +179,7 @@ class Translator(pl.LightningModule):
                 losses[f"{term}/{parts[0].direction}"] = self.updates.step(self, shares, weight)
                 self.directions.record(parts[0].direction, parts[0].longest_source)
         every = [pairs for term in batch.values() for pairs in term]
+        self.directions.prefer(every[0].direction)
         return {
             **({"loss": torch.stack(list(losses.values())).mean()} if losses else {}),
             "losses": losses,
@@ -182,6 +190,7 @@ class Translator(pl.LightningModule):
         }
 
     def _translation_loss(self, pairs: Pairs, tokens: int) -> Tensor:
+        require(0 <= self.label_smoothing < 1, "label_smoothing must be at least 0 and below 1.")
         logits = self.network(pairs.source, pairs.target[:, :-1])
         return summed_cross_entropy(logits, pairs.target[:, 1:], self.label_smoothing) / tokens
 
@@ -190,13 +199,20 @@ class Translator(pl.LightningModule):
         self._whole.gather(self.network)
 
     def validation_step(self, batch: TextPairs, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self.evaluation.add(batch, self._translating(batch.direction))
+        source, target = batch.direction
+        if self.source in (None, source) and self.target in (None, target):
+            if self.trainer.state.fn != "fit":
+                self.directions.choose(source, target)  # refuses what was never trained
+            self.evaluation.add(batch, self._translating(batch.direction))
 
     def on_validation_epoch_end(self) -> None:
         self._whole.release()
         split = "test" if self.trainer.testing else "val"
-        # Every rank has computed the same scores, so none is reduced.
-        self.log_dict({f"{split}/{name}": x for name, x in self.evaluation.scores().items()})
+        scores = self.evaluation.scores()
+        require(scores, "--model.source and --model.target match none of --data.directions.")
+        # Every rank has computed the same scores. A mean of them would be rounded.
+        named = {f"{split}/{name}": score for name, score in scores.items()}
+        self.log_dict(named, sync_dist=True, reduce_fx="max")
 
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()

@@ -43,6 +43,7 @@ class SearchSettings:
         for name in ("beam_size", "n_best", "max_length_ratio", "decode_tokens", "temperature"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"--model.{name} must be above 0.")
+        require(abs(self.length_penalty) <= 10, "--model.length_penalty must be from -10 to 10.")
         require(
             self.temperature is not None or self.n_best <= self.beam_size,
             f"--model.n_best {self.n_best} needs --model.beam_size {self.n_best} or more.",

@@ -5,7 +5,7 @@ import pytorch_lightning as pl
 import torch
 
 import leyden
-from leyden.callbacks import RunningLoss, Throughput, WeightAveraging, throughput
+from leyden.callbacks import MovingAverage, RunningLoss, Throughput, throughput
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.training.trainer import Trainer
 from tests import harness
@@ -151,7 +151,7 @@ def test_throughput_leaves_out_validation(monkeypatch):
 
 
 def test_averaging_scores_the_average_and_does_not_disturb_training():
-    recorder, model = fit(WeightAveraging(0.25))
+    recorder, model = fit(MovingAverage(0.25))
     torch.testing.assert_close(recorder.weights, fit()[0].weights, rtol=0, atol=0)
     average = recorder.weights[0]
     for decay, weights in zip(

@@ -42,7 +42,9 @@ def test_any_output_is_one_clean_line(subwords, data):
 def test_accent_forms_and_tabs_make_no_difference(subwords):
     line = "Une église élégante"
     forms = [line, unicodedata.normalize("NFD", line), line.replace(" ", "\t"), f" {line}  "]
-    assert subwords.encode(forms) == subwords.encode([line]) * 4
+    forms += [line.replace(" ", space) for space in ("\xa0", "\u202f", " \u200b")]
+    forms.append(line.replace("gl", "\xadgl"))
+    assert subwords.encode(forms) == subwords.encode([line]) * len(forms)
 
 
 def test_special_tokens_cannot_be_typed(subwords):

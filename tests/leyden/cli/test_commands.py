@@ -181,3 +181,59 @@ def test_plain_lightning_classes_train_unchanged_and_extend():
 def test_an_optimizer_from_the_command_line_is_used():
     run("fit", *REGRESSION, "--optimizer=SGD", "--optimizer.lr=0.003", "--run_dir=run").succeeded()
     assert harness.metrics("run")[-1]["lr/0"] == 0.003
+
+
+@pytest.mark.parametrize(
+    "text", ["# nothing\n", "trainer:\nearly_stopping:\n  # patience: 3\nmodel:\n  init_args:\n"]
+)
+def test_a_section_with_no_lines_left_changes_nothing(text):
+    Path("c.yaml").write_text(text)
+    assert printed("fit", *TINY_NMT, "--config=c.yaml") == printed("fit", *TINY_NMT)
+
+
+def test_settings_beside_a_commands_section_apply():
+    Path("c.yaml").write_text("test:\n  seed_everything: 1\nseed_everything: 7\n")
+    assert printed("fit", *TINY_NMT, "--config=c.yaml")["seed_everything"] == 7
+
+
+def test_lightnings_callbacks_keep_their_short_names():
+    stock = ["--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=val/loss"]
+    (callback,) = printed("fit", *REGRESSION, *stock)["trainer"]["callbacks"]
+    assert callback["class_path"].startswith("pytorch_lightning")
+
+
+def test_a_root_replaces_the_files_that_a_config_names():
+    harness.write_corpus("old")
+    harness.write_corpus("new 😀", {"train": 90, "val": 3})
+    files = "{en: old/train.en, fr: old/train.fr}"
+    Path("c.yaml").write_text(f"data:\n  init_args:\n    train_files: {files}\n")
+    fit = ["fit", *TINY_NMT, "--config=c.yaml", "--data.root=new 😀", "--run_dir=run"]
+    assert "90 training pairs" in run(*fit).succeeded().err
+    run("validate", "--ckpt_path=run/checkpoints/best.ckpt").succeeded()
+
+
+def test_fine_tuning_on_named_files_leaves_the_old_data_and_direction_behind():
+    harness.write_corpus("old")
+    harness.write_corpus("new", {"train": 90})
+    run("fit", *TINY_NMT, "--data.root=old", "--run_dir=first").succeeded()
+    named = [f"--data.train_files.{lang}=new/train.{lang}" for lang in ("en", "fr")]
+    start = "--init_from=first/checkpoints/best.ckpt"
+    run("fit", start, *named, "--data.directions=fr-en", "--run_dir=run").succeeded()
+    assert set(harness.summary("run")["checksums"]) == {"train.en", "train.fr"}
+    assert str(leyden.load("run/checkpoints/best.ckpt").directions.choose(None, None)) == "fr-en"
+
+
+def test_check_goes_through_the_start_of_a_fit(best):
+    run("check", *TINY_NMT, "--checkpoint.monitor=val/blue").refused("val/bleu")
+    run("check", *TINY_NMT, "--lambdas.schedules.foo=1").refused("foo")
+    run("check", "--init_from", best, "--model.dim=32").refused("do not fit")
+    run("check", "--init_from", best, "--model.heads=2").refused("--model.heads 4")
+    run("check", *TINY_NMT, "--trainer.devices=2").succeeded()
+    assert not list(Path().iterdir())
+
+
+def test_a_scheduler_steps_each_epoch_of_a_stream():
+    scheduler = ["--optimizer=SGD", "--optimizer.lr=0.01", "--lr_scheduler=StepLR"]
+    run("fit", *REGRESSION, *scheduler, "--lr_scheduler.step_size=1", "--run_dir=run").succeeded()
+    rates = [row["lr/0"] for row in harness.metrics("run")]  # at steps 2, 4, ...; an epoch is 5
+    assert rates == pytest.approx([1e-2, 1e-2, 1e-3, 1e-3, 1e-3, 1e-4])

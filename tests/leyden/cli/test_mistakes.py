@@ -37,6 +37,15 @@ from tests.harness import TINY_NMT, run
         ("--trainer.enable_checkpointing false", "no model"),
         ("--config nmt/multi30.yaml", "Did you mean nmt/multi30k.yaml?"),
         ("--data.batch_tokens 0", "--data.batch_tokens"),
+        ("--trainer.gradient_clip_val -1", "must not be negative"),
+        ("--model.lambda_parallel -1", "must not be negative"),
+        ("--seed_everything -1", "--seed_everything"),
+        ("--model.length_penalty .nan", "--model.length_penalty"),
+        ("--data.root ~nobody-at-all/x", "does not exist"),
+        ("--data.encoding idna", "--data.encoding"),
+        ("--optimizer SGD", "does not apply to Translator"),
+        ("--beam_size 2", "--model.beam_size"),
+        ("--checkpoint.monitor train/los --trainer.max_steps 1", "Did you mean train/loss?"),
         ("--config", "--config needs"),
     ],
 )
@@ -53,6 +62,10 @@ def test_a_mistake_gets_one_message_and_trains_nothing(arguments, message):
         ("trainer:\n  max_step: 1\n", "Did you mean trainer.max_steps?"),
         ("trainer:\n  max_steps: 1\n  max_steps: 2\n", "c.yaml, line 3"),
         ("", "c.yaml is empty"),
+        ("fit: 3\n", "key: value"),
+        ("trainer: {max_steps: 5}\ntrainer.max_steps: 9\n", "sets trainer.max_steps twice"),
+        ("model:\n  dropout: 0\n  init_args: {dim: 8}\n", "belongs under model.init_args"),
+        ("trainer:\n\tmax_steps: 1\n", "not tabs"),
     ],
 )
 def test_a_mistake_in_a_config_does_too(text, message):
@@ -63,6 +76,7 @@ def test_a_mistake_in_a_config_does_too(text, message):
 def test_a_missing_command_or_config_is_explained():
     run("fitt").refused("Did you mean fit?")
     run("fit").refused("--config", "nmt.yaml")
+    run("check", "--model=Translator").refused("needs data")
 
 
 def test_a_run_folder_that_cannot_be_made_is_named():

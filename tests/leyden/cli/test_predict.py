@@ -80,3 +80,16 @@ def test_bad_input_leaves_the_old_output_and_an_option_mends_it(best):
 def test_missing_input_is_named(best):
     run("predict", "--ckpt_path", best, "--input=gone.txt").refused("gone.txt does not exist")
     assert run("predict", "--ckpt_path", best).succeeded().out == ""
+
+
+def test_a_runs_own_files_are_never_the_output():
+    harness.write_corpus("data")
+    run("fit", *harness.TINY_NMT, "--data.root=data", "--run_dir=run").succeeded()
+    best = "--ckpt_path=run/checkpoints/best.ckpt"
+    for name in ("data/test.fr", "run/checkpoints/last.ckpt", "run/summary.json"):
+        before = Path(name).read_bytes()
+        run("predict", best, "--input=data/test.en", "--output", name).refused(name)
+        run("test", best, "--output", name).refused(name)
+        assert Path(name).read_bytes() == before
+    for _ in range(2):  # its own earlier output may be replaced
+        run("test", best, "--output=run/scores.json").succeeded()

@@ -7,7 +7,7 @@ import torch
 from leyden.run_folder import RunFolder
 from tests import harness
 from tests.harness import FAULTS, TINY_NMT, assert_same_run, run
-from tests.plugins import REGRESSION
+from tests.plugins import AWKWARD, REGRESSION
 
 FIT = ["fit", *REGRESSION, *FAULTS]
 
@@ -150,3 +150,39 @@ def test_files_that_cannot_be_resumed_are_not_overwritten():
 def test_a_mistake_found_at_the_start_can_be_mended_in_the_same_folder():
     run(*FIT, "--checkpoint.monitor=val/los", "--run_dir=run").refused("val/loss")
     run(*FIT, "--run_dir=run").succeeded()
+
+
+def test_plateaus_late_layers_and_augmentation_on_the_device_resume_exactly():
+    command = ["fit", *AWKWARD, *FAULTS, "--model.plateau=true", "--data.num_workers=1"]
+    run(*command, "--run_dir=reference").succeeded()
+    for step in (5, 9):
+        crash(*command, "--run_dir=run", at=step)
+    run(*command, "--run_dir=run").succeeded()
+    assert_same_run("run", "reference")
+    assert harness.metrics("run")[-1]["lr/0"] < 0.01
+
+
+def test_a_model_that_builds_its_layers_late_is_fine_tuned():
+    run("fit", *AWKWARD, "--run_dir=first").succeeded()
+    tune = ["fit", *AWKWARD, "--run_dir=run"]
+    run(*tune, "--init_from=first/checkpoints/last.ckpt").succeeded()
+    assert harness.metrics("run")[0]["train/loss"] < harness.metrics("first")[0]["train/loss"] / 2
+    run(*tune, "--init_from=first/checkpoints/best.ckpt").refused("init_from: ")
+
+
+def test_a_branch_that_dies_before_its_first_save_starts_again():
+    crash(*FIT, "--run_dir=first", at=6)
+    branch = ["fit", "--ckpt_path=first/checkpoints/last.ckpt", "--allow_import=tests"]
+    crash(*branch, "--run_dir=second", at=6)
+    run(*branch, "--run_dir=second").succeeded()
+    finished = "--ckpt_path=second/checkpoints/last.ckpt"
+    run("fit", finished, "--allow_import=tests").refused("last step", "--trainer.max_steps")
+
+
+def test_a_monitored_training_loss_carries_on():
+    command = [*FIT, "--checkpoint.monitor=train/loss", "--trainer.log_every_n_steps=3"]
+    run(*command, "--trainer.max_steps=14", "--checkpoint.every_n_steps=1", "--run_dir=a")
+    crash(*command, "--trainer.max_steps=14", "--checkpoint.every_n_steps=1", "--run_dir=b")
+    resumed = run("fit", "--run_dir=b", "--allow_import=tests").succeeded()
+    assert "step 8/14  train/loss" in resumed.err  # last logged at step 6, before the crash
+    assert_same_run("b", "a")

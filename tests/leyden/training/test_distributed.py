@@ -11,6 +11,7 @@ import torch
 
 from tests import harness, stress
 from tests.harness import FAULTS, TINY_NMT, Job, assert_same_run, on
+from tests.plugins import AWKWARD
 
 pytestmark = pytest.mark.slow
 FIT = ["fit", *TINY_NMT, *FAULTS, "--checkpoint.every_n_steps=100"]
@@ -69,6 +70,20 @@ def test_fewer_examples_than_ranks(best):
     assert on(3, *test).succeeded().out == on(1, *test).out
 
 
+def test_a_plugin_that_validates_through_its_shards_matches_ddp():
+    fit = ["fit", *AWKWARD, "--averaging.decay=0.9", "--trainer.accumulate_grad_batches=3"]
+    fit += ["--checkpoint.mode=max", "--trainer.max_steps=18"]  # validations with no save
+    on(2, *fit, "--run_dir=ddp").succeeded()
+    on(2, *fit, "--run_dir=sharded", "--trainer.strategy=sharded").succeeded()
+    weights = (harness.load(folder)["training_weights"] for folder in ("ddp", "sharded"))
+    torch.testing.assert_close(*weights, rtol=1e-4, atol=1e-5)
+
+
+def test_weights_outside_the_shards_are_refused():
+    result = on(2, "fit", *AWKWARD, "--model.loose=true", "--trainer.strategy=sharded")
+    result.refused("spare.weight is outside")
+
+
 def torchrun_nodes(*arguments, env=None):
     rendezvous = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={harness.free_port()}"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", *rendezvous]
@@ -91,7 +106,7 @@ def test_two_torchrun_nodes_are_killed_and_resume_exactly(reference):
 def slurm_nodes(*arguments, env=None):
     """Start what `srun` would on two nodes, with the variables that it sets."""
     job = {"NTASKS": 2, "NTASKS_PER_NODE": 1, "NNODES": 2, "JOB_ID": 77, "JOB_NAME": "job"}
-    job |= {"NODELIST": "127.0.0.1", "LOCALID": 0, "CPUS_PER_TASK": 1}
+    job |= {"NODELIST": "127.0.0.1", "LOCALID": 0, "STEP_ID": 0, "CPUS_PER_TASK": 1}
     env = {**(env or {}), "MASTER_PORT": harness.free_port()}
     return [
         Job(*arguments, env=env | {f"SLURM_{k}": v for k, v in (job | own).items()})
@@ -102,7 +117,7 @@ def slurm_nodes(*arguments, env=None):
 def test_a_slurm_job_requeues_and_resumes_exactly(reference, tmp_path):
     Path("scontrol").write_text('#!/bin/sh\necho "$@" >> asked\n')
     Path("scontrol").chmod(0o755)
-    command = [*FIT, "--trainer.num_nodes=2", "--trainer.devices=1", "--run_dir=run"]
+    command = [*FIT, "--run_dir=run"]
     env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "FAULT": "SIGUSR1:7:1"}
     statuses = [job.result().status for job in slurm_nodes(*command, env=env)]
     assert statuses == [128 + signal.SIGUSR1] * 2

@@ -75,3 +75,20 @@ def test_weights_that_overflow_after_a_finite_loss_are_not_saved():
     result = run(*FIT, "--model.lr=.inf", "--checkpoint.every_n_steps=1", "--run_dir=run")
     assert "a weight was not finite at step 1" in result.err
     assert not list(Path("run").rglob("*.ckpt"))
+
+
+def test_a_job_of_another_size_than_its_launcher_started_is_refused():
+    batch_script = {"SLURM_NTASKS": "1", "SLURM_JOB_ID": "7", "SLURM_NODEID": "0"}
+    run(*FIT, "--trainer.devices=2", env=batch_script).refused("SLURM started 1", "srun")
+    torchrun = {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "RANK": "0"}
+    run(*FIT, "--trainer.devices=1", env=torchrun | {"LOCAL_RANK": "0"}).refused(
+        "torchrun started 2"
+    )
+    run(*FIT, "--trainer.strategy=ddp_spawn", "--trainer.devices=2").refused("not supported")
+
+
+def test_two_ranks_train_save_and_speak_once():
+    result = harness.on(2, *FIT, "--run_dir=run").succeeded()
+    assert harness.load("run")["leyden"]["world_size"] == 2
+    assert result.out.count("Trained for 12 steps") == 1
+    assert "find_unused_parameters" not in result.err

@@ -108,6 +108,9 @@ def test_an_untrained_direction_is_refused():
     run("fit", *harness.TINY_NMT, "--data.directions=from_first", "--run_dir=run").succeeded()
     backwards = run("predict", "--ckpt_path=run/checkpoints/best.ckpt", "--model.source=fr")
     backwards.refused("trained on en-fr", "--data.directions")
+    test = ["test", "--ckpt_path=run/checkpoints/best.ckpt"]
+    run(*test, "--data.directions=all").refused("trained on en-fr")
+    run(*test, "--model.source=fr").refused("match none of --data.directions")
 
 
 def test_scores_match_the_sacrebleu_command_on_untouched_references(best, model):
@@ -155,3 +158,16 @@ def test_perplexity_is_unsmoothed_and_counts_the_end(best, model):
 def test_unspaced_scripts_get_their_own_tokeniser():
     assert "tok:zh" in corpus_scores(["我爱猫"], ["我爱猫"], "zh-TW", None)[1]["bleu"]
     assert "tok:intl" in corpus_scores(["a"], ["a"], "zh", "intl")[1]["bleu"]
+
+
+def test_abbreviations_do_not_end_a_sentence(model):
+    first = "The U.S. king sees Mr. Smith at 5 p.m. near approx. two dogs."
+    (ids,) = model.subwords.encode([f"{first} He sings."])
+    cut = [model.subwords.decode(piece) for piece in pieces.cut(ids, len(ids) - 1, model.subwords)]
+    assert cut == [first, "He sings."]
+
+
+def test_source_and_target_limit_what_is_scored(best):
+    out = run("test", "--ckpt_path", best, "--model.source=fr").succeeded().out
+    assert "test/bleu/fr-en" in out
+    assert "en-fr" not in out
