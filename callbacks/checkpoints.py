@@ -59,6 +59,11 @@ class Checkpoints(MonitoringCallback, Checkpoint):
             "The Checkpoints callback needs leyden.training.trainer.Trainer.",
         )
 
+    @property
+    def best_model_path(self) -> str:
+        """Lets Lightning resolve `ckpt_path="best"`."""
+        return str(self.folder.best) if self.best else ""
+
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self.saved_step = self._settled_step = trainer.global_step
         if not trainer.strategy.broadcast(self.folder.best.exists()):

@@ -28,7 +28,6 @@ def isolated(tmp_path_factory):
         patch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
         # Exactness holds on a CPU, for a given number of threads; tiny models like one best.
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        patch.setenv("PL_TRAINER_ACCELERATOR", "cpu")
         patch.setenv("OMP_NUM_THREADS", "1")
         torch.set_num_threads(1)
         yield

@@ -32,7 +32,7 @@ class Trainer(pl.Trainer):
     """Lightning's trainer, with steps that count batches, safe checkpoints and clean stops.
 
     Args:
-        accelerator: cpu, cuda, mps or auto.
+        accelerator: auto is cuda if there is one, else cpu.
         devices: How many devices, or which; on a CPU, how many processes.
         strategy: auto (DDP on several devices), sharded, or one of Lightning's that does not spawn.
         precision: By default bf16-mixed on a GPU that has it, 16-mixed on an older one with
@@ -58,8 +58,8 @@ class Trainer(pl.Trainer):
         started = Started.detect()
         if started and devices == "auto" and kwargs.get("num_nodes", 1) in (1, started.nodes):
             devices, kwargs["num_nodes"] = started.processes // started.nodes, started.nodes
-        if accelerator == "auto" and not torch.cuda.is_available() and devices not in ("auto", 1):
-            accelerator = "cpu"  # Apple's GPU is one device, and cannot be distributed
+        if accelerator == "auto" and not torch.cuda.is_available():
+            accelerator = "cpu"  # Apple's GPU can neither be distributed nor resume exactly
         if strategy == "sharded" or _only_shards(strategy):
             strategy = ShardedStrategy()
         if precision is None and not _has_precision_plugin(kwargs.get("plugins")):

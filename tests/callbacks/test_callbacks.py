@@ -5,7 +5,7 @@ import pytorch_lightning as pl
 import torch
 
 import leyden
-from leyden.callbacks import MovingAverage, RunningLoss, Throughput, throughput
+from leyden.callbacks import Checkpoints, MovingAverage, RunningLoss, Throughput, throughput
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.training.trainer import Trainer
 from tests import harness
@@ -178,3 +178,11 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere():
     terminal = {"FORCE_COLOR": "1", "TERM": "xterm"}
     assert "Training" in run("fit", *REGRESSION, env=terminal).succeeded().err.partition("\x1b")[2]
     assert "step 4/12" not in run("fit", *REGRESSION, "--trainer.enable_progress_bar=false").err
+
+
+def test_lightning_finds_the_best_checkpoint_from_python():
+    saver = Checkpoints("val/loss")
+    trainer = Trainer(max_epochs=3, callbacks=[saver], logger=False, default_root_dir="run")
+    trainer.fit(Regression(), Points())
+    (scores,) = trainer.validate(datamodule=Points(), ckpt_path="best", verbose=False)
+    assert scores["val/loss"] == saver.best["score"]
