@@ -50,6 +50,7 @@ TINY_NMT = [
             "model.encoder_layers": 1,
             "model.decoder_layers": 1,
             "model.dropout": 0.1,
+            "model.decoder_optimizer": "muon",
             "model.beam_size": 2,
             "model.max_length_ratio": 0.1,
             "data.vocab_size": 500,

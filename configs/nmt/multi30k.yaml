@@ -9,8 +9,9 @@ model:
     encoder_layers: 3
     decoder_layers: 2
     dropout: 0.1
-    lr: 0.004
-    warmup: 10%
+    optimizer: muon,weight_decay=0.05
+    lr: 0.008
+    warmup: 5%
 data:
   class_path: leyden.datamodules.nmt.TranslationData
   init_args:
@@ -20,8 +21,8 @@ data:
     vocab_size: 5000
     batch_tokens: 1300
 trainer:
-  max_steps: 4400
-  val_check_interval: 1100
+  max_steps: 3600
+  val_check_interval: 1200
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/bleu

@@ -8,6 +8,7 @@ import torch
 from torch import optim
 
 from leyden.errors import UserError, require, suggestion
+from leyden.training.muon import Muon
 
 _OPTIMIZERS: dict[str, Any] = {
     "adadelta": optim.Adadelta,
@@ -16,6 +17,7 @@ _OPTIMIZERS: dict[str, Any] = {
     "adamax": optim.Adamax,
     "adamw": optim.AdamW,
     "asgd": optim.ASGD,
+    "muon": Muon,
     "rmsprop": optim.RMSprop,
     "rprop": optim.Rprop,
     "sgd": optim.SGD,
@@ -57,5 +59,15 @@ class OptimizerSpec:
         except (ValueError, RuntimeError) as error:
             raise UserError(f"{option}: {error}") from None
 
-    def build(self, parameters: Iterable[torch.Tensor]) -> optim.Optimizer:
-        return self.factory(parameters, **self.settings)
+    def build(
+        self, parameters: Iterable[torch.Tensor], matrices: Iterable[torch.Tensor] = ()
+    ) -> optim.Optimizer:
+        """Return the optimizer. `matrices` are the hidden layers' weights, which Muon is for."""
+        if self.factory is not Muon:
+            return self.factory(parameters, **self.settings)
+        parameters, hidden = list(parameters), set(map(id, matrices))
+        groups = [
+            {"params": [p for p in parameters if (id(p) in hidden) == kind], "orthogonal": kind}
+            for kind in (False, True)
+        ]
+        return Muon([group for group in groups if group["params"]], **self.settings)

@@ -36,6 +36,11 @@ def local(tensor: Tensor) -> Tensor:
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
 
+def gathered(tensor: Tensor) -> Tensor:
+    """Return all of a tensor, on its device. Every rank must call it."""
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+
 def whole(values: Any, keep: bool = True) -> Any:
     """Return `values` with each sharded tensor gathered onto the CPU. Every rank must call it.
 

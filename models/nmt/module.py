@@ -164,7 +164,9 @@ class Translator(pl.LightningModule):
         encoder = list(self.network.encoder.parameters())
         in_encoder = set(map(id, encoder))
         decoder = [p for p in self.network.parameters() if id(p) not in in_encoder]
-        return [self.optimizer_specs[0].build(encoder), self.optimizer_specs[1].build(decoder)]
+        hidden = [m.weight for m in self.network.modules() if isinstance(m, torch.nn.Linear)]
+        sides = zip(self.optimizer_specs, (encoder, decoder), strict=True)
+        return [spec.build(parameters, hidden) for spec, parameters in sides]
 
     def training_step(self, batch: TrainingBatch) -> dict[str, Any]:
         window: list[TrainingBatch] = self.updates.window(self, batch)

@@ -86,6 +86,12 @@ def test_clipping_bounds_each_optimizers_gradient(data, algorithm, order):
     assert moved(model, trained(model, batches, gradient_clip_val=0), "encoder").norm(order) > 0.002
 
 
+def test_an_overflow_under_loss_scaling_skips_the_whole_step(data):
+    model = translator(data, optimizer="muon", encoder_optimizer="adamw")
+    plugins = [MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=2.0**40))]
+    assert not moved(model, trained(model, [one_direction(data)], plugins=plugins)).any()
+
+
 def test_loss_scaling_is_undone_before_clipping_for_every_optimizer(data):
     model, batches = translator(data), [one_direction(data)] * 2
     scaler = torch.amp.GradScaler("cpu", init_scale=256.0, growth_interval=1)

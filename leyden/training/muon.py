@@ -1,0 +1,84 @@
+"""Muon (Jordan et al. 2024): momentum whose singular values are all brought close to 1."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from leyden.errors import require
+from leyden.training import sharding
+
+# A quintic that pushes every singular value in (0, 1] to about 1 in a few steps.
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+_STEPS = 5
+
+
+class Muon(torch.optim.AdamW):
+    """Muon for groups marked `orthogonal`, and AdamW for the rest.
+
+    torch's own Muon works in bf16, which most CPUs emulate very slowly, and takes only matrices.
+    An update is scaled to the size of a typical AdamW one, so one learning rate serves both.
+    """
+
+    def __init__(
+        self,
+        params: Any,
+        lr: float = 1e-3,
+        momentum: float = 0.95,
+        betas: tuple[float, float] = (0.9, 0.98),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+    ) -> None:
+        require(0 <= momentum < 1, "muon's momentum must be at least 0 and below 1.")
+        super().__init__(params, lr, betas, eps, weight_decay, fused=True)
+        self._step_supports_amp_scaling = False  # a loss scaler must skip the whole step itself
+        for group in self.param_groups:
+            group["momentum"] = momentum
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        every = self.param_groups
+        for group in every:
+            if group.get("orthogonal"):
+                self._step_matrices(group)
+        self.param_groups = [group for group in every if not group.get("orthogonal")]
+        try:
+            super().step()
+        finally:
+            self.param_groups = every
+        return loss
+
+    @torch.no_grad()
+    def _step_matrices(self, group: dict[str, Any]) -> None:
+        by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
+            state = self.state[weight]
+            if not state:  # AdamW looks for a step in every state that it loads
+                state.update(step=torch.zeros(()), average=torch.zeros_like(weight))
+            state["average"].lerp_(weight.grad, 1 - group["momentum"])
+            ahead = weight.grad.lerp(state["average"], group["momentum"])  # Nesterov
+            by_shape[weight.shape].append((weight, sharding.gathered(ahead)))
+        for shape, pairs in by_shape.items():
+            updates = orthogonalised(torch.stack([ahead for _, ahead in pairs]))
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                size = 0.2 * max(shape) ** 0.5 * group["lr"]
+                weight.sub_(sharding.placed_like(update.to(weight.dtype), weight), alpha=size)
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Return a stack of matrices with their singular values near 1, by Newton-Schulz iteration."""
+    if matrices.size(1) > matrices.size(2):
+        return orthogonalised(matrices.mT).mT
+    first, second, third = _QUINTIC
+    with torch.autocast(matrices.device.type, enabled=False):
+        x = matrices.float()
+        x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+        for _ in range(_STEPS):
+            gram = x @ x.mT
+            x = x.baddbmm(gram.baddbmm(gram, gram, beta=second, alpha=third), x, beta=first)
+    return x
