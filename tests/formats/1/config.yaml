@@ -1,0 +1,128 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  devices: auto
+  strategy: auto
+  precision: null
+  num_sanity_val_steps: 1
+  enable_model_summary: false
+  num_nodes: 1
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: 80
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: 1
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: 40
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 20
+  enable_checkpointing: null
+  enable_progress_bar: null
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: leyden.models.nmt.Translator
+  init_args:
+    dim: 8
+    heads: 2
+    feedforward_dim: 8
+    encoder_layers: 1
+    decoder_layers: 1
+    dropout: 0.1
+    attention_dropout: 0.0
+    activation_dropout: 0.0
+    encoder_pre_norm: true
+    decoder_pre_norm: true
+    share_embeddings: true
+    tie_output: true
+    label_smoothing: 0.1
+    lambda_parallel: 1.0
+    optimizer: adamw,beta1=0.9,beta2=0.98,weight_decay=0.01
+    encoder_optimizer: null
+    decoder_optimizer: muon
+    lr: 0.02
+    warmup: 10%
+    lr_decay: linear
+    source: null
+    target: null
+    beam_size: 2
+    length_penalty: 1.0
+    n_best: 1
+    temperature: null
+    sampling_seed: 0
+    max_length_ratio: 0.1
+    piece_length: null
+    decode_tokens: 6000
+    bleu_tokenizer: null
+data:
+  class_path: leyden.datamodules.nmt.TranslationData
+  init_args:
+    langs:
+    - en
+    - fr
+    directions: all
+    dataset: sample
+    train_files: null
+    val_files: null
+    test_files: null
+    vocab_size: 360
+    vocab_algorithm: bpe
+    vocab_lines: 500000
+    batch_tokens: 200
+    max_length: 175
+    root: null
+    val_fraction: 0.05
+    max_held_out: 2000
+    split_seed: 0
+    num_workers: 0
+    pin_memory: null
+    encoding: utf-8
+    max_line_length: 1000000
+    max_expansion: 200
+init_from: null
+lambdas:
+  schedules: null
+averaging:
+  decay: 0.95
+early_stopping:
+  patience: 5
+  monitor: null
+  mode: auto
+  min_delta: 0.0
+checkpoint:
+  monitor: val/bleu
+  mode: auto
+  every_n_steps: 40
+  keep_every_n_steps: null
+  keep_last: null
+wandb:
+  mode: auto
+  project: null
+  entity: null
+  name: null
+  group: null
+  tags: null
+  timeout: 20.0
+optimizer: null
+lr_scheduler: null
