@@ -25,6 +25,9 @@ def expected(request):
 def test_its_checkpoint_predicts_as_it_did(expected):
     model = leyden.load("run/checkpoints/last.ckpt")
     assert model.predict(expected["inputs"]) == expected["outputs"]
+    lists = leyden.load("run/checkpoints/last.ckpt", n_best=2).predict(expected["inputs"])
+    scores = [each["score"] for line in lists for each in line["translations"]]
+    assert scores == pytest.approx(expected["scores"], abs=1e-4)
 
 
 def test_it_resumes_to_the_same_result(expected):
