@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 def test_the_demo_reaches_80_bleu(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
-    harness.spawn("fit", "--config=nmt.yaml", "--run_dir=run").succeeded()
+    harness.Job("fit", "--config=nmt.yaml", "--run_dir=run").result(timeout=900).succeeded()
     scores = harness.summary("run")["best"]["scores"]
     assert min(scores["val/bleu/en-fr"], scores["val/bleu/fr-en"]) >= 80
 

@@ -98,7 +98,10 @@ def test_a_step_runs_in_other_precisions(task, finished, precision):
     short = [*task.tiny, "--trainer.max_steps=2", "--trainer.limit_val_batches=1"]
     run("fit", *short, f"--trainer.precision={precision}", "--run_dir=run").succeeded()
     ours, full = (harness.metrics(f)[0]["train/loss"] for f in ("run", finished(1, *short)))
-    assert ours != full
+    if precision == "64-true":  # its loss may well round to the same number
+        assert torch.float64 in {w.dtype for w in harness.load("run")["state_dict"].values()}
+    else:
+        assert ours != full
     assert ours == pytest.approx(full, rel=0.05)
     run("predict", "--ckpt_path=run/checkpoints/best.ckpt", stdin=task.inputs).succeeded()
 

@@ -78,7 +78,8 @@ def test_weights_that_overflow_after_a_finite_loss_are_not_saved():
 
 
 def test_a_job_of_another_size_than_its_launcher_started_is_refused():
-    batch_script = {"SLURM_NTASKS": "1", "SLURM_JOB_ID": "7", "SLURM_NODEID": "0"}
+    batch_script = {"SLURM_NTASKS": "1", "SLURM_JOB_ID": "7"}
+    batch_script |= {f"SLURM_{name}": "0" for name in ("NODEID", "LOCALID", "PROCID")}
     run(*FIT, "--trainer.devices=2", env=batch_script).refused("SLURM started 1", "srun")
     torchrun = {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "RANK": "0"}
     run(*FIT, "--trainer.devices=1", env=torchrun | {"LOCAL_RANK": "0"}).refused(
