@@ -10,7 +10,9 @@ from leyden.errors import UserError, suggestion
 from leyden.training import clock
 
 Mode = Literal["auto", "max", "min"]
-_LOWER_IS_BETTER = re.compile(r"loss|perplexity|error|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll)")
+_LOWER_IS_BETTER = re.compile(
+    r"loss|perplexity|error|copied|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll)"
+)
 
 
 class MonitoringCallback(pl.Callback):

@@ -15,7 +15,8 @@ from leyden.training import clock
 class RunningLoss(pl.Callback):
     """Logs `train/loss`, the mean since the previous row.
 
-    Each entry of a `losses` dict that `training_step` returns becomes `train/loss/<name>`.
+    Each entry of a `losses` dict that `training_step` returns becomes `train/loss/<name>`, and
+    each entry of a `means` dict `train/<name>`.
     """
 
     def __init__(self) -> None:
@@ -40,6 +41,7 @@ class RunningLoss(pl.Callback):
     ) -> None:
         outputs = outputs if isinstance(outputs, Mapping) else {"loss": outputs}
         losses = {f"train/loss/{name}": x for name, x in outputs.get("losses", {}).items()}
+        losses |= {f"train/{name}": x for name, x in outputs.get("means", {}).items()}
         if outputs.get("loss") is not None:
             # Lightning has divided an automatic loss by the number of accumulated batches.
             losses = {"train/loss": outputs["loss"] * trainer.accumulate_grad_batches, **losses}

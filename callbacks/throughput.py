@@ -17,12 +17,13 @@ class Throughput(pl.Callback):
     """Logs `train/batches_per_second` over all ranks, leaving out validation.
 
     Each entry of a `counts` dict that `training_step` returns, such as `tokens`, becomes
-    `train/<name>_per_second`.
+    `train/<name>_per_second`. Each entry of a `seconds` dict becomes `train/time_share/<name>`.
     """
 
     def __init__(self) -> None:
         self.seconds = {"training": 0.0, "validation": 0.0}  # over every attempt at the run
         self._counts: Counter[str] = Counter()
+        self._spent: Counter[str] = Counter()
         self._window = 0.0
         self._mark = time.perf_counter()
 
@@ -37,16 +38,21 @@ class Throughput(pl.Callback):
         batch: Any,
         batch_idx: int,
     ) -> None:
-        counts = outputs.get("counts", {}) if isinstance(outputs, Mapping) else {}
-        self._counts.update({"batches": 1, **counts})
+        outputs = outputs if isinstance(outputs, Mapping) else {}
+        self._counts.update({"batches": 1, **outputs.get("counts", {})})
+        self._spent.update(outputs.get("seconds", {}))
         logging = clock.is_log_step(trainer)
         if logging and pl_module.device.type != "cpu":
             torch.accelerator.synchronize()
         self._window += self._spend("training")
         if logging:
-            total = sum(ranks.gather(self._counts), Counter[str]())
-            record(trainer, {f"train/{k}_per_second": n / self._window for k, n in total.items()})
-            self._counts, self._window = Counter(), 0.0
+            # A count may be a tensor, which has stayed on the device until now.
+            mine = Counter({name: float(count) for name, count in self._counts.items()})
+            total = sum(ranks.gather(mine), Counter[str]())
+            amounts = {f"train/{name}_per_second": count for name, count in total.items()}
+            amounts |= {f"train/time_share/{name}": x for name, x in self._spent.items()}
+            record(trainer, {name: amount / self._window for name, amount in amounts.items()})
+            self._counts, self._spent, self._window = Counter(), Counter(), 0.0
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if not trainer.sanity_checking:

@@ -1,7 +1,7 @@
 """What translation data hands to a translation model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -29,8 +29,38 @@ class Pairs(NamedTuple):
     longest_source: int  # in the whole corpus, in subwords
 
 
-# A batch holds one entry per loss term, and each term one set of pairs per direction.
-TrainingBatch = dict[str, list[Pairs]]
+class Route(NamedTuple):
+    """Two translations in a row, the second of the first's output."""
+
+    source: str
+    via: str
+    target: str
+
+    def __str__(self) -> str:
+        return "-".join(self)
+
+
+class Upcoming:
+    """The unframed sources of several steps on one rank, and the current step's place among them.
+
+    It is no tuple or dataclass, so that Lightning leaves it on the host.
+    """
+
+    def __init__(self, sources: list[list[np.ndarray]], place: int) -> None:
+        self.sources, self.place = sources, place
+
+
+class Relay(NamedTuple):
+    """Pairs whose sources the model translates itself, to learn from its translations."""
+
+    route: Route
+    pairs: Pairs
+    upcoming: Upcoming
+
+
+# A batch holds one entry per loss term, and each term one `Pairs` or `Relay` per direction. The
+# discriminator and the language models have, for each of their steps, one per language.
+TrainingBatch = dict[str, list[Any]]
 
 
 class TextPairs(NamedTuple):
@@ -40,6 +70,38 @@ class TextPairs(NamedTuple):
     indices: list[int]
     sources: list[str]
     references: list[str]
+
+
+class TextRoute(NamedTuple):
+    """Untouched lines to score after two translations."""
+
+    route: Route
+    indices: list[int]
+    sources: list[str]
+    references: list[str]
+
+
+class SubwordVectors(NamedTuple):
+    """Some subwords' ids, and a row of values for each."""
+
+    ids: np.ndarray
+    values: np.ndarray
+
+
+@runtime_checkable
+class HasTerms(Protocol):
+    """Data that can name its loss terms before training starts."""
+
+    def term_names(self) -> list[str]:
+        """Return the keys of its training batches."""
+
+
+@runtime_checkable
+class HasVectors(Protocol):
+    """Data that may have pretrained vectors."""
+
+    def subword_vectors(self, dim: int, langs: Sequence[str]) -> SubwordVectors | None:
+        """Return the vectors for an embedding table that serves these languages."""
 
 
 def framed(sentences: Sequence[Sequence[int] | np.ndarray], start: int) -> torch.Tensor:

@@ -19,6 +19,8 @@ _WORD_START = "\u2581"
 _SPACES = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u2581]+")
 # Soft hyphens and zero-width spaces, but not the joiners that some scripts spell with.
 _INVISIBLE = re.compile(r"[\xad\u200b\u2060\ufeff]")
+# Thai and Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 Algorithm = Literal["bpe", "unigram"]
 
@@ -97,11 +99,18 @@ class Subwords:
         """Return the text of one id, with a space in front if it starts a word."""
         return str(self._pieces.id_to_piece(index)).replace(_WORD_START, " ")
 
+    def word_starts(self) -> list[bool]:
+        """Say of each id whether it opens a word. In a script without spaces, every piece does."""
+        pieces = map(self.piece, range(len(self)))
+        return [text[0] == " " or bool(_UNSPACED.match(text)) for text in pieces]
+
     def byte_ids(self) -> range:
         """Return the ids that spell out characters which the vocabulary lacks."""
         first = _FIRST_START + len(self.langs)
         return range(first, first + 256)
 
-    def never_generated(self) -> list[int]:
-        """Return the ids that have no place in a translation."""
-        return [index for index in range(self.byte_ids().start) if index != END]
+    def never_generated(self, allowed: Iterable[int] | None = None) -> list[int]:
+        """Return the ids that have no place in a translation, which may be limited to some."""
+        usable = set(range(self.byte_ids().start, len(self)))
+        usable = usable if allowed is None else usable.intersection(allowed)
+        return [index for index in range(len(self)) if index != END and index not in usable]

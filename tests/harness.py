@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def flags(settings):
 
 
 SMALL_NMT = [
-    "--config=nmt.yaml",
+    "--config=nmt/sample-supervised.yaml",
     *flags(
         {
             "model.dim": 48,
@@ -42,7 +43,7 @@ SMALL_NMT = [
 ]
 # Learns next to nothing, but has dropout, averaging and several saves and validations.
 TINY_NMT = [
-    "--config=nmt.yaml",
+    "--config=nmt/sample-supervised.yaml",
     *flags(
         {
             "model.dim": 16,
@@ -60,6 +61,58 @@ TINY_NMT = [
             "trainer.limit_val_batches": 1,
             "trainer.log_every_n_steps": 2,
             "checkpoint.every_n_steps": 3,
+        }
+    ),
+]
+_EVERY_TERM = {
+    "data.dataset": "sample-unpaired",
+    "data.max_held_out": 20,
+    "data.terms.denoising": "all",
+    "data.terms.back_translation": "all",
+    "data.terms.discriminator": 1,
+    "model.lambda_denoising": "0:1,100%:0.5",
+    "model.lambda_back_translation": "2:0,4:1",
+    "model.lambda_adversarial": 0.1,
+}
+# All four optimizers, parts per language, and windows of generation that straddle the saves.
+TINY_UNSUPERVISED = [
+    *TINY_NMT,
+    *flags(
+        {
+            **_EVERY_TERM,
+            "data.batch_tokens": 40,
+            "data.terms.parallel": "en-fr",
+            "data.terms.autoencoding": "en-fr-fr",
+            "data.terms.language_model": 1,
+            "data.terms.generate_ahead": 4,
+            "model.architecture": "bilstm",
+            "model.decoder_layers": 2,
+            "model.sharing.decoder_layers": 1,
+            "model.lambda_autoencoding": 0.5,
+            "model.lambda_language_model": 0.5,
+            "model.language_model.pretraining_steps": 1,
+            "model.encoder_optimizer": "adam_inverse_sqrt,warmup_updates=10",
+            "model.discriminator.dropout": 0.1,
+            "model.discriminator.hidden_dim": 16,
+            "model.generation.refresh_steps": 5,
+            "model.generation.momentum": 0.5,
+            "model.generation.temperature": 0.5,
+            "checkpoint.monitor": "val/round_trip",
+        }
+    ),
+]
+SMALL_UNSUPERVISED = [
+    *SMALL_NMT,
+    *flags(
+        {
+            **_EVERY_TERM,
+            "data.batch_tokens": 200,
+            "model.lambda_denoising": "0:1,20%:0",
+            "model.lambda_back_translation": "80%:0,90%:1",
+            "model.sharing.encoder_layers": 0,
+            "model.lexical_shortcut": True,
+            "model.beam_size": 2,
+            "trainer.max_steps": 150,
         }
     ),
 ]
@@ -175,8 +228,9 @@ def assert_same_run(folder, reference):
         torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], rtol=0, atol=0)
         states = ([o["state"] for o in each["optimizer_states"]] for each in (ours, theirs))
         torch.testing.assert_close(*states, rtol=0, atol=0)
+    timed = "per_second|time_share"
     ours, theirs = (
-        [{k: v for k, v in row.items() if "per_second" not in k} for row in metrics(each)]
+        [{k: v for k, v in row.items() if not re.search(timed, k)} for row in metrics(each)]
         for each in (folder, reference)
     )
     assert ours == theirs

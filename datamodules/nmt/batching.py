@@ -1,12 +1,30 @@
 """Training batches of a fixed number of tokens."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from leyden.datamodules.nmt.corpus import Corpus
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import Direction, Pairs, TrainingBatch, cut_by_tokens, framed
+from leyden.sentence_batches import (
+    Direction,
+    Pairs,
+    Relay,
+    Route,
+    TrainingBatch,
+    Upcoming,
+    cut_by_tokens,
+    framed,
+)
+
+
+class BatchSize(NamedTuple):
+    """The last arguments of `Bitext`."""
+
+    max_length: int
+    batch_tokens: int
+    batch_sentences: int | None
 
 
 class Bitext:
@@ -19,6 +37,7 @@ class Bitext:
         held_out: Lines that are for validation.
         max_length: Pairs with a longer side, in subwords, are dropped.
         batch_tokens: Sentences times the longest side, with its end token.
+        batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
     """
 
     def __init__(
@@ -29,6 +48,7 @@ class Bitext:
         held_out: np.ndarray,
         max_length: int,
         batch_tokens: int,
+        batch_sentences: int | None = None,
     ) -> None:
         self.direction, self.corpora, self.starts = direction, corpora, starts
         source, target = (corpus.lengths for corpus in corpora)
@@ -44,22 +64,32 @@ class Bitext:
         longer, gap = longer[self.lines], (source - target)[self.lines]
         self._keys = longer.astype(np.int64) * (2 * int(longer.max(initial=0)) + 1) + gap
         # Shuffling only reorders pairs of equal length, so every epoch has the same cuts.
-        self._bounds = cut_by_tokens(np.sort(longer) + 1, batch_tokens)
-        self._planned: tuple[int, int] | None = None
+        if batch_sentences is None:
+            self._bounds = cut_by_tokens(np.sort(longer) + 1, batch_tokens)
+        else:
+            self._bounds = [*range(0, len(longer), batch_sentences), len(longer)]
+        # The order of the lines and of the batches, in the latest epoch of each seed.
+        self._plans: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
-    def batch(self, seed: int, number: int) -> Pairs:
-        """Return batch `number` of an endless stream that visits every pair once an epoch."""
+    def lines_of(self, seed: int, number: int) -> list[int]:
+        """Return the lines in batch `number` of the stream, which has each once an epoch."""
         epoch, index = divmod(number, len(self))
-        if self._planned != (seed, epoch):
+        if seed not in self._plans or self._plans[seed][0] != epoch:
             random = np.random.default_rng(derive_seed(seed, "pairs", *self.direction, epoch))
             shuffled = random.permutation(len(self.lines))
-            self._sorted = self.lines[shuffled[np.argsort(self._keys[shuffled], kind="stable")]]
-            self._turns, self._planned = random.permutation(len(self)), (seed, epoch)
-        turn = self._turns[index]
-        lines = self._sorted[self._bounds[turn] : self._bounds[turn + 1]].tolist()
+            order = self.lines[shuffled[np.argsort(self._keys[shuffled], kind="stable")]]
+            self._plans[seed] = (epoch, order, random.permutation(len(self)))
+        _, order, turns = self._plans[seed]
+        return order[self._bounds[turns[index]] : self._bounds[turns[index] + 1]].tolist()
+
+    def batch(self, seed: int, number: int) -> Pairs:
+        """Return batch `number` of an endless stream."""
+        return self.pairs(self.lines_of(seed, number))
+
+    def pairs(self, lines: list[int]) -> Pairs:
         sources, targets = ([corpus[line] for line in lines] for corpus in self.corpora)
         return Pairs(
             self.direction,
@@ -70,15 +100,57 @@ class Bitext:
         )
 
 
+class Repeated(NamedTuple):
+    """One of several batches that a step takes from a stream."""
+
+    bitext: Bitext
+    turn: int
+    times: int
+
+    def batch(self, seed: int, number: int) -> Pairs:
+        return self.bitext.batch(seed, number * self.times + self.turn)
+
+
+class Relayed:
+    """A stream whose batches show the sources of a whole window of `ahead` steps."""
+
+    def __init__(self, route: Route, bitext: Bitext, ahead: int) -> None:
+        self.route, self.bitext, self.ahead = route, bitext, ahead
+        self._window: tuple[int, range] | None = None
+
+    def batch(self, seed: int, number: int, ranks: int = 1) -> Relay:
+        seed, place = derive_seed(seed, self.route), number // ranks % self.ahead
+        first = number - place * ranks
+        numbers = range(first, first + self.ahead * ranks, ranks)
+        if self._window != (seed, numbers):
+            self._lines = [self.bitext.lines_of(seed, each) for each in numbers]
+            self._sources = [[self.bitext.corpora[0][i] for i in each] for each in self._lines]
+            self._window = (seed, numbers)
+        return Relay(
+            self.route, self.bitext.pairs(self._lines[place]), Upcoming(self._sources, place)
+        )
+
+
+Stream = Bitext | Repeated | Relayed
+
+
 class TermBatches:
     """Each step's pairs for every loss term and direction, each from a stream of its own."""
 
-    def __init__(self, terms: Mapping[str, Sequence[Bitext]], seed: int) -> None:
-        self.terms, self.seed = terms, seed
-        self.per_epoch = max(len(stream) for streams in terms.values() for stream in streams)
+    def __init__(self, terms: Mapping[str, Sequence[Stream]], seed: int, ranks: int = 1) -> None:
+        self.terms, self.seed, self.ranks = terms, seed, ranks
+        every = (stream for streams in terms.values() for stream in streams)
+        self.per_epoch = max(len(x if isinstance(x, Bitext) else x.bitext) for x in every)
 
     def __getitem__(self, number: int) -> TrainingBatch:
-        return {
-            term: [stream.batch(self.seed, number) for stream in streams]
-            for term, streams in self.terms.items()
-        }
+        batch: TrainingBatch = {}
+        for term, streams in self.terms.items():
+            # Terms that read the same text read it in different orders.
+            seed = self.seed if term == "parallel" else derive_seed(self.seed, term)
+            batch[term] = [
+                x.batch(seed, number, self.ranks)
+                if isinstance(x, Relayed)
+                else x.batch(seed, number)
+                for x in streams
+            ]
+        return batch

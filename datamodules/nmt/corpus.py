@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -29,10 +29,22 @@ def cache_name(kind: str, *depends_on: object) -> str:
 
 @dataclass(frozen=True)
 class TextFile:
-    """One sentence a line."""
+    """One sentence a line. Only the lines from `first` up to `last` are read."""
 
     path: Path
     reader: TextReader
+    first: int = 0
+    last: int | None = None
+
+    def __str__(self) -> str:
+        span = "" if self.last is None else f" (lines {self.first + 1:,} to {self.last:,})"
+        return f"{self.path}{span}"
+
+    def head(self, count: int | None) -> "TextFile":
+        """Return at most the first `count` lines, or all."""
+        if count is None or (self.last is not None and self.last <= self.first + count):
+            return self
+        return replace(self, last=self.first + count)
 
     @cached_property
     def checksum(self) -> str:
@@ -45,7 +57,7 @@ class TextFile:
     @property
     def identity(self) -> tuple[Any, ...]:
         """What decides the lines that are read."""
-        return (self.checksum, *astuple(self.reader))
+        return (self.checksum, *astuple(self.reader), self.first, self.last)
 
     @cached_property
     def line_count(self) -> int:
@@ -55,7 +67,7 @@ class TextFile:
         return int(cached(cache_name("lines", self.identity) + "/count", count).read_text())
 
     def lines(self) -> Iterator[str]:
-        return self.reader.lines(self.path)
+        return islice(self.reader.lines(self.path), self.first, self.last)
 
     def select(self, indices: np.ndarray) -> list[str]:
         """Return some lines, in the file's order."""

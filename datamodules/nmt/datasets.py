@@ -1,15 +1,21 @@
 """The named translation data sets."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from leyden.datamodules.download import Download, fetch
+from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.samples import english_french
 from leyden.errors import require
+from leyden.text import TextReader
 
-Dataset = Literal["sample", "multi30k"]
+Dataset = Literal["sample", "multi30k", "sample-unpaired", "multi30k-unpaired"]
 
 _LANGS = {"sample": ("en", "fr"), "multi30k": ("de", "en", "fr")}
+# An unpaired set keeps this many training pairs, and deals the rest out as monolingual text.
+_PAIRS_KEPT = {"sample-unpaired": 300, "multi30k-unpaired": 0}
+_TRAINING_PAIRS = {"sample-unpaired": english_french.SIZES["train"], "multi30k-unpaired": 29_000}
 # Elliott, Frank, Sima'an and Specia 2016; Elliott et al. 2017. For non-commercial research.
 MULTI30K_URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/"
@@ -28,14 +34,32 @@ MULTI30K_SHA256 = {
 }
 
 
+def dataset_text(
+    dataset: Dataset, split: str, lang: str, langs: Sequence[str], reader: TextReader
+) -> TextFile | None:
+    """Return the lines of a split, which may be `mono`, if the data set has it."""
+    kept = _PAIRS_KEPT.get(dataset)
+    if split == "mono" and kept is not None:
+        # Each language gets its own equal run of lines, English the first.
+        turn = sorted(langs, key=lambda each: (each != "en", each)).index(lang)
+        share = (_TRAINING_PAIRS[dataset] - kept) // len(langs)
+        first = kept + turn * share
+        return TextFile(dataset_file(dataset, "train", lang), reader, first, first + share)
+    if split == "mono" or (split == "train" and kept == 0):
+        return None
+    file = TextFile(dataset_file(dataset, split, lang), reader)
+    return file.head(kept) if split == "train" else file
+
+
 def dataset_file(dataset: Dataset, split: str, lang: str) -> Path:
     """Return one split of one language, generating or downloading it if need be."""
+    langs = _LANGS[dataset.removesuffix("-unpaired")]
     require(
-        lang in _LANGS[dataset],
-        f"--data.langs: the {dataset} data has {', '.join(_LANGS[dataset])}, not {lang}. "
+        lang in langs,
+        f"--data.langs: the {dataset} data has {', '.join(langs)}, not {lang}. "
         "Name a folder of your own with --data.root.",
     )
-    if dataset == "sample":
+    if dataset.startswith("sample"):
         return english_french.folder() / f"{split}.{lang}"
     name = f"{'test_2016_flickr' if split == 'test' else split}.{lang}.gz"
     return fetch(Download(f"multi30k/{name}", f"{MULTI30K_URL}/{name}", MULTI30K_SHA256[name]))

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from itertools import permutations
+from typing import TypeVar
 
 from leyden.errors import require, suggestion
 from leyden.sentence_batches import Direction
+
+T = TypeVar("T")
 
 
 def parse_langs(langs: Sequence[str] | str) -> list[str]:
@@ -41,6 +44,22 @@ def parse_directions(directions: Sequence[str] | str, langs: Sequence[str]) -> l
             + suggestion(name, ["all", "from_first", *named]),
         )
     return [named[name] for name in names]
+
+
+def choose(
+    names: Sequence[str] | str | None, every: Sequence[T], meant_by_all: Sequence[T], option: str
+) -> list[T]:
+    """Return `all`, `none` or those named, among languages, directions or routes."""
+    if names is None or names in ("all", "none"):
+        return list(meant_by_all) if names == "all" else []
+    named = {str(each): each for each in every}
+    for name in _listed(names):
+        require(
+            name in named,
+            f"{option}: {name!r} is not all, none or one of {', '.join(list(named)[:12])}."
+            + suggestion(name, ["all", "none", *named]),
+        )
+    return [named[name] for name in dict.fromkeys(_listed(names))]
 
 
 def _listed(names: Sequence[str] | str) -> list[str]:

@@ -1,46 +1,65 @@
 """The translation task's data."""
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from leyden import files
+from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
-from leyden.datamodules.folders import cached
-from leyden.datamodules.nmt import findings
-from leyden.datamodules.nmt.batching import Bitext, TermBatches
-from leyden.datamodules.nmt.corpus import Corpus, cache_name
+from leyden.datamodules.nmt import findings, scoring
+from leyden.datamodules.nmt.batching import BatchSize, Bitext, TermBatches
+from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.nmt.datasets import Dataset
-from leyden.datamodules.nmt.languages import parse_directions, parse_langs
+from leyden.datamodules.nmt.languages import choose, parse_directions, parse_langs
+from leyden.datamodules.nmt.pretrained import Pretrained
+from leyden.datamodules.nmt.sources import Sources
 from leyden.datamodules.nmt.splits import Splits
+from leyden.datamodules.nmt.streams import Streams
+from leyden.datamodules.nmt.terms import Plan, Terms
+from leyden.datamodules.nmt.vocabulary import Vocabulary
+from leyden.datamodules.nmt.warm_start import Rough, WarmStart
 from leyden.errors import require
 from leyden.protocols import Findings
-from leyden.seeding import derive_seed
-from leyden.sentence_batches import TextPairs
-from leyden.subwords import Algorithm, Subwords, normalise
+from leyden.sentence_batches import Direction, Route, SubwordVectors
+from leyden.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
-_LINES_SCORED_AT_ONCE = 128
 
 
 class TranslationData(DataModule):
-    """Raw parallel text, one sentence a line: train.L, val.L and test.L for each language L.
+    """Raw text, one sentence a line: parallel train.L, val.L and test.L, and monolingual mono.L.
 
     Args:
         langs: Two or more language codes, which are also the files' endings.
-        directions: What to train and score: all, from_first (the first language into each of the
-            others), or a list such as [en-fr].
-        dataset: A named data set, used unless `root` or `train_files` is given.
+        directions: What to score and, by default, to train on parallel text: all, from_first (the
+            first language into each of the others), or a list such as [en-fr].
+        terms: Which batches make up a training step.
+        routes: Round trips such as en-fr-en and pivots such as en-de-fr to score: all, none or a
+            list. auto is those of `terms.back_translation`.
+        dataset: A named data set, used unless `root`, `train_files` or `mono_files` is given.
         train_files: A file per language, in place of train.L.
         val_files: A file per language, in place of val.L.
         test_files: A file per language, in place of test.L.
+        mono_files: A file per language, in place of mono.L.
+        back_source_files: A file per direction, in place of the synthetic back.en-fr.en.
+        back_target_files: A file per direction, in place of the real back.en-fr.fr.
+        max_lines: Read only this many first lines of the train, mono or back files.
         vocab_size: The most subwords to learn, over all languages.
         vocab_algorithm: SentencePiece's algorithm.
-        vocab_lines: The most training lines of each language to learn subwords from.
+        vocab_lines: The most lines of each training file to learn subwords from.
+        vocab_from: Take the subwords from this checkpoint instead.
+        mask_min_count: Generate only subwords seen this often in the target language.
+        mask_files: For a language, `word count` lines to count in place of its training text.
+        vectors: Start embeddings from the induced lexicon, or from joint skip-gram vectors.
+        vector_files: Start them from word2vec text files: one per language, or one under `all`.
+        skipgram_epochs: Passes of skip-gram training.
+        rough: The built-in rough translator.
         batch_tokens: The size of a batch for one direction on one rank, padding included.
+        batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
         max_length: Training pairs with a side of more subwords are dropped, and counted.
     """
 
@@ -49,14 +68,28 @@ class TranslationData(DataModule):
         *,
         langs: list[str] | str = "en,fr",
         directions: list[str] | str = "all",
+        terms: Terms = Terms(),
+        routes: list[str] | str | None = "auto",
         dataset: Dataset | None = None,
         train_files: dict[str, Path] | None = None,
         val_files: dict[str, Path] | None = None,
         test_files: dict[str, Path] | None = None,
+        mono_files: dict[str, Path] | None = None,
+        back_source_files: dict[str, Path] | None = None,
+        back_target_files: dict[str, Path] | None = None,
+        max_lines: dict[str, int] | None = None,
         vocab_size: int = 8000,
         vocab_algorithm: Algorithm = "bpe",
         vocab_lines: int = 500_000,
+        vocab_from: Path | None = None,
+        mask_min_count: int | None = None,
+        mask_files: dict[str, Path] | None = None,
+        vectors: Literal["induced", "skipgram"] | None = None,
+        vector_files: dict[str, Path] | None = None,
+        skipgram_epochs: int = 10,
+        rough: Rough = Rough(),
         batch_tokens: int = 2000,
+        batch_sentences: int | None = None,
         max_length: int = 175,
         **kwargs: Any,
     ) -> None:
@@ -65,43 +98,52 @@ class TranslationData(DataModule):
         self.directions = parse_directions(directions, self.langs)
         self.vocab_size, self.vocab_algorithm = vocab_size, vocab_algorithm
         self.vocab_lines, self.batch_tokens, self.max_length = vocab_lines, batch_tokens, max_length
-        for name in ("vocab_size", "vocab_lines", "batch_tokens", "max_length"):
-            require(getattr(self, name) >= 1, f"--data.{name} must be at least 1.")
-        named = {"train": train_files, "val": val_files, "test": test_files}
-        for split, paths in named.items():
+        self.vocab_from, self.batch_sentences = vocab_from, batch_sentences
+        self.mask_min_count, self.mask_files = mask_min_count, mask_files or {}
+        sizes = ("vocab_size", "vocab_lines", "batch_tokens", "max_length", "batch_sentences")
+        counts = {name: getattr(self, name) for name in (*sizes, "mask_min_count")}
+        counts |= {f"max_lines.{kind}": count for kind, count in (max_lines or {}).items()}
+        for name, count in (counts | {"skipgram_epochs": skipgram_epochs}).items():
+            require(count is None or count >= 1, f"--data.{name} must be at least 1.")
+        named = {"train": train_files, "val": val_files, "test": test_files, "mono": mono_files}
+        back = {"back_source": back_source_files, "back_target": back_target_files}
+        for split, paths in (named | {"mask": mask_files}).items():
             for lang in paths or ():
                 require(lang in self.langs, f"--data.{split}_files: {lang} is not in --data.langs.")
+        for side, paths in back.items():
+            pairs = parse_directions("all", self.langs)
+            choose(list(paths or ()), pairs, pairs, f"--data.{side}_files")
+        choose(list(max_lines or ()), ("train", "mono", "back"), (), "--data.max_lines")
+
+        terms = settings.group(Terms, terms)
+        self.plan = plan = Plan(terms, self.langs, self.directions, vectors is not None)
+        every = plan.round_trips + plan.pivots
+        auto = routes == "auto"
+        self.routes = (
+            plan.back_translation if auto else choose(routes, every, every, "--data.routes")
+        )
         used = [lang for lang in self.langs if any(lang in pair for pair in self.directions)]
-        self.splits = Splits(used, dataset, self.root, named, self.reader)
+        self.splits = Splits(
+            used, dataset, self.root, named | back, self.reader, max_lines, self.langs
+        )
+        round_trips = {route.source for route in self.routes if route.source == route.target}
+        self.sources = Sources(plan, self.splits, self.directions, self.held_out, round_trips)
+        self.warm_start = WarmStart(settings.group(Rough, rough), self.sources)
+        self.pretrained = Pretrained(vectors, vector_files or {}, skipgram_epochs, self.langs)
 
     def learn_vocabs(self) -> dict[str, Any]:
-        train = self.splits.required("train")
-
-        def learn(path: Path) -> None:
-            lines = np.delete(np.arange(self._train_size), self.held_out_lines)
-            if len(lines) > self.vocab_lines:
-                random = np.random.default_rng(derive_seed("vocabulary"))
-                lines = random.choice(lines, self.vocab_lines, replace=False)
-            text = []
-            for file in train.values():
-                selected = file.select(lines)
-                require(any(map(normalise, selected)), f"{file.path} holds only blank lines.")
-                text += selected
-            subwords = Subwords.learn(text, self.langs, self.vocab_size, self.vocab_algorithm)
-            files.write_text(path, subwords.serialised)
-
-        name = cache_name(
-            "subwords",
-            [file.identity for file in train.values()],
-            self.held_out_lines.tolist(),
-            (self.langs, self.vocab_size, self.vocab_algorithm, self.vocab_lines),
-        )
-        return {"subwords": cached(f"{name}/model", learn).read_text()}
+        vocabulary = Vocabulary(self.sources, self.vocab_lines)
+        if self.vocab_from is None:
+            subwords = vocabulary.learn(self.vocab_size, self.vocab_algorithm)
+        else:
+            subwords = vocabulary.of_checkpoint(Path(self.vocab_from).expanduser())
+        masks = vocabulary.masks(subwords, self.mask_min_count, self.mask_files)
+        return {"subwords": subwords.serialised, **masks}
 
     @cached_property
     def subwords(self) -> Subwords:
         subwords = Subwords(self.vocabs["subwords"])
-        for lang in self.splits.langs:
+        for lang in {*self.splits.langs, *self.plan.named_langs}:
             require(
                 lang in subwords.langs,
                 f"--data.langs: the checkpoint's vocabulary has {', '.join(subwords.langs)}, not "
@@ -109,97 +151,90 @@ class TranslationData(DataModule):
             )
         return subwords
 
-    @cached_property
+    @property
     def held_out_lines(self) -> np.ndarray:
-        """The training lines that stand in for a missing validation split."""
-        if self.splits.find("val") or not self.splits.find("train"):
-            return np.empty(0, dtype=np.int64)
-        return self.held_out(self._train_size)
+        """The parallel training lines that stand in for a missing validation split."""
+        return self.sources.held_out_pairs
 
     @cached_property
+    def streams(self) -> Streams:
+        size = BatchSize(self.max_length, self.batch_tokens, self.batch_sentences)
+        return Streams(self.sources, self.subwords, size, self.warm_start.sides)
+
+    @property
     def bitexts(self) -> list[Bitext]:
-        """The training pairs of each direction."""
-        train = self.splits.required("train")
-        corpora = {lang: Corpus(file, self.subwords) for lang, file in train.items()}
-        bitexts = []
-        for direction in self.directions:
-            source, target = direction
-            bitext = Bitext(
-                direction,
-                (corpora[source], corpora[target]),
-                (self.subwords.start(source), self.subwords.start(target)),
-                self.held_out_lines,
-                self.max_length,
-                self.batch_tokens,
-            )
-            require(
-                len(bitext),
-                f"{train[source].path} and {train[target].path} leave nothing to train on: "
-                f"{findings.dropped(bitext, self.max_length)}.",
-            )
-            bitexts.append(bitext)
-        return bitexts
+        """The parallel training pairs of each direction."""
+        return [each for (kind, _), each in self.streams.bitexts.items() if kind == "train"]
+
+    def term_names(self) -> list[str]:
+        return list(self.streams.by_term)
+
+    def subword_vectors(self, dim: int, langs: Sequence[str]) -> SubwordVectors | None:
+        return self.pretrained.vectors(dim, langs, self.streams, self.warm_start)
 
     def texts(self, split: Split) -> dict[str, list[str]]:
-        """Return a split's untouched lines, by language."""
+        """Return a split's untouched parallel lines, by language."""
         if split == "val" and len(self.held_out_lines):
-            train = self.splits.required("train")
-            return {lang: file.select(self.held_out_lines) for lang, file in train.items()}
-        return {lang: list(file.lines()) for lang, file in self.splits.required(split).items()}
+            train = self.sources.train
+            return {lang: text.file.select(text.held_out) for lang, text in train.items()}
+        optional = split == "val" and self.plan.mono_langs
+        found = self.splits.find(split) if optional else self.splits.required(split)
+        return {lang: list(file.lines()) for lang, file in found.items()}
 
     def setup(self, stage: str) -> None:
-        if self.splits.dataset == "sample" and stage != "predict":
+        generated = str(self.splits.dataset).startswith("sample")
+        if generated and stage != "predict":
             log.info(
                 "The data is generated from a small grammar, so its scores are not a benchmark."
             )
         elif stage != "predict":
-            for split in {"fit": ("train", "val"), "test": ("test",)}.get(stage, ("val",)):
-                if paths := [str(file.path) for file in self.splits.find(split).values()]:
-                    log.info("%s: %s", split, ", ".join(paths))
+            scored = "test" if stage == "test" else "val"
+            named: dict[str, list[TextFile]] = {}
+            for role, text in self.sources.by_role().items() if stage == "fit" else ():
+                named.setdefault(role.partition(".")[0], []).append(text.file)
+            for split, each in (named | {scored: [*self.splits.find(scored).values()]}).items():
+                if each:
+                    log.info("%s: %s", split, ", ".join(map(str, each)))
         if stage == "fit":
-            for bitext in self.bitexts:
-                dropped = findings.dropped(bitext, self.max_length)
-                pairs = f"{bitext.direction}: {len(bitext.lines):,} training pairs"
-                log.info("%s%s.", pairs, f"; dropped {dropped}" if dropped else "")
-            if held_out := len(self.held_out_lines):
-                log.info("No validation files, so %d training pairs are held out.", held_out)
+            for line in (*self.streams.sizes(), *self.sources.notes()):
+                log.info("%s", line)
 
     def train_batches(self, seed: int) -> TermBatches:
-        return TermBatches({"parallel": self.bitexts}, seed)
+        return TermBatches(self.streams.by_term, seed, self._place()[1])
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         _ = self.subwords  # refuses a language that the model lacks
-        texts, sets = self.texts(split), []
-        for direction in self.directions:
-            sources, references = texts[direction.source], texts[direction.target]
-            order = np.argsort([len(line) for line in sources], kind="stable").tolist()
-            batches = []
-            for start in range(0, len(order), _LINES_SCORED_AT_ONCE):
-                lines = order[start : start + _LINES_SCORED_AT_ONCE]
-                sides = ([side[i] for i in lines] for side in (sources, references))
-                batches.append(TextPairs(direction, lines, *sides))
-            sets.append(EvaluationSet(batches, TextPairs(direction, [], [], [])))
+        ways: list[Direction | Route] = [*self.directions, *self.routes]
+        monolingual = self.sources.round_trip_lines() if split == "val" else {}
+        sets = scoring.evaluation_sets(ways, self.texts(split), monolingual)
+        require(
+            sets,
+            f"There is nothing to score on {split} data. Add {split}.L for each language, or score "
+            "round trips with --data.routes all.",
+        )
         return sets
 
     def checksums(self) -> dict[str, str]:
-        self.splits.required("train")
-        return {
-            f"{split}.{lang}": file.checksum
-            for split in ("train", "val", "test")
-            for lang, file in self.splits.find(split).items()
-        }
+        sums = {role: text.file.checksum for role, text in self.sources.by_role().items()}
+        for split in ("val", "test"):
+            sums |= {f"{split}.{lang}": x.checksum for lang, x in self.splits.find(split).items()}
+        return sums
 
     def check(self) -> Findings:
-        splits = {"val": self.texts("val")}
-        if self.splits.find("test"):
-            splits["test"] = self.texts("test")
-        found = findings.examine(self.bitexts, splits, self.subwords, self.max_length)
-        if len(self.held_out_lines):
-            found.problems.append("There are no validation files, so training pairs are held out.")
-        if "test" not in splits:
+        found, trained = Findings(), self.streams.bitexts
+        for (kind, _), bitext in trained.items():
+            findings.add_training(found, kind, bitext, self.subwords, self.max_length)
+        real = [each for (kind, _), each in trained.items() if kind in ("train", "mono")]
+        scored = [
+            ("val", Direction(x, x), {x: y}) for x, y in self.sources.round_trip_lines().items()
+        ]
+        split: Split
+        for split in ("val", "test") if self.splits.find("test") else ("val",):
+            texts = self.texts(split)
+            scored += [(split, way, texts) for way in self.directions if {*way} <= {*texts}]
+        for name, direction, texts in scored:
+            findings.add_scored(found, name, direction, texts, real, self.subwords)
+        found.problems += self.sources.notes()
+        if not self.splits.find("test"):
             found.problems.append("There are no test files, so `test` has nothing to score.")
         return found
-
-    @property
-    def _train_size(self) -> int:
-        return next(iter(self.splits.required("train").values())).line_count

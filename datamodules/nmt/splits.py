@@ -1,18 +1,31 @@
 """Finding each split's files, and checking that they are parallel."""
 
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from pathlib import Path
 
 from leyden.datamodules.nmt.corpus import TextFile
-from leyden.datamodules.nmt.datasets import Dataset, dataset_file
+from leyden.datamodules.nmt.datasets import Dataset, dataset_text
 from leyden.errors import UserError, require
+from leyden.sentence_batches import Direction
 from leyden.text import TextReader
 
-_NAMES = {"train": ("train",), "val": ("val", "valid", "dev"), "test": ("test",)}
+_OTHER_NAMES = {"val": ("valid", "dev")}
+_BACK_SIDES = ("back_source", "back_target")
 
 
 class Splits:
-    """Files named one by one come first, then the user's folder, then the named data set."""
+    """Files named one by one come first, then the user's folder, then the named data set.
+
+    Args:
+        langs: The languages of the parallel splits.
+        dataset: The named data set.
+        root: The user's folder.
+        named: For each split, a file per language; for the back-parallel sides, per direction.
+        reader: Reads them.
+        max_lines: For train, mono and back, the number of first lines to read.
+        all_langs: Every language, among which an unpaired data set is dealt out.
+    """
 
     def __init__(
         self,
@@ -21,50 +34,106 @@ class Splits:
         root: Path | None,
         named: Mapping[str, Mapping[str, Path] | None],
         reader: TextReader,
+        max_lines: Mapping[str, int] | None = None,
+        all_langs: Sequence[str] | None = None,
     ) -> None:
         self.langs, self.root, self.named, self.reader = langs, root, named, reader
+        self.max_lines, self.all_langs = max_lines or {}, all_langs or langs
         # Scoring the user's model on a recipe's validation data would mislead.
-        self.dataset = None if root or named["train"] else dataset
-        self._found: dict[str, dict[str, TextFile]] = {}
+        self.dataset = None if root or named["train"] or named.get("mono") else dataset
+        self._files: dict[tuple[str, str], TextFile | None] = {}
 
-    def find(self, split: str) -> dict[str, TextFile]:
+    def find(self, split: str, langs: Sequence[str] | None = None) -> dict[str, TextFile]:
         """Return a split's file for each language, or nothing if the split is absent."""
-        if split not in self._found:
-            paths = {lang: self._path(split, lang) for lang in self.langs}
-            found = {lang: TextFile(path, self.reader) for lang, path in paths.items() if path}
-            if found and (missing := [lang for lang in self.langs if lang not in found]):
-                raise UserError(
-                    f"{next(iter(found.values())).path} has no counterpart in {missing[0]}. "
-                    + self._remedy(split, missing)
-                )
-            _require_parallel(list(found.values()))
-            self._found[split] = found
-        return self._found[split]
-
-    def required(self, split: str) -> dict[str, TextFile]:
-        found = self.find(split)
-        require(found, f"There is no {split} data. {self._remedy(split, self.langs)}")
+        langs = self.langs if langs is None else langs
+        found = {lang: file for lang in langs if (file := self._file(split, lang))}
+        if found and (missing := [lang for lang in langs if lang not in found]):
+            raise UserError(
+                f"{next(iter(found.values())).path} has no counterpart in {missing[0]}. "
+                + self._remedy(split, missing)
+            )
+        _require_parallel(list(found.values()))
         return found
 
-    def _path(self, split: str, lang: str) -> Path | None:
-        named = self.named[split] or {}
-        if lang in named:
-            return Path(named[lang]).expanduser()
-        if self.root is None:
+    def required(self, split: str, langs: Sequence[str] | None = None) -> dict[str, TextFile]:
+        found = self.find(split, langs)
+        if not found:
+            unpaired = split == "train" and all(map(self.mono, self.langs))
+            raise UserError(
+                f"There is no {split} data. {self._remedy(split, langs or self.langs)}"
+                + " For monolingual text alone, use nmt/multi30k-unsupervised.yaml." * unpaired
+            )
+        return found
+
+    def mono(self, lang: str) -> TextFile | None:
+        return self._file("mono", lang)
+
+    def require_mono_or_train(self, lang: str) -> None:
+        if not (self.mono(lang) or self._file("train", lang)):
+            raise UserError(f"There is no text in {lang}. {self._remedy('mono', [lang])}")
+
+    def back(self, direction: Direction) -> list[TextFile]:
+        """Return a direction's stored synthetic sources, and their real targets."""
+        found = []
+        for side, lang in zip(_BACK_SIDES, direction, strict=True):
+            option, name = f"--data.{side}_files.{direction}", f"back.{direction}.{lang}"
+            path = self._named(side, str(direction)) or self._in_root([name], "back", option)
+            if path is None:
+                raise UserError(
+                    f"--data.terms.back_parallel {direction} needs {name} in --data.root, or "
+                    f"{option} FILE."
+                )
+            found.append(TextFile(path, self.reader).head(self.max_lines.get("back")))
+        _require_parallel(found)
+        return found
+
+    def training_files(self, langs: Sequence[str]) -> dict[str, tuple[Path, str | None]]:
+        """Return the user's training files by role, each with the option that named it, if any."""
+        roles = {f"{split}.{lang}": (split, lang) for split in ("train", "mono") for lang in langs}
+        for direction in (Direction(*pair) for pair in permutations(langs, 2)):
+            for side, lang in zip(_BACK_SIDES, direction, strict=True):
+                roles[f"back.{direction}.{lang}"] = (side, str(direction))
+        found: dict[str, tuple[Path, str | None]] = {}
+        for role, (split, key) in roles.items():
+            if path := self._named(split, key):
+                found[role] = (path, f"--data.{split}_files")
+            elif present := self._present([role]):
+                found[role] = (present[0], None)
+        return found
+
+    def _file(self, split: str, lang: str) -> TextFile | None:
+        if (split, lang) not in self._files:
+            names = [f"{name}.{lang}" for name in (split, *_OTHER_NAMES.get(split, ()))]
+            option = f"--data.{split}_files.{lang}"
+            path = self._named(split, lang) or self._in_root(names, split, option)
+            file = TextFile(path, self.reader) if path else None
             # Half of a split from a data set would be no translation of the named half.
-            return dataset_file(self.dataset, split, lang) if self.dataset and not named else None
-        fault = "is a file" if self.root.exists() else "does not exist"
-        require(self.root.is_dir(), f"--data.root: {self.root} {fault}; name a folder.")
-        candidates = [
-            self.root / f"{name}.{lang}{gz}" for name in _NAMES[split] for gz in ("", ".gz")
-        ]
-        found = [path for path in candidates if path.exists() or path.is_symlink()]
+            if self.dataset and not self.named.get(split):
+                file = dataset_text(self.dataset, split, lang, self.all_langs, self.reader)
+            self._files[split, lang] = file and file.head(self.max_lines.get(split))
+        return self._files[split, lang]
+
+    def _named(self, split: str, key: str) -> Path | None:
+        path = (self.named.get(split) or {}).get(key)
+        return None if path is None else Path(path).expanduser()
+
+    def _in_root(self, names: list[str], split: str, option: str) -> Path | None:
+        if self.root is not None:
+            fault = "is a file" if self.root.exists() else "does not exist"
+            require(self.root.is_dir(), f"--data.root: {self.root} {fault}; name a folder.")
+        found = self._present(names)
         require(
             len(found) < 2,
             f"{' and '.join(map(str, found))} could each be the {split} data. Remove one, or "
-            f"choose with --data.{split}_files.{lang}.",
+            f"choose with {option}.",
         )
         return found[0] if found else None
+
+    def _present(self, names: list[str]) -> list[Path]:
+        if self.root is None:
+            return []
+        paths = (self.root / f"{name}{gz}" for name in names for gz in ("", ".gz"))
+        return [path for path in paths if path.exists() or path.is_symlink()]
 
     def _remedy(self, split: str, langs: Sequence[str]) -> str:
         names = " and ".join(f"{split}.{lang}" for lang in langs)

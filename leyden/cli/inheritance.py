@@ -12,6 +12,7 @@ from leyden.run_folder import RunFolder
 from leyden.text import require_file
 
 _OF_ONE_COMMAND = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
+_TRAINING_FILES = ("data.train_file", "data.mono_file")
 _HARDWARE = ("accelerator", "devices", "num_nodes", "strategy", "precision", "plugins")
 
 
@@ -109,7 +110,7 @@ def _kept(saved: Saved, request: Request, wanted: Any = lambda key: True) -> dic
     }
     given = [key for key, value in request.settings if value not in (None, "null")]
     # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
-    if any(key == "data.root" or key.startswith("data.train_file") for key in given):
+    if any(key == "data.root" or key.startswith(_TRAINING_FILES) for key in given):
         arguments = settings.get("data", {}).get("init_args", {})
         for key in (*saved.record.get("path_settings", ()), "data.encoding"):
             if key.startswith("data."):

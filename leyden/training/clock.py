@@ -16,6 +16,11 @@ def total_steps(trainer: pl.Trainer) -> int | None:
     return None if total == math.inf else int(total)
 
 
+def current_step(trainer: pl.Trainer) -> int:
+    """Return the number of batches before the one being trained, under any trainer."""
+    return trainer.fit_loop.epoch_loop.total_batch_idx
+
+
 def scheduled(weight: float | Schedule, trainer: pl.Trainer) -> float:
     """Return a weight's value for the batch being trained."""
     if isinstance(weight, Schedule):
@@ -49,5 +54,9 @@ def completes_update(trainer: pl.Trainer) -> bool:
     """Whether the current batch is the last of those that are accumulated into one update."""
     loop = trainer.fit_loop.epoch_loop
     full = loop.batch_progress.current.ready % accumulation(trainer) == 0
-    ends_run = loop.batch_progress.total.ready == trainer.max_steps
-    return full or ends_run or loop._num_ready_batches_reached()
+    return full or ends_run(trainer) or loop._num_ready_batches_reached()
+
+
+def ends_run(trainer: pl.Trainer) -> bool:
+    """Whether the current batch is the last that `max_steps` allows."""
+    return trainer.fit_loop.epoch_loop.batch_progress.total.ready == trainer.max_steps

@@ -82,15 +82,12 @@ class BatchLoop(_TrainingEpochLoop):
         else:
             due = super()._should_check_val_fx(data_fetcher)
         # The last weights are always scored, so that they can be the best.
-        final = self._trained and self.trainer.enable_validation and self._ends_run()
+        final = self._trained and self.trainer.enable_validation and clock.ends_run(self.trainer)
         self._validated = bool(due or final)
         return self._validated
 
     def _should_accumulate(self) -> bool:
-        return super()._should_accumulate() and not self._ends_run()
-
-    def _ends_run(self) -> bool:
-        return self.batch_progress.total.ready == self.max_steps
+        return super()._should_accumulate() and not clock.ends_run(self.trainer)
 
     def _broadcast_sigterm_tensor(self) -> None:
         """Ranks agree on signals at the end of the step instead."""

@@ -10,10 +10,44 @@ from torch import optim
 from leyden.errors import UserError, require, suggestion
 from leyden.training.muon import Muon
 
+# Marks a group of parameters whose learning rate the run's warm-up and decay leave alone.
+OWN_RATE = "own_rate"
+
+
+class InverseSqrtAdam(optim.Adam):
+    """Adam whose rate rises linearly to `lr`, then falls as the root of its own count of steps."""
+
+    def __init__(
+        self,
+        params: Any,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.98),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        warmup_updates: float = 4000,
+        warmup_init_lr: float = 1e-7,
+    ) -> None:
+        if warmup_updates < 1 or warmup_init_lr < 0:
+            raise ValueError("warmup_updates must be at least 1, and warmup_init_lr at least 0.")
+        super().__init__(params, lr, betas, eps, weight_decay)
+        self.first, self.peak, self.warmup = warmup_init_lr, lr, warmup_updates
+        for group in self.param_groups:
+            group.update({OWN_RATE: True, "updates": 0})
+
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            share = group["updates"] / self.warmup
+            rising = self.first + (self.peak - self.first) * share
+            group["lr"] = rising if share < 1 else self.peak / share**0.5
+            group["updates"] += 1
+        return super().step(closure)
+
+
 _OPTIMIZERS: dict[str, Any] = {
     "adadelta": optim.Adadelta,
     "adagrad": optim.Adagrad,
     "adam": optim.Adam,
+    "adam_inverse_sqrt": InverseSqrtAdam,
     "adamax": optim.Adamax,
     "adamw": optim.AdamW,
     "asgd": optim.ASGD,

@@ -7,21 +7,29 @@ import pytorch_lightning as pl
 import torch
 from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor, nn
-from torch.distributed.fsdp import FSDPModule, fully_shard
+from torch.distributed.fsdp import FSDPModule, fully_shard, register_fsdp_forward_method
 from torch.distributed.tensor import DTensor, distribute_tensor
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def shard(module: pl.LightningModule, network: nn.Module, blocks: Iterable[nn.Module]) -> None:
+def shard(
+    module: pl.LightningModule,
+    network: nn.Module,
+    blocks: Iterable[nn.Module],
+    entries: Iterable[str] = (),
+) -> None:
     """Shard `network` if the strategy asks for it. Call this from `configure_model`.
 
-    Each block's weights are gathered only while it runs. Train through `network(...)`.
+    Each block's weights are gathered only while it runs. Train through `network(...)`, or through
+    the methods named in `entries`, which must not call one another.
     """
     mesh = module.device_mesh
     if mesh is not None and not isinstance(network, FSDPModule):
         for part in (*blocks, network):
             fully_shard(part, mesh=mesh["data_parallel"], reshard_after_forward=part is not network)
+        for name in entries:
+            register_fsdp_forward_method(network, name)
 
 
 def reshard(module: nn.Module) -> None:
@@ -41,6 +49,11 @@ def gathered(tensor: Tensor) -> Tensor:
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
+def gathered_weights(network: nn.Module) -> dict[str, Tensor]:
+    """Return all of a network's `state_dict`, on its device. Every rank must call it."""
+    return {name: gathered(tensor) for name, tensor in network.state_dict().items()}
+
+
 def whole(values: Any, keep: bool = True) -> Any:
     """Return `values` with each sharded tensor gathered onto the CPU. Every rank must call it.
 
@@ -48,7 +61,7 @@ def whole(values: Any, keep: bool = True) -> Any:
     """
 
     def gather(tensor: DTensor) -> Tensor:
-        full = tensor.full_tensor()
+        full = gathered(tensor)
         return full.cpu() if keep else torch.empty(0)
 
     return apply_to_collection(values, DTensor, gather)
@@ -78,8 +91,7 @@ class WholeCopy(Generic[Network]):
         if isinstance(network, FSDPModule):
             with torch.device("meta"):
                 self._copy = self._build().eval()
-            weights = apply_to_collection(network.state_dict(), DTensor, DTensor.full_tensor)
-            self._copy.load_state_dict(weights, assign=True)
+            self._copy.load_state_dict(gathered_weights(network), assign=True)
 
     def release(self) -> None:
         self._copy = None

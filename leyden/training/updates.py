@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from leyden.schedule import RateSchedule
 from leyden.training import clock, sharding
+from leyden.training.optimizers import OWN_RATE
 
 Batch = TypeVar("Batch")
 
@@ -22,7 +23,7 @@ class ManualUpdates:
     `step` for each update.
 
     Args:
-        rate: Scales every optimizer's learning rate.
+        rate: Scales the learning rate of each optimizer that does not keep its own.
     """
 
     def __init__(self, rate: RateSchedule | None = None) -> None:
@@ -89,10 +90,10 @@ class ManualUpdates:
 
     def _set_rate(self, trainer: pl.Trainer, optimizer: Optimizer) -> None:
         if self.rate is not None:
-            step = trainer.fit_loop.epoch_loop.total_batch_idx
-            share = self.rate.at(step, clock.total_steps(trainer))
+            share = self.rate.at(clock.current_step(trainer), clock.total_steps(trainer))
             for group in optimizer.param_groups:
-                group["lr"] = group.setdefault("initial_lr", group["lr"]) * share
+                if not group.get(OWN_RATE):
+                    group["lr"] = group.setdefault("initial_lr", group["lr"]) * share
 
 
 def _gradient_sync(trainer: pl.Trainer, wanted: bool) -> AbstractContextManager[Any]:

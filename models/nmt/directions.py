@@ -53,17 +53,20 @@ class TrainedDirections(nn.Module):
         self.require_known(target, "--model.target")
         pairs = self.longest_source.nonzero().tolist()
         pairs.sort(key=self.preferred.tolist().__ne__)
-        trained = [Direction(self.langs[i], self.langs[j]) for i, j in pairs]
+        every = [Direction(self.langs[i], self.langs[j]) for i, j in pairs]
+        trained = [d for d in every if d.source != d.target]  # denoising translates nothing
         for direction in trained:
             if source in (None, direction.source) and target in (None, direction.target):
                 return direction
-        read, written = {d.source for d in trained}, {d.target for d in trained}
-        if source and target and source != target and source in read and target in written:
-            direction = Direction(source, target)
-            if direction not in self._warned:
-                self._warned.add(direction)
-                log.warning("The model was not trained on %s, so this is zero-shot.", direction)
-            return direction
+        possible = [Direction(read.source, written.target) for read in every for written in every]
+        # Without both languages named, a model that has learnt some direction guesses no other.
+        for direction in possible if (source and target) or not trained else ():
+            wanted = source in (None, direction.source) and target in (None, direction.target)
+            if wanted and direction.source != direction.target:
+                if direction not in self._warned:
+                    self._warned.add(direction)
+                    log.warning("The model was not trained on %s, so this is zero-shot.", direction)
+                return direction
         raise UserError(
             f"The model was trained on {', '.join(map(str, trained)) or 'no direction'}, so it "
             f"cannot translate {source or 'anything'} to {target or 'anything'}. Change "

@@ -2,13 +2,30 @@
 
 from collections import defaultdict
 from statistics import fmean
+from typing import NamedTuple
 
 from leyden import ranks
-from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores
+from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores, round_trip_scores
 from leyden.models.nmt.translate import Translating
-from leyden.sentence_batches import Direction, TextPairs
+from leyden.sentence_batches import Direction, Route, TextPairs, TextRoute
 
 _SAMPLES = 3
+Way = Direction | Route
+
+
+class _Line(NamedTuple):
+    source: str
+    last_input: str
+    output: str
+    reference: str
+
+    def labelled(self, way: Way) -> dict[str, str]:
+        shown = {way.source: self.source}
+        if isinstance(way, Route):
+            shown[way.via] = self.last_input
+        if way.source == way.target:
+            return shown | {"and back": self.output}
+        return shown | {way.target: self.output, "reference": self.reference}
 
 
 class Evaluation:
@@ -18,40 +35,55 @@ class Evaluation:
         self.tokenizer = tokenizer
         self.protocol: dict[str, str] = {}
         self.samples: list[dict[str, str]] = []
-        self._lines: dict[Direction, list[tuple[int, tuple[str, str, str]]]] = defaultdict(list)
-        self._perplexity: dict[Direction, Perplexity] = defaultdict(Perplexity)
+        self._lines: dict[Way, list[tuple[int, _Line]]] = defaultdict(list)
+        self._perplexity: dict[Way, Perplexity] = defaultdict(Perplexity)
 
     def add(self, batch: TextPairs, translating: Translating) -> None:
-        outputs = [found[0].text for found in translating.translate(batch.sources)]
-        lines = zip(batch.sources, outputs, batch.references, strict=True)
-        self._lines[batch.direction] += zip(batch.indices, lines, strict=True)
-        perplexity = self._perplexity[batch.direction].to(translating.network.output_bias.device)
-        perplexity.update(*translating.surprise(batch.sources, batch.references))
-        self.protocol["decoding"] = str(translating.settings)
+        self._add(batch.direction, batch, batch.sources, translating)
+
+    def add_route(self, batch: TextRoute, first: Translating, second: Translating) -> None:
+        self._add(batch.route, batch, _best(first, batch.sources), second)
 
     def scores(self) -> dict[str, float]:
-        """Return `<metric>/<direction>` scores, and each `<metric>` as their plain mean."""
-        by_metric: dict[str, dict[Direction, float]] = defaultdict(dict)
-        signatures: dict[str, dict[Direction, str]] = defaultdict(dict)
-        for direction, numbered in self._lines.items():
+        """Return `<metric>/<direction>` scores, and each `<metric>` as their plain mean.
+
+        A route's scores are named likewise, but count only in the means of round trips' metrics.
+        """
+        by_metric: dict[str, dict[Way, float]] = defaultdict(dict)
+        signatures: dict[str, dict[Way, str]] = defaultdict(dict)
+        for way, numbered in self._lines.items():
             lines = ranks.gather_in_order(numbered)
-            _, outputs, references = zip(*lines, strict=True)
-            scores, signed = corpus_scores(outputs, references, direction.target, self.tokenizer)
-            scores["perplexity"] = float(self._perplexity[direction].compute())
+            sources, middles, outputs, references = zip(*lines, strict=True)
+            scores, signed = corpus_scores(outputs, references, way.target, self.tokenizer)
+            scores["perplexity"] = float(self._perplexity[way].compute())
+            if way.source == way.target:
+                scores |= round_trip_scores(sources, middles, outputs, way.source, self.tokenizer)
             for name, score in scores.items():
-                by_metric[name][direction] = score
+                by_metric[name][way] = score
             for name, signature in signed.items():
-                signatures[name][direction] = signature
-            self.protocol[f"lines/{direction}"] = str(len(lines))
-            self.samples += [
-                {direction.source: source, direction.target: output, "reference": reference}
-                for source, output, reference in lines[: max(1, _SAMPLES // len(self._lines))]
-            ]
+                signatures[name][way] = signature
+            self.protocol[f"lines/{way}"] = str(len(lines))
+            self.samples += [x.labelled(way) for x in lines[: max(1, _SAMPLES // len(self._lines))]]
         for name, each in signatures.items():
             alike = len(set(each.values())) == 1
             self.protocol |= {name if alike else f"{name}/{d}": text for d, text in each.items()}
         results = {}
-        for name, by_direction in by_metric.items():
-            results[name] = fmean(by_direction.values())
-            results |= {f"{name}/{direction}": x for direction, x in by_direction.items()}
+        for name, by_way in by_metric.items():
+            of_routes = name in ("round_trip", "copied")
+            if meant := [x for way, x in by_way.items() if isinstance(way, Route) == of_routes]:
+                results[name] = fmean(meant)
+            results |= {f"{name}/{way}": x for way, x in by_way.items()}
         return results
+
+    def _add(
+        self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: Translating
+    ) -> None:
+        lines = map(_Line, batch.sources, inputs, _best(last, inputs), batch.references)
+        self._lines[way] += zip(batch.indices, lines, strict=True)
+        perplexity = self._perplexity[way].to(last.network.output_bias.device)
+        perplexity.update(*last.surprise(inputs, batch.references))
+        self.protocol["decoding"] = str(last.settings)
+
+
+def _best(translating: Translating, lines: list[str]) -> list[str]:
+    return [found[0].text for found in translating.translate(lines)]

@@ -28,7 +28,8 @@ class _SmoothedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         log_probs, targets = ctx.saved_tensors
-        gradient = log_probs.exp().sub_(ctx.smoothing / log_probs.size(1))
+        # The same as `exp`, which on an AMD CPU takes three times as long.
+        gradient = log_probs.softmax(1).sub_(ctx.smoothing / log_probs.size(1))
         right = targets[:, None]
         gradient.scatter_(1, right, gradient.gather(1, right) - (1 - ctx.smoothing))
         return gradient.mul_(upstream * (right != PAD)), None, None

@@ -1,54 +1,110 @@
 """The translation task."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
+from leyden import settings
 from leyden.errors import require
+from leyden.models.nmt import architectures, terms
+from leyden.models.nmt.architectures import Architecture
 from leyden.models.nmt.directions import TrainedDirections
+from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
 from leyden.models.nmt.evaluation import Evaluation
+from leyden.models.nmt.generation import Generation, Generator
+from leyden.models.nmt.language_models import LanguageModelSettings
 from leyden.models.nmt.loss import summed_cross_entropy
+from leyden.models.nmt.network import Langs, Shape
+from leyden.models.nmt.noise import Noise
+from leyden.models.nmt.recurrent import Recurrent, RecurrentNetwork
 from leyden.models.nmt.scores import Tokenizer
-from leyden.models.nmt.transformer import Shape, Transformer
+from leyden.models.nmt.sharing import Sharing
+from leyden.models.nmt.start import Start
+from leyden.models.nmt.step_report import StepReport
 from leyden.models.nmt.translate import SearchSettings, Translating
 from leyden.schedule import Decay, Position, RateSchedule, Schedule
-from leyden.sentence_batches import Direction, Pairs, TextPairs, TrainingBatch
+from leyden.seeding import derive_seed, run_seed
+from leyden.sentence_batches import (
+    Direction,
+    HasTerms,
+    Pairs,
+    Relay,
+    TextPairs,
+    TextRoute,
+    TrainingBatch,
+)
 from leyden.subwords import Subwords
-from leyden.training import sharding
-from leyden.training.clock import scheduled
-from leyden.training.optimizers import OptimizerSpec
+from leyden.training import clock, sharding
+from leyden.training.optimizers import OWN_RATE, OptimizerSpec
 from leyden.training.updates import ManualUpdates
+
+log = logging.getLogger(__name__)
+
+
+class _Lesson(NamedTuple):
+    """Pairs to learn from and, if their sources were generated, where those came from."""
+
+    pairs: Pairs
+    origin: Relay | None = None
+
+    def __str__(self) -> str:
+        source, target = self.pairs.direction
+        if self.origin is not None:
+            return str(self.origin.route)
+        return source if source == target else f"{source}-{target}"
 
 
 class Translator(pl.LightningModule):
-    """Translates between two or more languages with one Transformer (Vaswani et al. 2017).
+    """Translates between two or more languages, learning from parallel or monolingual text.
 
     As in Lample et al. 2018, each loss term and direction takes its own sentences and its own
-    optimizer step, and the encoder and decoder have an optimizer each.
+    optimizer step, and the encoder and decoder have an optimizer each. A term's batches come from
+    `--data.terms`, and its weight is a number or a schedule such as `0:1,100000:0.1,300000:0`.
 
     Args:
         vocabs: The subword vocabulary, from the datamodule.
+        architecture: A Transformer, a BiLSTM with attention, or a plain LSTM seq2seq.
         dim: Size of embeddings and hidden states.
-        heads: Attention heads; must divide `dim`.
-        feedforward_dim: Inner size of the feed-forward blocks.
+        heads: The Transformer's attention heads; must divide `dim`.
+        feedforward_dim: Inner size of the Transformer's feed-forward blocks.
         encoder_layers: Depth of the encoder.
         decoder_layers: Depth of the decoder.
         dropout: Dropout on embeddings and on each block's output.
         attention_dropout: Dropout on attention weights.
         activation_dropout: Dropout inside the feed-forward blocks.
-        encoder_pre_norm: Normalise before each encoder block, not after it.
-        decoder_pre_norm: Normalise before each decoder block, not after it.
+        encoder_pre_norm: Normalise before each Transformer encoder block, not after it.
+        decoder_pre_norm: Normalise before each Transformer decoder block, not after it.
         share_embeddings: Use one embedding table for the encoder and the decoder.
         tie_output: Use the decoder's embeddings as the output layer.
+        language_embeddings: Add a vector for its language to each of a Transformer's inputs.
+        lexical_shortcut: Add an attended source embedding to a Transformer's last state, which
+            helps it to copy names and to translate rare words.
+        sharing: What all languages share.
+        recurrent: Settings of the LSTM architectures.
+        start: Reloaded parts, and frozen embeddings.
         label_smoothing: Share of the target probability spread over the whole vocabulary.
-        lambda_parallel: Weight of the loss on parallel text: a number, or a schedule such as
-            `0:1,100000:0.1,300000:0`.
+        lambda_parallel: Weight of translating parallel text.
+        lambda_back_parallel: Weight of translating stored synthetic text into real text.
+        lambda_warm_start: Weight of translating the built-in rough translations into real text.
+        lambda_denoising: Weight of rebuilding a sentence from a damaged copy.
+        lambda_back_translation: Weight of translating the model's own translations back, or on
+            into a third language.
+        lambda_autoencoding: Weight of turning the model's own translation into the real one.
+        lambda_adversarial: Weight of hiding the source's language from the discriminator.
+        lambda_language_model: Weight of the language models that share an LSTM's parts.
+        noise: The damage done to sources.
+        generation: How the model makes its own translations while training.
+        discriminator: The discriminator.
+        language_model: The language models.
         optimizer: A name and its settings, such as `adamw,beta2=0.98,weight_decay=0.01`.
-        encoder_optimizer: Replaces `optimizer` for the encoder.
+        encoder_optimizer: Replaces `optimizer` for the encoder and for the language models.
         decoder_optimizer: Replaces `optimizer` for the decoder and shared embeddings.
         lr: Peak learning rate of each optimizer that names none of its own.
         warmup: Length of the learning rate's linear rise, in steps or as a share like `5%`.
@@ -72,6 +128,7 @@ class Translator(pl.LightningModule):
         self,
         vocabs: dict[str, str],
         *,
+        architecture: Architecture = "transformer",
         dim: int = 512,
         heads: int = 8,
         feedforward_dim: int = 2048,
@@ -84,8 +141,24 @@ class Translator(pl.LightningModule):
         decoder_pre_norm: bool = True,
         share_embeddings: bool = True,
         tie_output: bool = True,
+        language_embeddings: bool = False,
+        lexical_shortcut: bool = False,
+        sharing: Sharing = Sharing(),
+        recurrent: Recurrent = Recurrent(),
+        start: Start = Start(),
         label_smoothing: float = 0.1,
         lambda_parallel: float | str = 1.0,
+        lambda_back_parallel: float | str | None = None,
+        lambda_warm_start: float | str | None = None,
+        lambda_denoising: float | str | None = None,
+        lambda_back_translation: float | str | None = None,
+        lambda_autoencoding: float | str | None = None,
+        lambda_adversarial: float | str | None = None,
+        lambda_language_model: float | str | None = None,
+        noise: Noise = Noise(),
+        generation: Generation = Generation(),
+        discriminator: DiscriminatorSettings = DiscriminatorSettings(),
+        language_model: LanguageModelSettings = LanguageModelSettings(),
         optimizer: str = "adamw,beta1=0.9,beta2=0.98,weight_decay=0.01",
         encoder_optimizer: str | None = None,
         decoder_optimizer: str | None = None,
@@ -106,8 +179,13 @@ class Translator(pl.LightningModule):
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
+        settings.make_plain(self.hparams)
         _check_ranges(self.hparams)
         self.subwords = Subwords(vocabs["subwords"])
+        langs = self.subwords.langs
+        self.banned = {lang: self.subwords.never_generated(_mask(vocabs, lang)) for lang in langs}
+        self.starts_word: Tensor
+        self.register_buffer("starts_word", torch.tensor(self.subwords.word_starts()), False)
         self.shape = Shape(
             vocab_size=len(self.subwords),
             dim=dim,
@@ -122,15 +200,50 @@ class Translator(pl.LightningModule):
             decoder_pre_norm=decoder_pre_norm,
             share_embeddings=share_embeddings,
             tie_output=tie_output,
+            languages=len(langs),
+            sharing=settings.group(Sharing, sharing),
+            language_embeddings=language_embeddings,
+            lexical_shortcut=lexical_shortcut,
         )
-        self.network = Transformer(self.shape)
-        self.directions = TrainedDirections(self.subwords.langs)
+        lending = settings.group(LanguageModelSettings, language_model)
+        self.pretraining_steps = lending.pretraining_steps
+        require(
+            lambda_language_model is not None or not self.pretraining_steps,
+            "--model.language_model.pretraining_steps needs --model.lambda_language_model.",
+        )
+        build = partial(
+            architectures.build,
+            architecture,
+            self.shape,
+            settings.group(Recurrent, recurrent),
+            None if lambda_language_model is None else lending,
+        )
+        self.network = build()
+        self.discriminator: Discriminator | None = None
+        if lambda_adversarial is not None:
+            discriminator = settings.group(DiscriminatorSettings, discriminator)
+            self.discriminator = Discriminator(discriminator, self.network.feature_dim, len(langs))
+            option = "--model.discriminator.optimizer"
+            self.discriminator_spec = OptimizerSpec(discriminator.optimizer, lr, option)
+        self.start = settings.group(Start, start)
+        self.start.freeze(self.network)
+        self.directions = TrainedDirections(langs)
         self.directions.require_known(source, "--model.source")
         self.directions.require_known(target, "--model.target")
 
         self.automatic_optimization = False
         self.label_smoothing = label_smoothing
-        self.lambda_parallel = Schedule(lambda_parallel, "--model.lambda_parallel")
+        for name in (f"lambda_{term}" for term in terms.BATCHES_OF):
+            spec = self.hparams[name]
+            setattr(self, name, None if spec is None else Schedule(spec, f"--model.{name}"))
+        self.noise = settings.group(Noise, noise)
+        generation = settings.group(Generation, generation)
+        require(
+            generation.soft_temperature is None or not {*terms.ON_THE_FLY} & {*self.noise.terms},
+            "--model.generation.soft_temperature needs generated sentences as they are. Leave "
+            "the on-the-fly terms out of --model.noise.terms.",
+        )
+        self.generator = Generator(build, generation, self.subwords, self.banned)
         self.optimizer_specs = [
             OptimizerSpec(own or optimizer, lr, f"--model.{side if own else ''}optimizer")
             for side, own in (("encoder_", encoder_optimizer), ("decoder_", decoder_optimizer))
@@ -150,61 +263,221 @@ class Translator(pl.LightningModule):
             decode_tokens=decode_tokens,
         )
         self.evaluation = Evaluation(bleu_tokenizer)
-        self._whole = sharding.WholeCopy(partial(Transformer, self.shape))
+        self._whole = sharding.WholeCopy(build)
+        self._loaded: dict[str, Any] | None = None  # what a checkpoint held beside the weights
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if state := self.generator.state():
+            checkpoint["generator"] = state
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # The one part of the shape that the weights' own sizes do not give away.
         heads = checkpoint.get("hyper_parameters", {}).get("heads", self.shape.heads)
         require(heads == self.shape.heads, f"The checkpoint's weights need --model.heads {heads}.")
+        resuming = self._trainer is not None and self.trainer.state.fn == "fit"
+        self._loaded = {"generator": checkpoint.get("generator") if resuming else None}
 
     def configure_model(self) -> None:
-        sharding.shard(self, self.network, self.network.blocks())
+        sharding.shard(self, self.network, self.network.blocks(), self.network.entries)
+        if self.discriminator is not None:
+            sharding.shard(self, self.discriminator, [])
 
-    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        encoder = list(self.network.encoder.parameters())
-        in_encoder = set(map(id, encoder))
-        decoder = [p for p in self.network.parameters() if id(p) not in in_encoder]
-        hidden = [m.weight for m in self.network.modules() if isinstance(m, torch.nn.Linear)]
-        sides = zip(self.optimizer_specs, (encoder, decoder), strict=True)
-        return [spec.build(parameters, hidden) for spec, parameters in sides]
+    def configure_optimizers(self) -> list[Optimizer]:
+        """Return the encoder's, the decoder's, and any discriminator's and language models'."""
+        network = self.network
+        linear = (each for each in self.modules() if isinstance(each, torch.nn.Linear))
+        hidden = [each.weight for each in linear]
+        of_encoder, of_decoder = self.optimizer_specs
+        optimizers = [
+            of_encoder.build(network.encoder_parameters(), hidden),
+            of_decoder.build(network.decoder_parameters(), hidden),
+        ]
+        if self.discriminator is not None:
+            optimizers.append(
+                self.discriminator_spec.build(self.discriminator.parameters(), hidden)
+            )
+            for group in optimizers[-1].param_groups:
+                group[OWN_RATE] = True
+        if getattr(network, "language_models", None) is not None:
+            # Only the parts that they own or borrow ever get a gradient from them.
+            optimizers.append(of_encoder.build(network.parameters(), hidden))
+        return optimizers
+
+    def on_fit_start(self) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, HasTerms):
+            weights = {term: self.hparams[f"lambda_{term}"] for term in terms.BATCHES_OF}
+            terms.require_agreement(weights, data.term_names())
+        if self._loaded is None:
+            self.start.apply(self, self.network, self.subwords, data)
+        elif self.start.parts and self.trainer.ckpt_path is None:
+            log.warning("The whole model has been loaded, so --model.start reloads no part.")
+        self.generator.restore((self._loaded or {}).get("generator"), self.device)
+        self._loaded = {}
 
     def training_step(self, batch: TrainingBatch) -> dict[str, Any]:
-        window: list[TrainingBatch] = self.updates.window(self, batch)
-        losses = {}
+        report = StepReport()
+        pretraining = clock.current_step(self.trainer) < self.pretraining_steps
+        if pretraining:
+            batch = {"language_model": batch["language_model"]}
+        lessons = {term: list(self._lessons(term, batch[term], report)) for term in batch}
+        window = self.updates.window(self, lessons)
         for term in batch:
-            weight = scheduled(getattr(self, f"lambda_{term}"), self.trainer)
-            require(weight >= 0, f"lambda_{term} must not be negative.")
             # One direction's pairs, from each batch that is being accumulated.
-            for parts in zip(*(each[term] for each in window), strict=True) if weight else ():
-                tokens = sum(pairs.target_tokens for pairs in parts)
-                shares = [partial(self._translation_loss, pairs, tokens) for pairs in parts]
-                losses[f"{term}/{parts[0].direction}"] = self.updates.step(self, shares, weight)
-                self.directions.record(parts[0].direction, parts[0].longest_source)
-        every = [pairs for term in batch.values() for pairs in term]
-        self.directions.prefer(every[0].direction)
-        return {
-            **({"loss": torch.stack(list(losses.values())).mean()} if losses else {}),
-            "losses": losses,
-            "counts": {
-                "sentences": sum(len(pairs.target) for pairs in every),
-                "tokens": sum(pairs.target_tokens for pairs in every),
-            },
-        }
+            directions = list(zip(*(each[term] for each in window if each.get(term)), strict=True))
+            if term == "discriminator":
+                for round_ in _rounds(directions):
+                    self._train_discriminator(round_, report)
+            elif weight := self._weight(term):
+                for parts in directions:
+                    if term == "language_model":
+                        self._train_language_models(parts, weight, report)
+                    else:
+                        self._train_translation(term, parts, weight, report)
+        self._prefer_first_direction(batch)
+        return report.outputs()
 
-    def _translation_loss(self, pairs: Pairs, tokens: int) -> Tensor:
+    def _weight(self, term: str) -> float:
+        weight = getattr(self, f"lambda_{term}")
+        require(weight is not None, f"The data has {term} batches; give --model.lambda_{term}.")
+        weight = clock.scheduled(weight, self.trainer)
+        require(weight >= 0, f"lambda_{term} must not be negative.")
+        return weight
+
+    def _lessons(
+        self, term: str, given: list[Pairs | Relay], report: StepReport
+    ) -> Iterator[_Lesson]:
+        """Yield a term's pairs as the model will learn them: generated, damaged or as they are."""
+        in_use = term == "discriminator" or self._weight(term) > 0
+        for each in given:
+            if not isinstance(each, Relay):
+                lesson = _Lesson(each)
+            elif in_use:
+                lesson = _Lesson(self._generate(each, report), each)
+            else:
+                continue
+            if in_use:
+                report.counts["sentences"] += len(lesson.pairs.target)
+                report.counts["tokens"] += lesson.pairs.target_tokens
+                report.counts["words"] += self.starts_word[lesson.pairs.target].sum()
+            yield lesson
+
+    def _generate(self, relay: Relay, report: StepReport) -> Pairs:
+        step, generator = clock.current_step(self.trainer), self.generator
+        if generator.is_stale(step):
+            generator.refresh(sharding.gathered_weights(self.network), step)
+        before = generator.seconds
+        source = generator.translate(relay, step, derive_seed(run_seed(), self.global_rank))
+        report.seconds["generating"] += generator.seconds - before
+        direction = Direction(relay.route.via, relay.route.target)
+        return relay.pairs._replace(direction=direction, source=source)
+
+    def _train_translation(
+        self, term: str, parts: tuple[_Lesson, ...], weight: float, report: StepReport
+    ) -> None:
         require(0 <= self.label_smoothing < 1, "label_smoothing must be at least 0 and below 1.")
-        logits = self.network(pairs.source, pairs.target[:, :-1])
-        return summed_cross_entropy(logits, pairs.target[:, 1:], self.label_smoothing) / tokens
+        direction = parts[0].pairs.direction
+        langs, tokens = self._langs(direction), sum(each.pairs.target_tokens for each in parts)
+        contested = term in terms.CONTESTED and self.discriminator is not None
+        adversarial_weight = self._weight("adversarial") if contested else 0
+
+        def share(lesson: _Lesson) -> Tensor:
+            source, target = lesson.pairs.source, lesson.pairs.target
+            if term in self.noise.terms:
+                source = self.noise(source, self.starts_word)
+            logits, features = self.network.outputs(
+                source, target[:, :-1], langs, self._soft_source(lesson)
+            )
+            norms = features.states.detach().norm(dim=2)
+            report.sample(f"encoder_norm/{direction.source}", features.mean(norms))
+            loss = summed_cross_entropy(logits, target[:, 1:], self.label_smoothing) / tokens
+            loss = weight * report.loss(f"{term}/{lesson}", loss)
+            if adversarial_weight and self.discriminator is not None:
+                fooling = self.discriminator.adversarial_loss(features, langs[0])
+                report.sample(f"loss/adversarial/{direction.source}", fooling)
+                loss = loss + adversarial_weight * fooling / len(parts)
+            return loss
+
+        encoder, decoder = self.trainer.optimizers[:2]
+        sides = {"both": [encoder, decoder], "encoder": [encoder], "decoder": [decoder]}
+        stepped = sides[self.generator.settings.updates if parts[0].origin else "both"]
+        self.updates.step(self, [partial(share, each) for each in parts], optimizers=stepped)
+        self.directions.record(direction, parts[0].pairs.longest_source)
+
+    def _soft_source(self, lesson: _Lesson) -> Tensor | None:
+        """Return the first hop's distribution at each generated token, with its gradient."""
+        temperature = self.generator.settings.soft_temperature
+        if lesson.origin is None or temperature is None:
+            return None
+        route, real = lesson.origin.route, lesson.origin.pairs.source
+        langs = self._langs(Direction(route.source, route.via))
+        logits, _ = self.network.outputs(real, lesson.pairs.source[:, :-1], langs)
+        return (logits.float() / temperature).softmax(2)
+
+    def _train_discriminator(self, round_: list[tuple[_Lesson, ...]], report: StepReport) -> None:
+        discriminator = self.discriminator
+        require(discriminator is not None, "The discriminator needs --model.lambda_adversarial.")
+        assert discriminator is not None
+
+        def share(lessons: tuple[_Lesson, ...]) -> Tensor:
+            by_lang = {self._langs(each.pairs.direction)[0]: each.pairs.source for each in lessons}
+            self.network.eval()
+            with torch.no_grad():
+                features = {i: self.network.features(source, i) for i, source in by_lang.items()}
+            self.network.train()
+            sharding.reshard(self.network)
+            loss, accuracy = discriminator.own_loss(features)
+            report.sample("discriminator_accuracy", accuracy)
+            return loss / len(round_[0])
+
+        shares = [partial(share, lessons) for lessons in zip(*round_, strict=True)]
+        loss = self.updates.step(self, shares, optimizers=self.trainer.optimizers[2:3])
+        report.loss("discriminator", loss)
+        if limit := discriminator.settings.clip:
+            for parameter in discriminator.parameters():
+                sharding.local(parameter.detach()).clamp_(-limit, limit)
+
+    def _train_language_models(
+        self, parts: tuple[_Lesson, ...], weight: float, report: StepReport
+    ) -> None:
+        network, (lang, _) = self.network, self._langs(parts[0].pairs.direction)
+        assert isinstance(network, RecurrentNetwork)
+        tokens = sum(each.pairs.target_tokens for each in parts)
+
+        def share(lesson: _Lesson) -> Tensor:
+            found = network.language_model_logits(lesson.pairs.target, lang)
+            return torch.stack([summed_cross_entropy(*each, 0.0) for each in found]).sum() / tokens
+
+        shares = [partial(share, each) for each in parts]
+        loss = self.updates.step(self, shares, weight, self.trainer.optimizers[-1:])
+        report.loss(f"language_model/{parts[0]}", loss)
+
+    def _prefer_first_direction(self, batch: TrainingBatch) -> None:
+        for each in (each for term in batch.values() for each in term):
+            direction = Direction(*each.route[:2]) if isinstance(each, Relay) else each.direction
+            if direction.source != direction.target:
+                return self.directions.prefer(direction)
+
+    def _langs(self, direction: Direction) -> Langs:
+        source, target = map(self.subwords.langs.index, direction)
+        return source, target
 
     def on_validation_epoch_start(self) -> None:
         self.evaluation = Evaluation(self.evaluation.tokenizer)
         self._whole.gather(self.network)
 
-    def validation_step(self, batch: TextPairs, batch_idx: int, dataloader_idx: int = 0) -> None:
-        source, target = batch.direction
-        if self.source in (None, source) and self.target in (None, target):
-            if self.trainer.state.fn != "fit":
-                self.directions.choose(source, target)  # refuses what was never trained
+    def validation_step(
+        self, batch: TextPairs | TextRoute, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        langs = batch.route if isinstance(batch, TextRoute) else batch.direction
+        if self.source not in (None, langs[0]) or self.target not in (None, *langs[1:]):
+            return
+        hops = [Direction(*pair) for pair in pairwise(langs)]
+        for hop in hops if self.trainer.state.fn != "fit" else ():
+            self.directions.choose(*hop)  # refuses what was never trained
+        if isinstance(batch, TextRoute):
+            self.evaluation.add_route(batch, *map(self._translating, hops))
+        else:
             self.evaluation.add(batch, self._translating(batch.direction))
 
     def on_validation_epoch_end(self) -> None:
@@ -219,7 +492,9 @@ class Translator(pl.LightningModule):
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()
 
-    def test_step(self, batch: TextPairs, batch_idx: int, dataloader_idx: int = 0) -> None:
+    def test_step(
+        self, batch: TextPairs | TextRoute, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
         self.validation_step(batch, batch_idx)
 
     def on_test_epoch_end(self) -> None:
@@ -272,18 +547,26 @@ class Translator(pl.LightningModule):
     def _translating(self, direction: Direction) -> Translating:
         limit = self.piece_length or self.directions.piece_length(direction.source)
         network = self._whole.instead_of(self.network)
-        return Translating(network, self.subwords, direction, self.search, limit)
+        banned = self.banned[direction.target]
+        return Translating(network, self.subwords, direction, self.search, limit, banned)
 
 
-def _check_ranges(settings: Any) -> None:
+def _mask(vocabs: dict[str, str], lang: str) -> Iterable[int] | None:
+    listed = vocabs.get(f"mask/{lang}")
+    return None if listed is None else map(int, listed.split())
+
+
+def _rounds(directions: list[tuple[_Lesson, ...]]) -> list[list[tuple[_Lesson, ...]]]:
+    """Split the discriminator's batches into its steps, each with one batch per language."""
+    count = len({parts[0].pairs.direction for parts in directions}) or 1
+    return [directions[first : first + count] for first in range(0, len(directions), count)]
+
+
+def _check_ranges(given: Any) -> None:
     for name in ("dim", "heads", "feedforward_dim", "encoder_layers", "decoder_layers"):
-        require(settings[name] >= 1, f"--model.{name} must be at least 1.")
+        require(given[name] >= 1, f"--model.{name} must be at least 1.")
     for name in ("dropout", "attention_dropout", "activation_dropout", "label_smoothing"):
-        require(0 <= settings[name] < 1, f"--model.{name} must be at least 0 and below 1.")
-    require(settings["lr"] >= 0, "--model.lr must not be negative.")
-    length = settings["piece_length"]
+        require(0 <= given[name] < 1, f"--model.{name} must be at least 0 and below 1.")
+    require(given["lr"] >= 0, "--model.lr must not be negative.")
+    length = given["piece_length"]
     require(length is None or length >= 1, "--model.piece_length must be at least 1.")
-    require(
-        settings["dim"] % settings["heads"] == 0,
-        f"--model.heads {settings['heads']} must divide --model.dim {settings['dim']}.",
-    )

@@ -1,35 +1,19 @@
-"""The Transformer of Vaswani et al. 2017, with one encoder and one decoder for all languages."""
+"""The Transformer of Vaswani et al. 2017."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.models.nmt.attention import Attention, KeysValues
 from leyden.models.nmt.dropout import Dropout
+from leyden.models.nmt.network import Features, Langs, Network, Shape
+from leyden.models.nmt.sharing import Side
+from leyden.models.nmt.shortcut import LexicalShortcut
 from leyden.subwords import PAD
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The size of a Transformer; `Translator` describes each field."""
-
-    vocab_size: int
-    dim: int
-    heads: int
-    feedforward_dim: int
-    encoder_layers: int
-    decoder_layers: int
-    dropout: float = 0.0
-    attention_dropout: float = 0.0
-    activation_dropout: float = 0.0
-    encoder_pre_norm: bool = True
-    decoder_pre_norm: bool = True
-    share_embeddings: bool = True
-    tie_output: bool = True
 
 
 class Layer(nn.Module):
@@ -111,26 +95,44 @@ class DecoderLayer(Layer):
         return self.residual(states, self.feedforward_norm, self.feedforward)
 
 
-class Stack(nn.Module):
+class Stack(Side):
     """One side's layers, with the embeddings that are its own and a last norm if it needs one."""
 
     def __init__(self, shape: Shape, layers: list[Layer], pre_norm: bool, embeds: bool) -> None:
-        super().__init__()
-        self.embedding = _embedding(shape) if embeds else None
-        self.layers = nn.ModuleList(layers)
-        self.norm = nn.LayerNorm(shape.dim) if pre_norm else nn.Identity()
+        decodes = isinstance(layers[0], DecoderLayer)
+        shared = (shape.sharing.of_decoder if decodes else shape.sharing.of_encoder)(len(layers))
+        kind = DecoderLayer if decodes else EncoderLayer
+        unused: dict[int, Layer | None] = dict(enumerate(layers))  # the first language's
+        super().__init__(
+            shape.languages,
+            lambda depth: unused.pop(depth, None) or kind(shape),
+            shared,
+            partial(_embedding, shape) if embeds else None,
+            shape.sharing.embeddings,
+        )
+        self.add("norm", partial(nn.LayerNorm if pre_norm else nn.Identity, shape.dim), shared[-1])
+        if shape.language_embeddings:
+            self.language_embedding = nn.Parameter(torch.randn(shape.languages, shape.dim) / 2)
 
 
-class Transformer(nn.Module):
-    """An encoder and a decoder. A sentence's start token tells each side its language.
+class Encoded(NamedTuple):
+    """A source's states, an attention mask that hides its padding, and its bare embeddings."""
 
-    Shared embeddings are stored once, in the decoder, whose optimizer trains them.
-    """
+    states: Tensor
+    visible: Tensor
+    embeddings: Tensor
+
+    @property
+    def features(self) -> Features:
+        return Features(self.states, self.visible[:, 0, 0])
+
+
+class Transformer(Network):
+    """A sentence's start token tells each side its language."""
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__()
-        self.shape = shape
-        self.dropout = Dropout(shape.dropout)
+        super().__init__(shape)
+        self.feature_dim = shape.dim
         self.encoder = Stack(
             shape,
             [EncoderLayer(shape) for _ in range(shape.encoder_layers)],
@@ -143,75 +145,94 @@ class Transformer(nn.Module):
             shape.decoder_pre_norm,
             embeds=True,
         )
-        self.output_weight = None if shape.tie_output else _embedding(shape)
-        self.output_bias = nn.Parameter(torch.zeros(shape.vocab_size))
+        self._add_output(partial(_embedding, shape))
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 # Below Xavier's scale, so that blocks start close to the identity.
                 nn.init.xavier_uniform_(module.weight, gain=2**-0.5)
                 if module.bias is not None:
                     nn.init.zeros_(module.bias)
+        if shape.lexical_shortcut:
+            self.decoder.add("shortcut", partial(LexicalShortcut, shape.dim), shape.sharing.output)
 
-    def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
-        """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
-        encoded, visible = self.encode(source)
-        states = self.embed(prefix, self.decoder)
-        for layer in self.decoder.layers:
-            states = layer(states, encoded, visible)
-        return self.logits(states)
-
-    def encode(self, source: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the source's states, and an attention mask that hides its padding."""
+    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Encoded:
         visible = (source != PAD)[:, None, None, :]
-        states = self.embed(source, self.decoder if self.shape.share_embeddings else self.encoder)
-        for layer in self.encoder.layers:
+        embeddings = self.look_up(source, self.encoder, lang, mixture)
+        states = self._placed(embeddings, self.encoder, lang, None)
+        for layer in self.encoder.layers_of(lang):
             states = layer(states, visible)
-        return self.encoder.norm(states), visible
+        return Encoded(self.encoder.of("norm", lang)(states), visible, embeddings)
 
-    def embed(self, tokens: Tensor, side: Stack, position: int | None = None) -> Tensor:
+    def write(self, encoded: Encoded, prefix: Tensor, lang: int) -> Tensor:
+        states = self.embed(prefix, self.decoder, None, lang)
+        for layer in self.decoder.layers_of(lang):
+            states = layer(states, encoded.states, encoded.visible)
+        return self.logits(states, lang, self.words(encoded, lang), encoded.visible)
+
+    def begin(self, source: Tensor, langs: Langs = (0, 0)) -> "CachedDecoding":
+        return CachedDecoding(self, source, langs)
+
+    def encode(self, source: Tensor, lang: int = 0) -> tuple[Tensor, Tensor]:
+        """Return the source's states, and an attention mask that hides its padding."""
+        return self.read(source, lang)[:2]
+
+    def embed(
+        self, tokens: Tensor, side: Side, position: int | None = None, lang: int = 0
+    ) -> Tensor:
         """Embed whole sentences, or hypotheses that all stand at `position`."""
-        assert side.embedding is not None
-        first, last = (0, tokens.size(1)) if position is None else (position, position + 1)
-        vectors = F.embedding(tokens, side.embedding) * math.sqrt(self.shape.dim)
-        positions = torch.arange(first, last, device=tokens.device)
-        return self.dropout(vectors + _sinusoids(positions, self.shape.dim).to(vectors.dtype))
+        return self._placed(self.look_up(tokens, side, lang, None), side, lang, position)
 
-    def logits(self, states: Tensor) -> Tensor:
-        weight = self.decoder.embedding if self.output_weight is None else self.output_weight
-        assert weight is not None
-        return F.linear(self.decoder.norm(states), weight, self.output_bias)
+    def words(self, encoded: Encoded, lang: int) -> KeysValues | None:
+        """Return what the lexical shortcut attends to, if there is one."""
+        if not self.shape.lexical_shortcut:
+            return None
+        return self.decoder.of("shortcut", lang).project(encoded.states, encoded.embeddings)
 
-    def begin(self, source: Tensor) -> "CachedDecoding":
-        """Encode the source, ready for a search."""
-        return CachedDecoding(self, source)
+    def logits(
+        self,
+        states: Tensor,
+        lang: int = 0,
+        words: KeysValues | None = None,
+        visible: Tensor | None = None,
+    ) -> Tensor:
+        states = self.decoder.of("norm", lang)(states)
+        if words is not None:
+            states = self.decoder.of("shortcut", lang)(states, words, visible)
+        return self.project(states, lang)
 
-    def blocks(self) -> list[nn.Module]:
-        """Return the parts that sharded training gathers one at a time."""
-        return [*self.encoder.layers, *self.decoder.layers]
+    def _placed(self, embeddings: Tensor, side: Side, lang: int, position: int | None) -> Tensor:
+        first, last = (0, embeddings.size(1)) if position is None else (position, position + 1)
+        positions = torch.arange(first, last, device=embeddings.device)
+        offsets = _sinusoids(positions, self.shape.dim).to(embeddings.dtype)
+        if self.shape.language_embeddings:
+            offsets = offsets + side.get_parameter("language_embedding")[lang]
+        return self.dropout(embeddings * math.sqrt(self.shape.dim) + offsets)
 
 
 class CachedDecoding:
     """The Transformer's side of a search: every layer's keys and values so far."""
 
-    def __init__(self, network: Transformer, source: Tensor) -> None:
-        self.network = network
-        self.layers = [layer for layer in network.decoder.layers if isinstance(layer, DecoderLayer)]
-        encoded, self.visible = network.encode(source)
-        self.source = [layer.source_attention.project(encoded) for layer in self.layers]
+    def __init__(self, network: Transformer, source: Tensor, langs: Langs = (0, 0)) -> None:
+        self.network, self.lang = network, langs[1]
+        self.layers: list[DecoderLayer] = network.decoder.layers_of(self.lang)
+        encoded = network.read(source, langs[0])
+        self.visible, self.words = encoded.visible, network.words(encoded, self.lang)
+        self.source = [layer.source_attention.project(encoded.states) for layer in self.layers]
         self.past: list[KeysValues | None] = [None] * len(self.layers)
         self.position = 0
 
     def step(self, tokens: Tensor) -> Tensor:
-        states = self.network.embed(tokens, self.network.decoder, self.position)
+        states = self.network.embed(tokens, self.network.decoder, self.position, self.lang)
         for i, layer in enumerate(self.layers):
             states, self.past[i] = layer.step(states, self.past[i], self.source[i], self.visible)
         self.position += 1
-        return self.network.logits(states)
+        return self.network.logits(states, self.lang, self.words, self.visible)
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
         if len(sentences) < len(self.visible):
             self.visible = self.visible[sentences]
             self.source = [source.select(sentences) for source in self.source]
+            self.words = None if self.words is None else self.words.select(sentences)
         self.past = [None if past is None else past.select(rows) for past in self.past]
 
 

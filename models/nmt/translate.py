@@ -9,8 +9,8 @@ import torch
 
 from leyden.errors import LeydenError, require
 from leyden.models.nmt import pieces, search
+from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
-from leyden.models.nmt.transformer import Transformer
 from leyden.seeding import derive_seed
 from leyden.sentence_batches import Direction, batches_by_length, framed
 from leyden.subwords import PAD, Subwords
@@ -61,11 +61,17 @@ class SearchSettings:
 class Translating:
     """A network in evaluation mode, set to one direction."""
 
-    network: Transformer
+    network: Network
     subwords: Subwords
     direction: Direction
     settings: SearchSettings
     piece_length: int
+    banned: Sequence[int] | None = None  # by default, what is never generated
+
+    @property
+    def langs(self) -> Langs:
+        source, target = map(self.subwords.langs.index, self.direction)
+        return source, target
 
     def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
         """Return each line's best translations, best first. A blank line gets one blank."""
@@ -87,7 +93,8 @@ class Translating:
         for batch in batches_by_length([max(map(len, pair)) + 2 for pair in pairs], 2048):
             source_ids = self._framed([pairs[i][0] for i in batch], self.direction.source)
             target_ids = self._framed([pairs[i][1] for i in batch], self.direction.target)
-            log_probs = self.network(source_ids, target_ids[:, :-1]).float().log_softmax(-1)
+            logits = self.network(source_ids, target_ids[:, :-1], self.langs)
+            log_probs = logits.float().log_softmax(-1)
             right = log_probs.gather(2, target_ids[:, 1:, None])[..., 0]
             losses += right.masked_fill(target_ids[:, 1:] == PAD, 0).sum(1).neg().tolist()
         return losses, sum(len(target) + 1 for _, target in pairs)
@@ -109,10 +116,10 @@ class Translating:
         limits = [int(settings.max_length_ratio * len(ids)) + _SPARE_TOKENS for ids in sentences]
         rules = search.Rules(
             start=self.subwords.start(self.direction.target),
-            banned=source.new_tensor(self.subwords.never_generated()),
+            banned=source.new_tensor(self.banned or self.subwords.never_generated()),
             max_lengths=source.new_tensor(limits),
         )
-        decoding = self.network.begin(source)
+        decoding = self.network.begin(source, self.langs)
         if settings.temperature is not None:
             seeds = [derive_seed(settings.sampling_seed, ids) for ids in sentences]
             return search.sample(decoding, rules, seeds, settings.n_best, settings.temperature)

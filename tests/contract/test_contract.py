@@ -22,8 +22,12 @@ class Task:
     inputs: str  # two lines, so that three ranks have one too many
 
 
+LINES = "A dog sings.\nHe waits.\n"
 TASKS = {
-    "nmt": Task(harness.TINY_NMT, harness.SMALL_NMT, "val/bleu", 40, "A dog sings.\nHe waits.\n"),
+    "nmt": Task(harness.TINY_NMT, harness.SMALL_NMT, "val/bleu", 40, LINES),
+    "unsupervised nmt": Task(
+        harness.TINY_UNSUPERVISED, harness.SMALL_UNSUPERVISED, "val/bleu", 10, LINES
+    ),
 }
 WATCHED = [*FAULTS, "--trainer.callbacks+=tests.plugins.Witness"]
 SHARDED = "--trainer.strategy=sharded"

@@ -1,0 +1,159 @@
+"""The files that a plan trains on, and the lines of them that are kept for validation."""
+
+from collections.abc import Callable, Container
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leyden.datamodules.nmt.corpus import TextFile
+from leyden.datamodules.nmt.splits import Splits
+from leyden.datamodules.nmt.terms import Plan
+from leyden.errors import require
+from leyden.seeding import derive_seed
+from leyden.sentence_batches import Direction
+
+NO_LINES = np.empty(0, dtype=np.int64)
+
+
+class TrainingText(NamedTuple):
+    """A file, and the lines of it that nothing may learn from."""
+
+    lang: str
+    file: TextFile
+    held_out: np.ndarray
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return (self.lang, self.file.identity, self.held_out.tolist())
+
+    def sample(self, limit: int) -> np.ndarray:
+        """Return the sorted indices of at most `limit` training lines, the same in every run."""
+        lines = np.delete(np.arange(self.file.line_count), self.held_out)
+        if len(lines) <= limit:
+            return lines
+        random = np.random.default_rng(derive_seed("vocabulary"))
+        return np.sort(random.choice(lines, limit, replace=False))
+
+
+class Sources:
+    """Looks for a file only once something needs it, so scoring needs no training files.
+
+    Args:
+        plan: The loss terms.
+        splits: Where files are found.
+        directions: Those to score, and by default to train on parallel text.
+        held_out: Picks validation lines among a number of them.
+        round_trips: The languages whose round trips are scored.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        splits: Splits,
+        directions: list[Direction],
+        held_out: Callable[[int], np.ndarray],
+        round_trips: Container[str],
+    ) -> None:
+        self.plan, self.splits, self.directions = plan, splits, directions
+        self._held_out, self._round_trips = held_out, round_trips
+
+    @cached_property
+    def parallel(self) -> list[Direction]:
+        """The directions of the parallel term."""
+        plan = self.plan
+        others = plan.mono_langs or plan.back_parallel or plan.relayed_pairs
+        if plan.parallel is None:
+            return self.directions if not others or self.splits.find("train") else []
+        require(plan.parallel or others, "--data.terms: there is no term to train; name one.")
+        return plan.parallel
+
+    @cached_property
+    def train_langs(self) -> list[str]:
+        """The languages whose train.L is read, as parallel text or for want of mono.L."""
+        used = {lang for pair in (*self.parallel, *self.plan.relayed_pairs) for lang in pair}
+        used |= {lang for lang in self.plan.mono_langs if not self.splits.mono(lang)}
+        return [lang for lang in self.plan.langs if lang in used]
+
+    @cached_property
+    def held_out_pairs(self) -> np.ndarray:
+        """The lines of train.L that stand in for a missing validation split."""
+        if self.splits.find("val") or not (found := self.splits.find("train", self.train_langs)):
+            return NO_LINES
+        return self._held_out(next(iter(found.values())).line_count)
+
+    @cached_property
+    def train(self) -> dict[str, TrainingText]:
+        for lang in self.plan.mono_langs:
+            if not self.splits.mono(lang):
+                self.splits.require_mono_or_train(lang)
+        found = self.splits.required("train", self.train_langs) if self.train_langs else {}
+        return {lang: TrainingText(lang, x, self.held_out_pairs) for lang, x in found.items()}
+
+    @cached_property
+    def mono(self) -> dict[str, TrainingText]:
+        """Each language's monolingual text, which is its side of train.L if it has no mono.L."""
+        found = {}
+        for lang in self.plan.mono_langs:
+            if file := self.splits.mono(lang):
+                kept = self._held_out(file.line_count) if lang in self._round_trips else NO_LINES
+                found[lang] = TrainingText(lang, file, kept)
+            else:
+                found[lang] = self.train[lang]
+        return found
+
+    @cached_property
+    def back_parallel(self) -> dict[Direction, list[TrainingText]]:
+        return {
+            direction: [
+                TrainingText(lang, file, NO_LINES)
+                for lang, file in zip(direction, self.splits.back(direction), strict=True)
+            ]
+            for direction in self.plan.back_parallel
+        }
+
+    def by_role(self) -> dict[str, TrainingText]:
+        """Return each text once, under a name such as `mono.en`."""
+        roles = {f"train.{lang}": text for lang, text in self.train.items()}
+        roles |= {f"mono.{lang}": x for lang, x in self.mono.items() if self.splits.mono(lang)}
+        for direction, sides in self.back_parallel.items():
+            roles |= {f"back.{direction}.{text.lang}": text for text in sides}
+        return roles
+
+    def written_in(self, lang: str) -> list[TrainingText]:
+        """Return a language's training texts, but for synthetic ones."""
+        synthetic = {f"back.{direction}.{direction.source}" for direction in self.back_parallel}
+        return [x for role, x in self.by_role().items() if x.lang == lang and role not in synthetic]
+
+    def round_trip_lines(self) -> dict[str, list[str]]:
+        """Return the lines of mono.L that are held out to score round trips on."""
+        langs = [x for x in self.plan.mono_langs if x in self._round_trips and self.splits.mono(x)]
+        return {lang: self.mono[lang].file.select(self.mono[lang].held_out) for lang in langs}
+
+    def require_named_files_used(self) -> None:
+        used = self.by_role()
+        for role, (path, option) in self.splits.training_files(self.plan.langs).items():
+            # The directions may pick some languages out of a parallel corpus.
+            require(
+                role in used or option is None or role.startswith("train"),
+                f"{option}: no loss term reads {path}. Name one in --data.terms, or leave it out.",
+            )
+
+    def notes(self) -> list[str]:
+        """Say what is held out, what stands in for what, and which files at hand go unread."""
+        notes, used = [], self.by_role()
+        if count := len(self.held_out_pairs):
+            notes.append(
+                f"There are no validation files, so {count:,} training pairs are held out."
+            )
+        for lang, text in self.mono.items():
+            if not self.splits.mono(lang):
+                notes.append(
+                    f"There is no mono.{lang}, so train.{lang} serves as monolingual text."
+                )
+            elif count := len(text.held_out):
+                notes.append(f"{count:,} lines of mono.{lang} are held out to score round trips.")
+        files = self.splits.training_files(self.plan.langs)
+        return notes + [
+            f"No loss term reads {x}." for role, (x, _) in files.items() if role not in used
+        ]

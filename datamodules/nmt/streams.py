@@ -1,0 +1,99 @@
+"""A stream of batches for each loss term and direction."""
+
+from collections.abc import Callable, Iterator
+
+from leyden.datamodules.nmt import findings
+from leyden.datamodules.nmt.batching import BatchSize, Bitext, Relayed, Repeated, Stream
+from leyden.datamodules.nmt.corpus import Corpus, TextFile
+from leyden.datamodules.nmt.sources import Sources, TrainingText
+from leyden.errors import require
+from leyden.sentence_batches import Direction, Route
+from leyden.subwords import Subwords
+
+Sides = list[TrainingText]
+_KINDS = {
+    "train": "training pairs",
+    "mono": "monolingual lines",
+    "back": "back-parallel pairs",
+    "rough": "roughly translated pairs",
+}
+
+
+class Streams:
+    """Encodes each file once, however many terms read it."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        subwords: Subwords,
+        size: BatchSize,
+        rough: Callable[[Direction], Sides],
+    ) -> None:
+        self.sources, self.subwords, self.size, self.rough = sources, subwords, size, rough
+        self._corpora: dict[TextFile, Corpus] = {}
+        # Each text that is trained on, by its kind and its direction.
+        self.bitexts: dict[tuple[str, Direction], Bitext] = {}
+        sources.require_named_files_used()
+        self.by_term = self._by_term()
+
+    def sizes(self) -> Iterator[str]:
+        """Describe each text that is trained on."""
+        for (kind, direction), bitext in self.bitexts.items():
+            dropped = findings.dropped(bitext, self.size.max_length)
+            size = f"{findings.label(direction)}: {len(bitext.lines):,} {_KINDS[kind]}"
+            yield f"{size}; dropped {dropped}." if dropped else f"{size}."
+
+    def _by_term(self) -> dict[str, list[Stream]]:
+        """Return the terms that have batches, in the order in which a step trains them."""
+        sources, plan, terms = self.sources, self.sources.plan, self.sources.plan.terms
+
+        def repeated(times: int) -> list[Stream]:
+            turns = [(turn, lang) for turn in range(times) for lang in plan.langs]
+            return [Repeated(self.pairs(lang, lang), turn, times) for turn, lang in turns]
+
+        def relayed(routes: list[Route]) -> list[Stream]:
+            return [
+                Relayed(r, self.pairs(r.source, r.target), terms.generate_ahead) for r in routes
+            ]
+
+        every: dict[str, list[Stream]] = {
+            "discriminator": repeated(terms.discriminator),
+            "language_model": repeated(terms.language_model),
+            "parallel": [self.pairs(*direction) for direction in sources.parallel],
+            "back_parallel": [self._bitext("back", x) for x in sources.back_parallel.values()],
+            "warm_start": [self._bitext("rough", self.rough(d)) for d in plan.warm_start],
+            "denoising": [self.pairs(lang, lang) for lang in plan.denoising],
+            "back_translation": relayed(plan.back_translation),
+            "autoencoding": relayed(plan.autoencoding),
+        }
+        return {term: streams for term, streams in every.items() if streams}
+
+    def _corpus(self, file: TextFile) -> Corpus:
+        if file not in self._corpora:
+            self._corpora[file] = Corpus(file, self.subwords)
+        return self._corpora[file]
+
+    def pairs(self, source: str, target: str) -> Bitext:
+        """Return a direction's parallel text, or a language's monolingual text as both sides."""
+        if source == target:
+            return self._bitext("mono", [self.sources.mono[source]] * 2)
+        return self._bitext("train", [self.sources.train[source], self.sources.train[target]])
+
+    def _bitext(self, kind: str, sides: Sides) -> Bitext:
+        source, target = sides
+        direction = Direction(source.lang, target.lang)
+        if (kind, direction) not in self.bitexts:
+            bitext = self.bitexts[kind, direction] = Bitext(
+                direction,
+                (self._corpus(source.file), self._corpus(target.file)),
+                (self.subwords.start(source.lang), self.subwords.start(target.lang)),
+                target.held_out,
+                *self.size,
+            )
+            paths = list(dict.fromkeys(str(side.file.path) for side in sides))
+            require(
+                len(bitext),
+                f"{' and '.join(paths)} leave{'s' * (len(paths) == 1)} nothing to train on: "
+                f"{findings.dropped(bitext, self.size.max_length)}.",
+            )
+        return self.bitexts[kind, direction]

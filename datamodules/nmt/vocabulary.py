@@ -1,0 +1,58 @@
+"""Learning the subwords, and the masks over them, from the training text."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from leyden import checkpoint, files
+from leyden.datamodules.folders import cached
+from leyden.datamodules.nmt import masks
+from leyden.datamodules.nmt.corpus import cache_name
+from leyden.datamodules.nmt.sources import Sources
+from leyden.errors import require
+from leyden.subwords import Algorithm, Subwords, normalise
+
+
+class Vocabulary:
+    """Reads at most `lines` lines of each training file, and none that is held out."""
+
+    def __init__(self, sources: Sources, lines: int) -> None:
+        self.sources, self.lines = sources, lines
+
+    def learn(self, size: int, algorithm: Algorithm) -> Subwords:
+        texts, langs = list(self.sources.by_role().values()), self.sources.plan.langs
+
+        def learn(path: Path) -> None:
+            lines = []
+            for text in texts:
+                selected = text.file.select(text.sample(self.lines))
+                require(any(map(normalise, selected)), f"{text.file.path} holds only blank lines.")
+                lines += selected
+            files.write_text(path, Subwords.learn(lines, langs, size, algorithm).serialised)
+
+        settings = (langs, size, algorithm, self.lines)
+        name = cache_name("subwords", [text.identity for text in texts], settings)
+        return Subwords(cached(f"{name}/model", learn).read_text())
+
+    def of_checkpoint(self, path: Path) -> Subwords:
+        vocabs = checkpoint.read(path)[checkpoint.RECORD].get("vocabs") or {}
+        require("subwords" in vocabs, f"--data.vocab_from: {path} is not a translator.")
+        return Subwords(vocabs["subwords"])
+
+    def masks(
+        self, subwords: Subwords, least: int | None, lists: Mapping[str, Path]
+    ) -> dict[str, str]:
+        """Return the entries of `vocabs` that limit what is generated in each language."""
+        found = {}
+        for lang in self.sources.plan.langs:
+            counts = Counter[int]()
+            if lang in lists:
+                path = Path(lists[lang]).expanduser()
+                counts = masks.count_listed(path, self.sources.splits.reader, subwords)
+            elif least is not None and (texts := self.sources.written_in(lang)):
+                for text in texts:
+                    counts += masks.count_text(text.file.select(text.sample(self.lines)), subwords)
+            else:
+                continue
+            found[f"mask/{lang}"] = masks.serialised(counts, least or 1, lang)
+        return found

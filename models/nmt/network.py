@@ -1,0 +1,153 @@
+"""What the three architectures have in common: embeddings, the output layer and ways in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from leyden.errors import require
+from leyden.models.nmt.dropout import Dropout
+from leyden.models.nmt.search import Decoding
+from leyden.models.nmt.sharing import PerLanguage, Sharing, Side
+
+# The source's and the target's place among the vocabulary's languages.
+Langs = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a network; `Translator` describes each field."""
+
+    vocab_size: int
+    dim: int
+    heads: int
+    feedforward_dim: int
+    encoder_layers: int
+    decoder_layers: int
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+    encoder_pre_norm: bool = True
+    decoder_pre_norm: bool = True
+    share_embeddings: bool = True
+    tie_output: bool = True
+    languages: int = 1
+    sharing: Sharing = Sharing()
+    language_embeddings: bool = False
+    lexical_shortcut: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            self.sharing.output or not (self.sharing.embeddings and self.tie_output),
+            "An output layer that is tied to shared embeddings is shared too. Set "
+            "--model.tie_output or --model.sharing.embeddings to false, or share the output.",
+        )
+
+
+class Features(NamedTuple):
+    """An encoder's `[sentences, positions, size]` output, and which positions are not padding."""
+
+    states: Tensor
+    real: Tensor
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average one value per position over the real positions."""
+        return (values.float() * self.real).sum() / self.real.sum()
+
+
+class Network(PerLanguage):
+    """An encoder and a decoder, over one vocabulary.
+
+    Embeddings that both sides use are stored in the decoder, whose optimizer trains them.
+    """
+
+    # Training comes in through these or `forward`. Sharding wraps them, so none calls another.
+    entries: tuple[str, ...] = ("outputs", "features")
+    encoder: Side
+    decoder: Side
+    output_bias: nn.Parameter
+    feature_dim: int
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape.languages)
+        self.shape = shape
+        self.dropout = Dropout(shape.dropout)
+
+    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Any:
+        """Encode a source. What is returned has `features`, and suits `write`."""
+        raise NotImplementedError
+
+    def write(self, encoded: Any, prefix: Tensor, lang: int) -> Tensor:
+        """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
+        raise NotImplementedError
+
+    def begin(self, source: Tensor, langs: Langs = (0, 0)) -> Decoding:
+        """Encode the source, ready for a search."""
+        raise NotImplementedError
+
+    def forward(self, source: Tensor, prefix: Tensor, langs: Langs = (0, 0)) -> Tensor:
+        """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
+        return self.write(self.read(source, langs[0]), prefix, langs[1])
+
+    def outputs(
+        self, source: Tensor, prefix: Tensor, langs: Langs, mixture: Tensor | None = None
+    ) -> tuple[Tensor, Features]:
+        """Return the logits and the encoder's output.
+
+        `mixture` gives a distribution over the vocabulary in place of each source token but the
+        first.
+        """
+        encoded = self.read(source, langs[0], mixture)
+        return self.write(encoded, prefix, langs[1]), encoded.features
+
+    def features(self, source: Tensor, lang: int) -> Features:
+        """Return the encoder's output alone."""
+        return self.read(source, lang).features
+
+    def table(self, side: Side, lang: int) -> nn.Parameter:
+        """Return the embeddings that one side uses for a language."""
+        return (self.decoder if self.shape.share_embeddings else side).of("embedding", lang)
+
+    def tables(self, side: Side) -> list[nn.Parameter]:
+        """Return each of a side's embedding tables once."""
+        return list(dict.fromkeys(self.table(side, lang) for lang in range(self.languages)))
+
+    def output_table(self, lang: int) -> nn.Parameter:
+        """Return the output layer's weight for a language."""
+        tied = self.shape.tie_output
+        return self.table(self.decoder, lang) if tied else self.of("output_weight", lang)
+
+    def look_up(self, tokens: Tensor, side: Side, lang: int, mixture: Tensor | None) -> Tensor:
+        table = self.table(side, lang)
+        if mixture is None:
+            return F.embedding(tokens, table)
+        mixed = (mixture.to(table.dtype) @ table).to(table.dtype)
+        return torch.cat([F.embedding(tokens[:, :1], table), mixed], 1)
+
+    def project(self, states: Tensor, lang: int) -> Tensor:
+        return F.linear(states, self.output_table(lang), self.of("output_bias", lang))
+
+    def blocks(self) -> list[nn.Module]:
+        """Return the parts that sharded training gathers one at a time."""
+        return [*self.encoder.every_layer(), *self.decoder.every_layer()]
+
+    def encoder_parameters(self) -> list[nn.Parameter]:
+        """Return what the encoder's optimizer trains."""
+        return list(self.encoder.parameters())
+
+    def decoder_parameters(self) -> list[nn.Parameter]:
+        """Return what the decoder's optimizer trains."""
+        return [*self.parameters(recurse=False), *self.decoder.parameters()]
+
+    def _add_output(self, make_weight: Callable[[], nn.Parameter]) -> None:
+        shape = self.shape
+        if shape.tie_output:
+            self.output_weight = None
+        else:
+            self.add("output_weight", make_weight, shape.sharing.output)
+        self.add(
+            "output_bias", lambda: nn.Parameter(torch.zeros(shape.vocab_size)), shape.sharing.output
+        )

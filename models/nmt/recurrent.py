@@ -1,0 +1,303 @@
+"""The two LSTM architectures: plain seq2seq, and a BiLSTM encoder with attention."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from leyden.errors import require
+from leyden.models.nmt.language_models import Kind, LanguageModels, LanguageModelSettings
+from leyden.models.nmt.lstm import Lstm, State, TwoWayLstm, reverse
+from leyden.models.nmt.network import Features, Langs, Network, Shape
+from leyden.models.nmt.sharing import Side
+from leyden.subwords import PAD
+
+
+@dataclass(frozen=True)
+class Recurrent:
+    """Settings of the bilstm and seq2seq architectures.
+
+    Args:
+        hidden_dim: Size of LSTM states; by default the embeddings'.
+        pre_output: Put a linear map to the embeddings' size, and a ReLU, before the output layer.
+        summary: seq2seq: the sentence's vector is the last state, the maximum over time, or a
+            linear map of the last state.
+        summary_into: seq2seq: the vector joins every decoder input, or is the first hidden state.
+        input_feeding: bilstm: the context joins the first decoder layer's input, not the second's.
+        discriminate_before_map: bilstm: the discriminator sees the LSTM's states, not their map
+            to the embeddings' size.
+    """
+
+    hidden_dim: int | None = None
+    pre_output: bool = False
+    summary: Literal["last", "max", "linear"] = "last"
+    summary_into: Literal["inputs", "first_state"] = "inputs"
+    input_feeding: bool = False
+    discriminate_before_map: bool = False
+
+
+class Memory(NamedTuple):
+    """What the decoder reads, a row per sentence, and what a discriminator does."""
+
+    states: Tensor
+    real: Tensor
+    features: Features
+
+
+class RecurrentNetwork(Network):
+    """LSTM layers on both sides. A subclass says how the decoder reads the source."""
+
+    entries = (*Network.entries, "language_model_logits")
+    two_way: bool
+
+    def __init__(
+        self,
+        shape: Shape,
+        settings: Recurrent,
+        language_models: LanguageModelSettings | None = None,
+    ) -> None:
+        super().__init__(shape)
+        self.settings = settings
+        self.hidden = hidden = shape.dim if settings.hidden_dim is None else settings.hidden_dim
+        require(hidden >= 1, "--model.recurrent.hidden_dim must be at least 1.")
+        self.output_dim = shape.dim if settings.pre_output else hidden
+        require(
+            self.output_dim == shape.dim or not shape.tie_output,
+            "--model.tie_output needs --model.recurrent.hidden_dim to equal --model.dim, or "
+            "--model.recurrent.pre_output.",
+        )
+        sharing, embedding = shape.sharing, partial(_table, shape.vocab_size, shape.dim)
+        width = hidden * (2 if self.two_way else 1)
+        mapped = self._mapped_dim()
+        shared = sharing.of_encoder(shape.encoder_layers + bool(mapped))
+        layer = TwoWayLstm if self.two_way else Lstm
+        self.encoder = Side(
+            shape.languages,
+            lambda depth: layer(width if depth else shape.dim, hidden),
+            shared[: shape.encoder_layers],
+            None if shape.share_embeddings else embedding,
+            sharing.embeddings,
+        )
+        if mapped:
+            self.encoder.add("map", partial(nn.Linear, width, mapped, bias=False), shared[-1])
+        self.decoder = Side(
+            shape.languages,
+            lambda depth: Lstm((hidden if depth else shape.dim) + self._read_dim(depth), hidden),
+            sharing.of_decoder(shape.decoder_layers),
+            embedding,
+            sharing.embeddings,
+        )
+        if settings.pre_output:
+            self.decoder.add(
+                "pre_output", partial(nn.Linear, hidden, shape.dim), sharing.pre_output
+            )
+        self._add_output(partial(_table, shape.vocab_size, self.output_dim))
+        self.language_models: LanguageModels | None = None
+        if language_models is not None:
+            self.language_models = LanguageModels(language_models, shape, hidden, self.two_way)
+
+    def _mapped_dim(self) -> int:
+        """Return the output size of the linear map that ends the encoder, or 0."""
+        raise NotImplementedError
+
+    def _read_dim(self, depth: int) -> int:
+        """Return the size of what a decoder layer reads from the source."""
+        raise NotImplementedError
+
+    def _first_layer(
+        self, inputs: Tensor, state: State | None, memory: Memory, lang: int
+    ) -> tuple[Tensor, State, Tensor | None]:
+        """Return the layer's outputs and state, and what the second layer reads with them."""
+        raise NotImplementedError
+
+    def write(self, encoded: Memory, prefix: Tensor, lang: int) -> Tensor:
+        return self.advance(prefix, [None] * self.shape.decoder_layers, encoded, lang)[0]
+
+    def begin(self, source: Tensor, langs: Langs = (0, 0)) -> "RecurrentDecoding":
+        return RecurrentDecoding(self, source, langs)
+
+    def blocks(self) -> list[nn.Module]:
+        # A layer that runs once per position, or by halves, would be gathered as often.
+        return []
+
+    def advance(
+        self, tokens: Tensor, states: list[State | None], memory: Memory, lang: int
+    ) -> tuple[Tensor, list[State | None]]:
+        """Read `[rows, positions]` tokens. A sentence's hypotheses are neighbouring rows."""
+        inputs = self.dropout(self.look_up(tokens, self.decoder, lang, None))
+        outputs, state, context = self._first_layer(inputs, states[0], memory, lang)
+        after: list[State | None] = [state]
+        for layer, before in zip(self.decoder.layers_of(lang)[1:], states[1:], strict=True):
+            outputs = self.dropout(outputs)
+            if context is not None:
+                outputs, context = torch.cat([outputs, context.to(outputs.dtype)], 2), None
+            outputs, state = layer(outputs, before)
+            after.append(state)
+        return self._logits(outputs, lang), after
+
+    def language_model_logits(self, sentences: Tensor, lang: int) -> list[tuple[Tensor, Tensor]]:
+        """Return the logits and the targets of each of a language's language models."""
+        assert self.language_models is not None
+        found = []
+        for kind, own in self.language_models.of(lang):
+            tokens = reverse(sentences, sentences != PAD) if kind == "backward" else sentences
+            side = self.decoder if kind == "decoder" else self.encoder
+            table = self.table(side, lang) if own.embedding is None else own.embedding
+            inputs = self.dropout(F.embedding(tokens[:, :-1], table))
+            lstm = own.lstm or self._lent_layer(kind, lang)
+            # Zeros stand where seq2seq's decoder would read the source.
+            outputs, _ = lstm(F.pad(inputs, (0, lstm.input_size - inputs.size(2))))
+            if own.output is None:
+                logits = self._logits(outputs, lang)
+            else:
+                logits = own.output(self.dropout(outputs))
+            found.append((logits, tokens[:, 1:]))
+        return found
+
+    def _lent_layer(self, kind: Kind, lang: int) -> Lstm:
+        layer = (self.decoder if kind == "decoder" else self.encoder).layers_of(lang)[0]
+        if isinstance(layer, TwoWayLstm):
+            return layer.backward if kind == "backward" else layer.onward
+        return layer
+
+    def _encode(self, source: Tensor, lang: int, mixture: Tensor | None) -> Features:
+        states, real = self.look_up(source, self.encoder, lang, mixture), source != PAD
+        for layer in self.encoder.layers_of(lang):
+            states = self.dropout(states)
+            states = layer(states, real) if self.two_way else layer(states)[0]
+        return Features(states, real)
+
+    def _logits(self, outputs: Tensor, lang: int) -> Tensor:
+        outputs = self.dropout(outputs)
+        if self.settings.pre_output:
+            outputs = self.decoder.of("pre_output", lang)(outputs).relu()
+        return self.project(outputs, lang)
+
+
+class Seq2Seq(RecurrentNetwork):
+    """The decoder knows the source only as one vector (Sutskever et al. 2014)."""
+
+    two_way = False
+
+    @property
+    def feature_dim(self) -> int:  # type: ignore[override]
+        return self.hidden
+
+    def _mapped_dim(self) -> int:
+        return self.hidden if self.settings.summary == "linear" else 0
+
+    def _read_dim(self, depth: int) -> int:
+        return self.hidden if depth == 0 and self.settings.summary_into == "inputs" else 0
+
+    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
+        states, real = self._encode(source, lang, mixture)
+        if self.settings.summary == "max":
+            vector = states.masked_fill(~real[..., None], -torch.inf).amax(1, keepdim=True)
+        else:
+            vector = states.take_along_dim(real.sum(1)[:, None, None] - 1, 1)
+        if self.settings.summary == "linear":
+            vector = self.encoder.of("map", lang)(vector)
+        return Memory(vector, real[:, :1], Features(vector, real[:, :1]))
+
+    def _first_layer(
+        self, inputs: Tensor, state: State | None, memory: Memory, lang: int
+    ) -> tuple[Tensor, State, Tensor | None]:
+        hypotheses = len(inputs) // len(memory.states)
+        vector = memory.states.repeat_interleave(hypotheses, 0).to(inputs.dtype)
+        if self.settings.summary_into == "inputs":
+            inputs = torch.cat([inputs, vector.expand(-1, inputs.size(1), -1)], 2)
+        elif state is None:
+            state = State(vector[:, 0], torch.zeros_like(vector[:, 0]))
+        outputs, after = self.decoder.layers_of(lang)[0](inputs, state)
+        return outputs, after, None
+
+
+class AttentionalBiLstm(RecurrentNetwork):
+    """The decoder attends to a two-way encoder's states (Bahdanau et al. 2015)."""
+
+    two_way = True
+
+    def __init__(
+        self,
+        shape: Shape,
+        settings: Recurrent,
+        language_models: LanguageModelSettings | None = None,
+    ) -> None:
+        require(
+            settings.input_feeding or shape.decoder_layers >= 2,
+            "bilstm reads the source in its second decoder layer. Give --model.decoder_layers 2 "
+            "or more, or --model.recurrent.input_feeding true.",
+        )
+        require(
+            not (settings.input_feeding and language_models and language_models.decoder_lstm),
+            "With --model.recurrent.input_feeding, the decoder's first layer needs a source. Set "
+            "--model.language_model.decoder_lstm to false.",
+        )
+        super().__init__(shape, settings, language_models)
+        self.feature_dim = 2 * self.hidden if settings.discriminate_before_map else shape.dim
+        query = partial(nn.Linear, self.hidden, shape.dim)
+        self.decoder.add("query", query, shape.sharing.attention)
+
+    def _mapped_dim(self) -> int:
+        return self.shape.dim
+
+    def _read_dim(self, depth: int) -> int:
+        return self.shape.dim if depth == (0 if self.settings.input_feeding else 1) else 0
+
+    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
+        before = self._encode(source, lang, mixture)
+        after = Features(self.encoder.of("map", lang)(before.states), before.real)
+        return Memory(*after, before if self.settings.discriminate_before_map else after)
+
+    def _first_layer(
+        self, inputs: Tensor, state: State | None, memory: Memory, lang: int
+    ) -> tuple[Tensor, State, Tensor | None]:
+        layer = self.decoder.layers_of(lang)[0]
+        zeros = inputs.new_zeros(len(inputs), self.hidden)
+        state = state or State(zeros, zeros)
+        if not self.settings.input_feeding:
+            outputs, after = layer(inputs, state)
+            previous = torch.cat([state.hidden[:, None].to(outputs.dtype), outputs[:, :-1]], 1)
+            return outputs, after, self._attend(previous, inputs, memory, lang)
+        every = []
+        for each in inputs.split(1, 1):
+            context = self._attend(state.hidden[:, None], each, memory, lang)
+            output, state = layer(torch.cat([each, context.to(each.dtype)], 2), state)
+            every.append(output)
+        return torch.cat(every, 1), state, None
+
+    def _attend(self, previous: Tensor, inputs: Tensor, memory: Memory, lang: int) -> Tensor:
+        queries = (self.decoder.of("query", lang)(previous) + inputs).to(memory.states.dtype)
+        by_sentence = queries.reshape(len(memory.states), -1, queries.size(2))
+        contexts = F.scaled_dot_product_attention(
+            by_sentence, memory.states, memory.states, memory.real[:, None], scale=1.0
+        )
+        return contexts.reshape(queries.shape)
+
+
+class RecurrentDecoding:
+    """A recurrent network's side of a search: every layer's state."""
+
+    def __init__(self, network: RecurrentNetwork, source: Tensor, langs: Langs) -> None:
+        self.network, self.lang = network, langs[1]
+        self.memory: Memory = network.read(source, langs[0])
+        self.states: list[State | None] = [None] * network.shape.decoder_layers
+
+    def step(self, tokens: Tensor) -> Tensor:
+        rows = tokens.reshape(-1, 1)
+        logits, self.states = self.network.advance(rows, self.states, self.memory, self.lang)
+        return logits.view(*tokens.shape, -1)
+
+    def keep(self, sentences: Tensor, rows: Tensor) -> None:
+        memory = self.memory
+        self.memory = memory._replace(states=memory.states[sentences], real=memory.real[sentences])
+        self.states = [
+            state and State(state.hidden[rows], state.cell[rows]) for state in self.states
+        ]
+
+
+def _table(rows: int, dim: int) -> nn.Parameter:
+    return nn.Parameter(torch.randn(rows, dim) * 0.1)

@@ -1,0 +1,41 @@
+"""The loss terms: their weights, and whether the data agrees with them."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from leyden.errors import require
+
+# Each weight, and the entry of `--data.terms` that gives it batches.
+BATCHES_OF = {
+    "parallel": "parallel",
+    "back_parallel": "back_parallel",
+    "warm_start": "warm_start",
+    "denoising": "denoising",
+    "back_translation": "back_translation",
+    "autoencoding": "autoencoding",
+    "adversarial": "discriminator",
+    "language_model": "language_model",
+}
+ON_THE_FLY = ("back_translation", "autoencoding")
+# The terms whose steps the adversarial loss joins.
+CONTESTED = ("parallel", "back_parallel", "warm_start", "denoising")
+
+
+def require_agreement(weights: Mapping[str, Any], batches: Collection[str]) -> None:
+    """Refuse a weight with no batches, and batches with no weight. `weights` has None if unset."""
+    for term, entry in BATCHES_OF.items():
+        example = "1" if entry in ("discriminator", "language_model") else "all"
+        require(
+            weights[term] is not None or entry not in batches,
+            f"--data.terms.{entry} has no weight. Give --model.lambda_{term}, which may be 0.",
+        )
+        # The parallel term has a weight by default.
+        require(
+            weights[term] in (None, 0) or entry in batches or term == "parallel",
+            f"--model.lambda_{term} has nothing to train on. Give --data.terms.{entry} "
+            f"{example}, or set the weight to null.",
+        )
+    require(
+        weights["adversarial"] in (None, 0) or any(term in batches for term in CONTESTED),
+        f"--model.lambda_adversarial joins the steps of {', '.join(CONTESTED)}; give one of them.",
+    )

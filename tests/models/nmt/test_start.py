@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import pytest
+
+from leyden.datamodules.nmt import TranslationData
+from leyden.errors import UserError
+from leyden.models.nmt import Translator
+from leyden.models.nmt.start import Start
+from tests.models.nmt.workbench import APART, fit, make, moved, parts, weights
+
+IDLE = {"lambda_denoising": 0, "lambda_adversarial": 0}
+CONTESTED = {"denoising": "all", "discriminator": 1}
+
+
+def vectors(name, **values):
+    Path(name).write_text("".join(f"{word} {f'{x} ' * 16}\n" for word, x in values.items()))
+    return Path(name)
+
+
+def saved(terms=CONTESTED, data=None, **settings):
+    model, data = make(terms, data, **settings)
+    fit(model, data, 2).trainer.save_checkpoint("saved.ckpt")
+    return model
+
+
+def test_vectors_fill_each_languages_tables_by_token_then_lowercase():
+    files = {"en": vectors("en.vec", the=1, The=2, t=3), "fr": vectors("fr.vec", le=4, t=5)}
+    start = Start(vectors_to_output=True)
+    model, data = make({"denoising": "all"}, {"vector_files": files}, start=start, lr=0, **APART)
+    before = weights(model)
+    fit(model, data)
+    network, pieces = model.network, list(map(model.subwords.piece, range(len(model.subwords))))
+    ids = list(map(pieces.index, [" the", " The", " T", " le"]))
+    for table in (network.encoder.embedding, network.decoder.embedding, network.output_weight):
+        assert table[ids[:3], 0].tolist() == [1, 2, 3]
+    assert network.encoder.embedding[ids[3]].equal(before["network.encoder.embedding"][ids[3]])
+    assert network.decoder.embedding_1[ids[2:], 0].tolist() == [5, 4]
+
+
+def test_frozen_embeddings_keep_their_vectors():
+    start = Start(freeze_encoder_embeddings=True)
+    files = {"vector_files": {"all": vectors("all.vec", the=0.5)}}
+    model, data = make({"denoising": "en"}, files, start=start, share_embeddings=False)
+    fit(model, data, 2)
+    [[the]] = model.subwords.encode(["the"])
+    assert model.network.encoder.embedding[the].eq(0.5).all()
+    assert not model.network.decoder.embedding[the].eq(0.5).any()
+
+
+@pytest.mark.parametrize("part", ["encoder", "decoder", "discriminator"])
+def test_one_part_is_reloaded_alone(part):
+    original = saved(**APART)
+    frozen = {"discriminator": {"optimizer": "sgd,lr=0"}, **IDLE}
+    model, data = make(CONTESTED, start=Start(**{part: Path("saved.ckpt")}), **frozen, **APART)
+    before = weights(model)
+    fit(model, data)
+    changed = moved(model, before)
+    assert {name.split()[0] for name in parts(model, changed)} == {part}
+    assert changed == moved(original, before) - moved(model, weights(original))
+
+
+def test_a_reloaded_encoder_brings_shared_embeddings_and_needs_its_vocabulary():
+    original, start = saved(data={"vocab_size": 380}), Start(encoder=Path("saved.ckpt"))
+    with pytest.raises(UserError, match=r"--data\.vocab_from saved\.ckpt"):
+        fit(*make(CONTESTED, start=start))
+    model, data = make(CONTESTED, {"vocab_from": Path("saved.ckpt")}, start=start, **IDLE)
+    fit(model, data)
+    assert model.network.decoder.embedding.equal(original.network.decoder.embedding)
+    assert not model.network.output_bias.any()
+
+
+def test_a_checkpoint_with_groups_and_paths_loads_without_its_start():
+    saved(**APART)
+    Path("saved.ckpt").rename("first.ckpt")
+    original = saved(start=Start(decoder=Path("first.ckpt")), **APART)
+    Path("first.ckpt").unlink()
+    loaded = Translator.load_from_checkpoint("saved.ckpt", weights_only=True)
+    assert loaded.shape == original.shape
+    assert not moved(loaded, weights(original))
+
+
+@pytest.mark.parametrize(
+    ("start", "settings", "message"),
+    [
+        ({"freeze_encoder_embeddings": True}, {}, "freeze both or neither"),
+        ({"freeze_decoder_embeddings": True}, {"share_embeddings": False}, "output layer too"),
+        ({"freeze_encoder_embeddings": True}, APART, "would stay random"),
+        ({"vectors_to_output": True}, APART, "needs --data.vectors"),
+        ({"encoder": "saved.ckpt"}, {"encoder_layers": 2}, "differs from this model"),
+        ({"encoder": "saved.ckpt"}, {"heads": 4}, "--model.heads 2"),
+        ({"decoder": "absent.ckpt"}, {}, "absent.ckpt"),
+    ],
+)
+def test_a_start_that_cannot_work_is_refused(start, settings, message):
+    if "encoder" in start:
+        saved()
+    with pytest.raises(UserError, match=message):
+        fit(*make(CONTESTED, start=Start(**start), **settings))
+
+
+def test_skip_gram_puts_words_of_like_contexts_together():
+    data = TranslationData(dataset="sample-unpaired", vectors="skipgram", skipgram_epochs=4)
+    found = data.subword_vectors(16, ["en", "fr"])
+    rows = dict(zip(found.ids.tolist(), found.values, strict=True))
+    words = data.subwords.encode(["does", "not", "ne", "pas"])
+    does, not_, ne, pas = (rows[index] for [index] in words)
+    assert min(does @ not_, ne @ pas) > max(does @ pas, not_ @ ne) + 0.1
