@@ -1,5 +1,5 @@
 # The whole unsupervised system on a generated English-French sample. Works offline.
-# It keeps a little parallel text, 300 pairs, beside 5,850 monolingual lines of each language.
+# It keeps a little parallel text, 800 pairs, beside 5,600 monolingual lines of each language.
 seed_everything: 0
 model:
   class_path: leyden.models.nmt.Translator
@@ -15,7 +15,7 @@ model:
     optimizer: muon,weight_decay=0.05
     lr: 0.006
     warmup: 5%
-    lambda_parallel: 0:1,100%:0.3
+    lambda_parallel: 1
     lambda_denoising: 0:1,40%:0
     lambda_back_translation: 25%:0,35%:1
     lambda_adversarial: 0:0.1,40%:0
@@ -36,11 +36,11 @@ data:
     batch_tokens: 400
     max_held_out: 100
 trainer:
-  max_steps: 450
-  val_check_interval: 150
+  max_steps: 260
+  val_check_interval: 130
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/bleu
-  every_n_steps: 150
+  every_n_steps: 130
 averaging:
   decay: 0.95

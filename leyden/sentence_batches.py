@@ -46,7 +46,7 @@ class Upcoming:
     It is no tuple or dataclass, so that Lightning leaves it on the host.
     """
 
-    def __init__(self, sources: list[list[np.ndarray]], place: int) -> None:
+    def __init__(self, sources: list[list[list[int]]], place: int) -> None:
         self.sources, self.place = sources, place
 
 

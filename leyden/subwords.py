@@ -102,12 +102,19 @@ class Subwords:
     def word_starts(self) -> list[bool]:
         """Say of each id whether it opens a word. In a script without spaces, every piece does."""
         pieces = map(self.piece, range(len(self)))
-        return [text[0] == " " or bool(_UNSPACED.match(text)) for text in pieces]
+        starts = [text[0] == " " or bool(_UNSPACED.match(text)) for text in pieces]
+        for index in self.stand_in_ids():
+            starts[index] = True
+        return starts
 
     def byte_ids(self) -> range:
         """Return the ids that spell out characters which the vocabulary lacks."""
         first = _FIRST_START + len(self.langs)
         return range(first, first + 256)
+
+    def stand_in_ids(self) -> list[int]:
+        """Return the ids of eight bytes that UTF-8 never uses, and so no text does."""
+        return list(self.byte_ids()[0xF8:])
 
     def never_generated(self, allowed: Iterable[int] | None = None) -> list[int]:
         """Return the ids that have no place in a translation, which may be limited to some."""

@@ -17,10 +17,13 @@ from leyden.sentence_batches import (
     cut_by_tokens,
     framed,
 )
+from leyden.stand_ins import StandIns
+
+Sentences = tuple[list[list[int]], list[list[int]]]
 
 
 class BatchSize(NamedTuple):
-    """The last arguments of `Bitext`."""
+    """`Bitext` describes each field."""
 
     max_length: int
     batch_tokens: int
@@ -38,6 +41,7 @@ class Bitext:
         max_length: Pairs with a longer side, in subwords, are dropped.
         batch_tokens: Sentences times the longest side, with its end token.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
+        stand_ins: Hides the words that are copied.
     """
 
     def __init__(
@@ -49,7 +53,9 @@ class Bitext:
         max_length: int,
         batch_tokens: int,
         batch_sentences: int | None = None,
+        stand_ins: StandIns | None = None,
     ) -> None:
+        self.stand_ins = stand_ins
         self.direction, self.corpora, self.starts = direction, corpora, starts
         source, target = (corpus.lengths for corpus in corpora)
         longer = np.maximum(source, target)
@@ -87,15 +93,22 @@ class Bitext:
 
     def batch(self, seed: int, number: int) -> Pairs:
         """Return batch `number` of an endless stream."""
-        return self.pairs(self.lines_of(seed, number))
+        return self.pairs(*self.sentences(self.lines_of(seed, number)))
 
-    def pairs(self, lines: list[int]) -> Pairs:
-        sources, targets = ([corpus[line] for line in lines] for corpus in self.corpora)
+    def sentences(self, lines: list[int]) -> Sentences:
+        """Return the sources and the targets on some lines."""
+        sources, targets = ([corpus[line].tolist() for line in lines] for corpus in self.corpora)
+        if self.stand_ins is not None:
+            for i, pair in enumerate(zip(sources, targets, strict=True)):
+                sources[i], targets[i] = self.stand_ins.hide_in_both(*pair, self.direction.source)
+        return sources, targets
+
+    def pairs(self, sources: list[list[int]], targets: list[list[int]]) -> Pairs:
         return Pairs(
             self.direction,
             framed(sources, self.starts[0]),
             framed(targets, self.starts[1]),
-            target_tokens=sum(map(len, targets)) + len(lines),
+            target_tokens=sum(map(len, targets)) + len(targets),
             longest_source=self.longest_source,
         )
 
@@ -123,12 +136,10 @@ class Relayed:
         first = number - place * ranks
         numbers = range(first, first + self.ahead * ranks, ranks)
         if self._window != (seed, numbers):
-            self._lines = [self.bitext.lines_of(seed, each) for each in numbers]
-            self._sources = [[self.bitext.corpora[0][i] for i in each] for each in self._lines]
-            self._window = (seed, numbers)
-        return Relay(
-            self.route, self.bitext.pairs(self._lines[place]), Upcoming(self._sources, place)
-        )
+            every = (self.bitext.lines_of(seed, each) for each in numbers)
+            self._sentences, self._window = list(map(self.bitext.sentences, every)), (seed, numbers)
+        upcoming = Upcoming([sources for sources, _ in self._sentences], place)
+        return Relay(self.route, self.bitext.pairs(*self._sentences[place]), upcoming)
 
 
 Stream = Bitext | Repeated | Relayed

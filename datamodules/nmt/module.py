@@ -25,6 +25,7 @@ from leyden.datamodules.nmt.warm_start import Rough, WarmStart
 from leyden.errors import require
 from leyden.protocols import Findings
 from leyden.sentence_batches import Direction, Route, SubwordVectors
+from leyden.stand_ins import StandIns
 from leyden.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,8 @@ class TranslationData(DataModule):
         vocab_algorithm: SentencePiece's algorithm.
         vocab_lines: The most lines of each training file to learn subwords from.
         vocab_from: Take the subwords from this checkpoint instead.
+        copy_length: Copy numbers, names and every word of this many subwords or more, in place of
+            translating them; null leaves them to the model.
         mask_min_count: Generate only subwords seen this often in the target language.
         mask_files: For a language, `word count` lines to count in place of its training text.
         vectors: Start embeddings from the induced lexicon, or from joint skip-gram vectors.
@@ -82,6 +85,7 @@ class TranslationData(DataModule):
         vocab_algorithm: Algorithm = "bpe",
         vocab_lines: int = 500_000,
         vocab_from: Path | None = None,
+        copy_length: int | None = None,
         mask_min_count: int | None = None,
         mask_files: dict[str, Path] | None = None,
         vectors: Literal["induced", "skipgram"] | None = None,
@@ -100,6 +104,8 @@ class TranslationData(DataModule):
         self.vocab_lines, self.batch_tokens, self.max_length = vocab_lines, batch_tokens, max_length
         self.vocab_from, self.batch_sentences = vocab_from, batch_sentences
         self.mask_min_count, self.mask_files = mask_min_count, mask_files or {}
+        self.copy_length = copy_length
+        require(copy_length is None or copy_length >= 2, "--data.copy_length must be at least 2.")
         sizes = ("vocab_size", "vocab_lines", "batch_tokens", "max_length", "batch_sentences")
         counts = {name: getattr(self, name) for name in (*sizes, "mask_min_count")}
         counts |= {f"max_lines.{kind}": count for kind, count in (max_lines or {}).items()}
@@ -138,7 +144,7 @@ class TranslationData(DataModule):
         else:
             subwords = vocabulary.of_checkpoint(Path(self.vocab_from).expanduser())
         masks = vocabulary.masks(subwords, self.mask_min_count, self.mask_files)
-        return {"subwords": subwords.serialised, **masks}
+        return {"subwords": subwords.serialised, **masks, **vocabulary.copying(self.copy_length)}
 
     @cached_property
     def subwords(self) -> Subwords:
@@ -159,7 +165,8 @@ class TranslationData(DataModule):
     @cached_property
     def streams(self) -> Streams:
         size = BatchSize(self.max_length, self.batch_tokens, self.batch_sentences)
-        return Streams(self.sources, self.subwords, size, self.warm_start.sides)
+        stand_ins = StandIns.of(self.vocabs, self.subwords)
+        return Streams(self.sources, self.subwords, stand_ins, size, self.warm_start.sides)
 
     @property
     def bitexts(self) -> list[Bitext]:

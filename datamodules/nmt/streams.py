@@ -8,6 +8,7 @@ from leyden.datamodules.nmt.corpus import Corpus, TextFile
 from leyden.datamodules.nmt.sources import Sources, TrainingText
 from leyden.errors import require
 from leyden.sentence_batches import Direction, Route
+from leyden.stand_ins import StandIns
 from leyden.subwords import Subwords
 
 Sides = list[TrainingText]
@@ -26,10 +27,12 @@ class Streams:
         self,
         sources: Sources,
         subwords: Subwords,
+        stand_ins: StandIns | None,
         size: BatchSize,
         rough: Callable[[Direction], Sides],
     ) -> None:
         self.sources, self.subwords, self.size, self.rough = sources, subwords, size, rough
+        self.stand_ins = stand_ins
         self._corpora: dict[TextFile, Corpus] = {}
         # Each text that is trained on, by its kind and its direction.
         self.bitexts: dict[tuple[str, Direction], Bitext] = {}
@@ -89,6 +92,7 @@ class Streams:
                 (self.subwords.start(source.lang), self.subwords.start(target.lang)),
                 target.held_out,
                 *self.size,
+                self.stand_ins,
             )
             paths = list(dict.fromkeys(str(side.file.path) for side in sides))
             require(

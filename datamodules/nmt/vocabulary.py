@@ -1,4 +1,4 @@
-"""Learning the subwords, and the masks over them, from the training text."""
+"""Learning from the training text what a checkpoint keeps as `vocabs`."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,6 +11,10 @@ from leyden.datamodules.nmt.corpus import cache_name
 from leyden.datamodules.nmt.sources import Sources
 from leyden.errors import require
 from leyden.subwords import Algorithm, Subwords, normalise
+
+_FEW_LINES = 5000
+# Names stay below this share of a text's words, and German's nouns do not.
+_CAPITALISED_NOUNS = 0.2
 
 
 class Vocabulary:
@@ -38,6 +42,19 @@ class Vocabulary:
         vocabs = checkpoint.read(path)[checkpoint.RECORD].get("vocabs") or {}
         require("subwords" in vocabs, f"--data.vocab_from: {path} is not a translator.")
         return Subwords(vocabs["subwords"])
+
+    def copying(self, length: int | None) -> dict[str, str]:
+        """Return the entries of `vocabs` that `StandIns` reads."""
+        if length is None:
+            return {}
+        capitalising = []
+        for lang in self.sources.plan.langs:
+            texts = self.sources.written_in(lang)
+            lines = (line for text in texts for line in text.file.select(text.sample(_FEW_LINES)))
+            capitals = [word[0].isupper() for line in lines for word in line.split()[1:]]
+            if sum(capitals) > _CAPITALISED_NOUNS * len(capitals):
+                capitalising.append(lang)
+        return {"copy_length": str(length), "capitalising": " ".join(capitalising)}
 
     def masks(
         self, subwords: Subwords, least: int | None, lists: Mapping[str, Path]

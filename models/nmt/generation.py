@@ -119,7 +119,7 @@ class Generator:
         return rows.to(relay.pairs.source.device, non_blocking=True)
 
     @torch.no_grad()
-    def _search(self, sentences: list[Any], route: Route, seed: int) -> list[list[int]]:
+    def _search(self, sentences: list[list[int]], route: Route, seed: int) -> list[list[int]]:
         assert self._copy is not None
         settings, subwords = self.settings, self.subwords
         langs = (subwords.langs.index(route.source), subwords.langs.index(route.via))

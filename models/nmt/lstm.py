@@ -22,8 +22,11 @@ class Lstm(nn.Module):
         self.lstm = nn.LSTM(input_size, hidden, batch_first=True)
 
     def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        first = state and (state.hidden[None].contiguous(), state.cell[None].contiguous())
-        outputs, (hidden, cell) = self.lstm(inputs, first)
+        dtype = next(self.lstm.parameters()).dtype
+        first = state and tuple(part[None].to(dtype).contiguous() for part in state)
+        # oneDNN has no bf16 LSTM for most CPUs, and autocast would ask it for one.
+        with torch.autocast("cpu", enabled=False):
+            outputs, (hidden, cell) = self.lstm(inputs.to(dtype), first)
         return outputs, State(hidden[0], cell[0])
 
 

@@ -1,10 +1,10 @@
 """The translation task."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -20,45 +20,29 @@ from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
 from leyden.models.nmt.evaluation import Evaluation
 from leyden.models.nmt.generation import Generation, Generator
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.loss import summed_cross_entropy
-from leyden.models.nmt.network import Langs, Shape
+from leyden.models.nmt.network import Shape
 from leyden.models.nmt.noise import Noise
-from leyden.models.nmt.recurrent import Recurrent, RecurrentNetwork
+from leyden.models.nmt.recurrent import Recurrent
 from leyden.models.nmt.scores import Tokenizer
 from leyden.models.nmt.sharing import Sharing
 from leyden.models.nmt.start import Start
-from leyden.models.nmt.step_report import StepReport
+from leyden.models.nmt.step import Step
 from leyden.models.nmt.translate import SearchSettings, Translating
 from leyden.schedule import Decay, Position, RateSchedule, Schedule
-from leyden.seeding import derive_seed, run_seed
 from leyden.sentence_batches import (
     Direction,
     HasTerms,
-    Pairs,
-    Relay,
     TextPairs,
     TextRoute,
     TrainingBatch,
 )
+from leyden.stand_ins import StandIns
 from leyden.subwords import Subwords
-from leyden.training import clock, sharding
+from leyden.training import sharding
 from leyden.training.optimizers import OWN_RATE, OptimizerSpec
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)
-
-
-class _Lesson(NamedTuple):
-    """Pairs to learn from and, if their sources were generated, where those came from."""
-
-    pairs: Pairs
-    origin: Relay | None = None
-
-    def __str__(self) -> str:
-        source, target = self.pairs.direction
-        if self.origin is not None:
-            return str(self.origin.route)
-        return source if source == target else f"{source}-{target}"
 
 
 class Translator(pl.LightningModule):
@@ -183,7 +167,8 @@ class Translator(pl.LightningModule):
         _check_ranges(self.hparams)
         self.subwords = Subwords(vocabs["subwords"])
         langs = self.subwords.langs
-        self.banned = {lang: self.subwords.never_generated(_mask(vocabs, lang)) for lang in langs}
+        self.stand_ins = StandIns.of(vocabs, self.subwords)
+        self.banned = {lang: self._banned(vocabs.get(f"mask/{lang}")) for lang in langs}
         self.starts_word: Tensor
         self.register_buffer("starts_word", torch.tensor(self.subwords.word_starts()), False)
         self.shape = Shape(
@@ -276,6 +261,18 @@ class Translator(pl.LightningModule):
         require(heads == self.shape.heads, f"The checkpoint's weights need --model.heads {heads}.")
         resuming = self._trainer is not None and self.trainer.state.fn == "fit"
         self._loaded = {"generator": checkpoint.get("generator") if resuming else None}
+        if not resuming and "state_dict" in checkpoint:
+            self._keep_own_aids(checkpoint["state_dict"])
+
+    def _keep_own_aids(self, weights: dict[str, Tensor]) -> None:
+        """Let fine-tuning add or drop the parts that only help training."""
+        own = self.state_dict()
+        for aid in ("discriminator.", "network.language_models."):
+            ours, saved = ([name for name in x if name.startswith(aid)] for x in (own, weights))
+            if not saved:
+                weights.update({name: own[name] for name in ours})
+            for name in () if ours else saved:
+                del weights[name]
 
     def configure_model(self) -> None:
         sharding.shard(self, self.network, self.network.blocks(), self.network.entries)
@@ -316,151 +313,7 @@ class Translator(pl.LightningModule):
         self._loaded = {}
 
     def training_step(self, batch: TrainingBatch) -> dict[str, Any]:
-        report = StepReport()
-        pretraining = clock.current_step(self.trainer) < self.pretraining_steps
-        if pretraining:
-            batch = {"language_model": batch["language_model"]}
-        lessons = {term: list(self._lessons(term, batch[term], report)) for term in batch}
-        window = self.updates.window(self, lessons)
-        for term in batch:
-            # One direction's pairs, from each batch that is being accumulated.
-            directions = list(zip(*(each[term] for each in window if each.get(term)), strict=True))
-            if term == "discriminator":
-                for round_ in _rounds(directions):
-                    self._train_discriminator(round_, report)
-            elif weight := self._weight(term):
-                for parts in directions:
-                    if term == "language_model":
-                        self._train_language_models(parts, weight, report)
-                    else:
-                        self._train_translation(term, parts, weight, report)
-        self._prefer_first_direction(batch)
-        return report.outputs()
-
-    def _weight(self, term: str) -> float:
-        weight = getattr(self, f"lambda_{term}")
-        require(weight is not None, f"The data has {term} batches; give --model.lambda_{term}.")
-        weight = clock.scheduled(weight, self.trainer)
-        require(weight >= 0, f"lambda_{term} must not be negative.")
-        return weight
-
-    def _lessons(
-        self, term: str, given: list[Pairs | Relay], report: StepReport
-    ) -> Iterator[_Lesson]:
-        """Yield a term's pairs as the model will learn them: generated, damaged or as they are."""
-        in_use = term == "discriminator" or self._weight(term) > 0
-        for each in given:
-            if not isinstance(each, Relay):
-                lesson = _Lesson(each)
-            elif in_use:
-                lesson = _Lesson(self._generate(each, report), each)
-            else:
-                continue
-            if in_use:
-                report.counts["sentences"] += len(lesson.pairs.target)
-                report.counts["tokens"] += lesson.pairs.target_tokens
-                report.counts["words"] += self.starts_word[lesson.pairs.target].sum()
-            yield lesson
-
-    def _generate(self, relay: Relay, report: StepReport) -> Pairs:
-        step, generator = clock.current_step(self.trainer), self.generator
-        if generator.is_stale(step):
-            generator.refresh(sharding.gathered_weights(self.network), step)
-        before = generator.seconds
-        source = generator.translate(relay, step, derive_seed(run_seed(), self.global_rank))
-        report.seconds["generating"] += generator.seconds - before
-        direction = Direction(relay.route.via, relay.route.target)
-        return relay.pairs._replace(direction=direction, source=source)
-
-    def _train_translation(
-        self, term: str, parts: tuple[_Lesson, ...], weight: float, report: StepReport
-    ) -> None:
-        require(0 <= self.label_smoothing < 1, "label_smoothing must be at least 0 and below 1.")
-        direction = parts[0].pairs.direction
-        langs, tokens = self._langs(direction), sum(each.pairs.target_tokens for each in parts)
-        contested = term in terms.CONTESTED and self.discriminator is not None
-        adversarial_weight = self._weight("adversarial") if contested else 0
-
-        def share(lesson: _Lesson) -> Tensor:
-            source, target = lesson.pairs.source, lesson.pairs.target
-            if term in self.noise.terms:
-                source = self.noise(source, self.starts_word)
-            logits, features = self.network.outputs(
-                source, target[:, :-1], langs, self._soft_source(lesson)
-            )
-            norms = features.states.detach().norm(dim=2)
-            report.sample(f"encoder_norm/{direction.source}", features.mean(norms))
-            loss = summed_cross_entropy(logits, target[:, 1:], self.label_smoothing) / tokens
-            loss = weight * report.loss(f"{term}/{lesson}", loss)
-            if adversarial_weight and self.discriminator is not None:
-                fooling = self.discriminator.adversarial_loss(features, langs[0])
-                report.sample(f"loss/adversarial/{direction.source}", fooling)
-                loss = loss + adversarial_weight * fooling / len(parts)
-            return loss
-
-        encoder, decoder = self.trainer.optimizers[:2]
-        sides = {"both": [encoder, decoder], "encoder": [encoder], "decoder": [decoder]}
-        stepped = sides[self.generator.settings.updates if parts[0].origin else "both"]
-        self.updates.step(self, [partial(share, each) for each in parts], optimizers=stepped)
-        self.directions.record(direction, parts[0].pairs.longest_source)
-
-    def _soft_source(self, lesson: _Lesson) -> Tensor | None:
-        """Return the first hop's distribution at each generated token, with its gradient."""
-        temperature = self.generator.settings.soft_temperature
-        if lesson.origin is None or temperature is None:
-            return None
-        route, real = lesson.origin.route, lesson.origin.pairs.source
-        langs = self._langs(Direction(route.source, route.via))
-        logits, _ = self.network.outputs(real, lesson.pairs.source[:, :-1], langs)
-        return (logits.float() / temperature).softmax(2)
-
-    def _train_discriminator(self, round_: list[tuple[_Lesson, ...]], report: StepReport) -> None:
-        discriminator = self.discriminator
-        require(discriminator is not None, "The discriminator needs --model.lambda_adversarial.")
-        assert discriminator is not None
-
-        def share(lessons: tuple[_Lesson, ...]) -> Tensor:
-            by_lang = {self._langs(each.pairs.direction)[0]: each.pairs.source for each in lessons}
-            self.network.eval()
-            with torch.no_grad():
-                features = {i: self.network.features(source, i) for i, source in by_lang.items()}
-            self.network.train()
-            sharding.reshard(self.network)
-            loss, accuracy = discriminator.own_loss(features)
-            report.sample("discriminator_accuracy", accuracy)
-            return loss / len(round_[0])
-
-        shares = [partial(share, lessons) for lessons in zip(*round_, strict=True)]
-        loss = self.updates.step(self, shares, optimizers=self.trainer.optimizers[2:3])
-        report.loss("discriminator", loss)
-        if limit := discriminator.settings.clip:
-            for parameter in discriminator.parameters():
-                sharding.local(parameter.detach()).clamp_(-limit, limit)
-
-    def _train_language_models(
-        self, parts: tuple[_Lesson, ...], weight: float, report: StepReport
-    ) -> None:
-        network, (lang, _) = self.network, self._langs(parts[0].pairs.direction)
-        assert isinstance(network, RecurrentNetwork)
-        tokens = sum(each.pairs.target_tokens for each in parts)
-
-        def share(lesson: _Lesson) -> Tensor:
-            found = network.language_model_logits(lesson.pairs.target, lang)
-            return torch.stack([summed_cross_entropy(*each, 0.0) for each in found]).sum() / tokens
-
-        shares = [partial(share, each) for each in parts]
-        loss = self.updates.step(self, shares, weight, self.trainer.optimizers[-1:])
-        report.loss(f"language_model/{parts[0]}", loss)
-
-    def _prefer_first_direction(self, batch: TrainingBatch) -> None:
-        for each in (each for term in batch.values() for each in term):
-            direction = Direction(*each.route[:2]) if isinstance(each, Relay) else each.direction
-            if direction.source != direction.target:
-                return self.directions.prefer(direction)
-
-    def _langs(self, direction: Direction) -> Langs:
-        source, target = map(self.subwords.langs.index, direction)
-        return source, target
+        return Step(self).train(batch)
 
     def on_validation_epoch_start(self) -> None:
         self.evaluation = Evaluation(self.evaluation.tokenizer)
@@ -548,18 +401,14 @@ class Translator(pl.LightningModule):
         limit = self.piece_length or self.directions.piece_length(direction.source)
         network = self._whole.instead_of(self.network)
         banned = self.banned[direction.target]
-        return Translating(network, self.subwords, direction, self.search, limit, banned)
+        return Translating(
+            network, self.subwords, direction, self.search, limit, banned, self.stand_ins
+        )
 
-
-def _mask(vocabs: dict[str, str], lang: str) -> Iterable[int] | None:
-    listed = vocabs.get(f"mask/{lang}")
-    return None if listed is None else map(int, listed.split())
-
-
-def _rounds(directions: list[tuple[_Lesson, ...]]) -> list[list[tuple[_Lesson, ...]]]:
-    """Split the discriminator's batches into its steps, each with one batch per language."""
-    count = len({parts[0].pairs.direction for parts in directions}) or 1
-    return [directions[first : first + count] for first in range(0, len(directions), count)]
+    def _banned(self, mask: str | None) -> list[int]:
+        copies = self.stand_ins.ids if self.stand_ins else []
+        allowed = None if mask is None else [*map(int, mask.split()), *copies]
+        return self.subwords.never_generated(allowed)
 
 
 def _check_ranges(given: Any) -> None:

@@ -13,11 +13,13 @@ from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
 from leyden.seeding import derive_seed
 from leyden.sentence_batches import Direction, batches_by_length, framed
+from leyden.stand_ins import StandIns, Word
 from leyden.subwords import PAD, Subwords
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024
 _SPARE_TOKENS = 10
+Words = dict[int, Word]
 
 
 class Translation(NamedTuple):
@@ -67,6 +69,7 @@ class Translating:
     settings: SearchSettings
     piece_length: int
     banned: Sequence[int] | None = None  # by default, what is never generated
+    stand_ins: StandIns | None = None
 
     @property
     def langs(self) -> Langs:
@@ -78,8 +81,9 @@ class Translating:
         parts = [
             pieces.cut(ids, self.piece_length, self.subwords) for ids in self.subwords.encode(lines)
         ]
-        found = iter(self._search([piece for line in parts for piece in line]))
-        return [self._join([next(found) for _ in line]) for line in parts]
+        hidden = [[self._hide(piece) for piece in line] for line in parts]
+        found = iter(self._search([ids for line in hidden for ids, _ in line]))
+        return [self._join([(next(found), words) for _, words in line]) for line in hidden]
 
     def surprise(
         self, sources: Sequence[str], references: Sequence[str]
@@ -87,6 +91,8 @@ class Translating:
         """Return the references' unsmoothed negative log-likelihoods, and their token count."""
         pairs: list[tuple[list[int], list[int]]] = []
         for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
+            if self.stand_ins is not None:
+                source, target = self.stand_ins.hide_in_both(source, target, self.direction.source)
             count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
             pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)
         losses: list[float] = []
@@ -127,13 +133,20 @@ class Translating:
             return search.greedy(decoding, rules)
         return search.beam_search(decoding, rules, settings.beam_size, settings.length_penalty)
 
-    def _join(self, found: list[list[Hypothesis]]) -> list[Translation]:
+    def _hide(self, ids: list[int]) -> tuple[list[int], Words]:
+        return self.stand_ins.hide(ids, self.direction.source) if self.stand_ins else (ids, {})
+
+    def _text(self, ids: list[int], words: Words) -> str:
+        return self.subwords.decode(self.stand_ins.restore(ids, words) if self.stand_ins else ids)
+
+    def _join(self, found: list[tuple[list[Hypothesis], Words]]) -> list[Translation]:
         """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
         if not found:
             return [Translation("", 0.0)]
         translations = []
-        for parts in list(zip(*found, strict=False))[: self.settings.n_best]:
-            texts = (self.subwords.decode(part.tokens) for part in parts)
+        hypotheses, hidden = zip(*found, strict=True)
+        for parts in list(zip(*hypotheses, strict=False))[: self.settings.n_best]:
+            texts = map(self._text, (part.tokens for part in parts), hidden)
             length = sum(len(part.tokens) + 1 for part in parts)
             score = sum(part.log_prob for part in parts) / length**self.settings.length_penalty
             translations.append(Translation(" ".join(filter(None, texts)), score))

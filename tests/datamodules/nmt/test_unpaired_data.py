@@ -99,7 +99,7 @@ def test_a_window_shows_the_sources_of_its_own_ranks_steps(relayed, ranks, numbe
     for place, sources in enumerate(upcoming.sources):
         [relay] = batches[number + (place - upcoming.place) * ranks]["back_translation"]
         expected = decoded(relayed, relay.pairs.source)
-        assert [relayed.subwords.decode(ids.tolist()) for ids in sources] == expected
+        assert [relayed.subwords.decode(ids) for ids in sources] == expected
 
 
 def test_corpora_are_cut_to_their_first_lines_and_batches_to_a_number_of_sentences():
@@ -186,7 +186,7 @@ def test_a_folder_of_monolingual_text_trains_as_the_named_data_set_does():
 @pytest.mark.parametrize(
     ("dataset", "first", "half", "end"),
     [
-        ("sample-unpaired", 300, 6_150, 12_000),
+        ("sample-unpaired", 800, 6_400, 12_000),
         pytest.param("multi30k-unpaired", 0, 14_500, 29_000, marks=pytest.mark.slow),
     ],
 )

@@ -6,6 +6,8 @@ from leyden.datamodules.nmt import TranslationData
 from leyden.errors import UserError
 from leyden.models.nmt import Translator
 from leyden.models.nmt.start import Start
+from tests import harness
+from tests.harness import run
 from tests.models.nmt.workbench import APART, fit, make, moved, parts, weights
 
 IDLE = {"lambda_denoising": 0, "lambda_adversarial": 0}
@@ -105,3 +107,15 @@ def test_skip_gram_puts_words_of_like_contexts_together():
     words = data.subwords.encode(["does", "not", "ne", "pas"])
     does, not_, ne, pas = (rows[index] for [index] in words)
     assert min(does @ not_, ne @ pas) > max(does @ pas, not_ @ ne) + 0.1
+
+
+def test_fine_tuning_may_add_and_drop_a_discriminator(best):
+    contested = ["--data.terms.discriminator=1", "--model.lambda_adversarial=1"]
+    plain = ["--data.terms.discriminator=0", "--model.lambda_adversarial=null"]
+    short = ["--trainer.max_steps=1", "--trainer.limit_val_batches=1", "--model.lr=0"]
+    run("fit", "--init_from", best, *contested, *short, "--run_dir=with").succeeded()
+    run("fit", "--init_from=with/checkpoints/last.ckpt", *plain, "--run_dir=without").succeeded()
+    first = harness.load(best.parents[1], "best")["state_dict"]
+    last = harness.load("without")["state_dict"]
+    assert first.keys() == last.keys() < harness.load("with")["state_dict"].keys()
+    assert last["network.output_bias"].allclose(first["network.output_bias"])
