@@ -1,5 +1,6 @@
 """Schedules for the weights of loss terms, or for any other number in a module."""
 
+from dataclasses import FrozenInstanceError, replace
 from numbers import Real
 from typing import Any
 
@@ -45,11 +46,7 @@ class LambdaSchedules(pl.Callback):
     ) -> None:
         for name, schedule in self.schedules.items():
             value = self._values[name] = clock.scheduled(schedule, trainer)
-            owner, attribute = _locate(pl_module, name)
-            if isinstance(current := getattr(owner, attribute), torch.Tensor):
-                current.fill_(value)
-            else:
-                setattr(owner, attribute, value)
+            _assign(pl_module, name, value)
 
     def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
         if clock.is_log_step(trainer):
@@ -65,6 +62,17 @@ def _locate(module: Any, name: str) -> tuple[Any, str]:
     for parent in parents:
         module = getattr(module, parent, None)
     return module, attribute
+
+
+def _assign(module: Any, name: str, value: Any) -> None:
+    owner, attribute = _locate(module, name)
+    if isinstance(current := getattr(owner, attribute), torch.Tensor):
+        current.fill_(value)
+        return
+    try:
+        setattr(owner, attribute, value)
+    except FrozenInstanceError:  # a group of settings
+        _assign(module, name.rpartition(".")[0], replace(owner, **{attribute: value}))
 
 
 def _is_weight(value: Any) -> bool:

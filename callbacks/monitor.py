@@ -57,7 +57,10 @@ class MonitoringCallback(pl.Callback):
     def _require_logged(self, trainer: pl.Trainer) -> None:
         logged = sorted(trainer.callback_metrics)
         if self.monitor is not None and self.monitor not in logged:
+            # The parts of a mean that is not logged are no stand-in for it.
+            in_parts = any(name.startswith(f"{self.monitor}/") for name in logged)
+            nearest = "" if in_parts else suggestion(self.monitor, logged, cutoff=0.3)
             raise UserError(
-                f"{self.option}.monitor: {self.monitor} is never logged."
-                f"{suggestion(self.monitor, logged, cutoff=0.3)} Logged: {', '.join(logged)}."
+                f"{self.option}.monitor: {self.monitor} is never logged.{nearest} "
+                f"Logged: {', '.join(logged)}."
             )

@@ -4,12 +4,14 @@ A small model garbles a word that it must spell from many subwords. So each such
 by one of a few stand-in tokens, which the model learns to put in the right place.
 """
 
+import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from leyden.subwords import Subwords
 
-_JOINERS = ("'", "\u2019", "-")
+# A hyphen or an elision, but not a dash or the apostrophe of a plural's possessive.
+_JOINER = re.compile(r"(\S-|(?<!\ws)(?<! )['\u2019])$")
 
 
 class Word(NamedTuple):
@@ -70,16 +72,20 @@ class StandIns:
     def restore(self, ids: Sequence[int], words: Mapping[int, Word]) -> list[int]:
         """Spell out the stand-ins of a translation, and drop any that stands for nothing."""
         restored: list[int] = []
-        for before, index in zip([None, *ids], ids, strict=False):
+        for at, index in enumerate(ids):
             if index in words:
                 word = words[index]
-                mark = "" if before is None or self._spells[before] else self._pieces[before]
-                joined = mark.endswith(_JOINERS) or (mark and not word.spaced)
-                text = word.text if joined else f" {word.text}"
+                text = word.text if self._joins(ids[max(0, at - 3) : at], word) else f" {word.text}"
                 restored += [self._bytes[byte] for byte in text.encode()]
             elif index not in self.ids:
                 restored.append(index)
         return restored
+
+    def _joins(self, before: Sequence[int], word: Word) -> bool:
+        """Whether a word follows these subwords with no space between."""
+        if not before or self._spells[before[-1]]:
+            return False
+        return not word.spaced or bool(_JOINER.search("".join(self._pieces[i] for i in before)))
 
     def _spans(self, ids: Sequence[int]) -> Iterator[tuple[int, int]]:
         start = None

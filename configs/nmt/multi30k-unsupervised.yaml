@@ -14,8 +14,8 @@ model:
     optimizer: muon,weight_decay=0.05
     lr: 0.005
     warmup: 5%
-    lambda_warm_start: 30%:1,30.1%:0
-    lambda_back_translation: 30%:0,30.1%:1
+    lambda_warm_start: 49.9%:1,50%:0
+    lambda_back_translation: 49.9%:0,50%:1
     noise:
       shuffle: 3
       drop: 0.1
@@ -32,6 +32,7 @@ data:
       back_translation: all
     vectors: induced
     vocab_size: 6000
+    copy_length: 3
     batch_tokens: 1000
     max_held_out: 250
 trainer:

@@ -14,7 +14,7 @@ Dataset = Literal["sample", "multi30k", "sample-unpaired", "multi30k-unpaired"]
 
 _LANGS = {"sample": ("en", "fr"), "multi30k": ("de", "en", "fr")}
 # An unpaired set keeps this many training pairs, and deals the rest out as monolingual text.
-_PAIRS_KEPT = {"sample-unpaired": 300, "multi30k-unpaired": 0}
+_PAIRS_KEPT = {"sample-unpaired": 800, "multi30k-unpaired": 0}
 _TRAINING_PAIRS = {"sample-unpaired": english_french.SIZES["train"], "multi30k-unpaired": 29_000}
 # Elliott, Frank, Sima'an and Specia 2016; Elliott et al. 2017. For non-commercial research.
 MULTI30K_URL = (

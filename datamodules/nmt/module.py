@@ -41,7 +41,7 @@ class TranslationData(DataModule):
         terms: Which batches make up a training step.
         routes: Round trips such as en-fr-en and pivots such as en-de-fr to score: all, none or a
             list. auto is those of `terms.back_translation`.
-        dataset: A named data set, used unless `root`, `train_files` or `mono_files` is given.
+        dataset: A named data set, unless `root` or named files replace its training text.
         train_files: A file per language, in place of train.L.
         val_files: A file per language, in place of val.L.
         test_files: A file per language, in place of test.L.
@@ -132,8 +132,8 @@ class TranslationData(DataModule):
         self.splits = Splits(
             used, dataset, self.root, named | back, self.reader, max_lines, self.langs
         )
-        round_trips = {route.source for route in self.routes if route.source == route.target}
-        self.sources = Sources(plan, self.splits, self.directions, self.held_out, round_trips)
+        self._round_trips = {route.source for route in self.routes if route.source == route.target}
+        self.sources = Sources(plan, self.splits, self.directions, self.held_out)
         self.warm_start = WarmStart(settings.group(Rough, rough), self.sources)
         self.pretrained = Pretrained(vectors, vector_files or {}, skipgram_epochs, self.langs)
 
@@ -212,7 +212,7 @@ class TranslationData(DataModule):
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         _ = self.subwords  # refuses a language that the model lacks
         ways: list[Direction | Route] = [*self.directions, *self.routes]
-        monolingual = self.sources.round_trip_lines() if split == "val" else {}
+        monolingual = self.sources.round_trip_lines(self._round_trips) if split == "val" else {}
         sets = scoring.evaluation_sets(ways, self.texts(split), monolingual)
         require(
             sets,
@@ -233,7 +233,8 @@ class TranslationData(DataModule):
             findings.add_training(found, kind, bitext, self.subwords, self.max_length)
         real = [each for (kind, _), each in trained.items() if kind in ("train", "mono")]
         scored = [
-            ("val", Direction(x, x), {x: y}) for x, y in self.sources.round_trip_lines().items()
+            ("val", Direction(x, x), {x: y})
+            for x, y in self.sources.round_trip_lines(self._round_trips).items()
         ]
         split: Split
         for split in ("val", "test") if self.splits.find("test") else ("val",):

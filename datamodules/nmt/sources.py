@@ -1,5 +1,6 @@
 """The files that a plan trains on, and the lines of them that are kept for validation."""
 
+import logging
 from collections.abc import Callable, Container
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from leyden.errors import require
 from leyden.seeding import derive_seed
 from leyden.sentence_batches import Direction
 
+log = logging.getLogger(__name__)
 NO_LINES = np.empty(0, dtype=np.int64)
 
 
@@ -44,7 +46,6 @@ class Sources:
         splits: Where files are found.
         directions: Those to score, and by default to train on parallel text.
         held_out: Picks validation lines among a number of them.
-        round_trips: The languages whose round trips are scored.
     """
 
     def __init__(
@@ -53,10 +54,9 @@ class Sources:
         splits: Splits,
         directions: list[Direction],
         held_out: Callable[[int], np.ndarray],
-        round_trips: Container[str],
     ) -> None:
         self.plan, self.splits, self.directions = plan, splits, directions
-        self._held_out, self._round_trips = held_out, round_trips
+        self._held_out = held_out
 
     @cached_property
     def parallel(self) -> list[Direction]:
@@ -96,8 +96,8 @@ class Sources:
         found = {}
         for lang in self.plan.mono_langs:
             if file := self.splits.mono(lang):
-                kept = self._held_out(file.line_count) if lang in self._round_trips else NO_LINES
-                found[lang] = TrainingText(lang, file, kept)
+                # Even if this run scores no round trips, since `validate` may be asked to.
+                found[lang] = TrainingText(lang, file, self._held_out(file.line_count))
             else:
                 found[lang] = self.train[lang]
         return found
@@ -125,10 +125,16 @@ class Sources:
         synthetic = {f"back.{direction}.{direction.source}" for direction in self.back_parallel}
         return [x for role, x in self.by_role().items() if x.lang == lang and role not in synthetic]
 
-    def round_trip_lines(self) -> dict[str, list[str]]:
-        """Return the lines of mono.L that are held out to score round trips on."""
-        langs = [x for x in self.plan.mono_langs if x in self._round_trips and self.splits.mono(x)]
-        return {lang: self.mono[lang].file.select(self.mono[lang].held_out) for lang in langs}
+    def round_trip_lines(self, langs: Container[str]) -> dict[str, list[str]]:
+        """Return the held-out lines of those mono.L that are still there to score round trips."""
+        found = {}
+        for lang in self.plan.mono_langs:
+            if lang in langs and (file := self.splits.mono(lang)):
+                if file.path.exists() or not self.splits.find("val"):
+                    found[lang] = file.select(self._held_out(file.line_count))
+                else:
+                    log.warning("%s is gone, so round trips are scored on val.%s.", file.path, lang)
+        return found
 
     def require_named_files_used(self) -> None:
         used = self.by_role()
@@ -146,6 +152,12 @@ class Sources:
             notes.append(
                 f"There are no validation files, so {count:,} training pairs are held out."
             )
+        elif not self.splits.find("val"):
+            notes.append("There is no parallel validation text; monitor val/round_trip.")
+        if not self.parallel and len(self.train) > 1:
+            notes.append("The pairs in train.L go unused without --data.terms.parallel auto.")
+        elif not self.parallel and self.plan.parallel is None:
+            notes.append("There is no parallel training text.")
         for lang, text in self.mono.items():
             if not self.splits.mono(lang):
                 notes.append(

@@ -40,7 +40,8 @@ class Splits:
         self.langs, self.root, self.named, self.reader = langs, root, named, reader
         self.max_lines, self.all_langs = max_lines or {}, all_langs or langs
         # Scoring the user's model on a recipe's validation data would mislead.
-        self.dataset = None if root or named["train"] or named.get("mono") else dataset
+        replaces_mono = named.get("mono") and str(dataset).endswith("-unpaired")
+        self.dataset = None if root or named["train"] or replaces_mono else dataset
         self._files: dict[tuple[str, str], TextFile | None] = {}
 
     def find(self, split: str, langs: Sequence[str] | None = None) -> dict[str, TextFile]:
@@ -51,6 +52,7 @@ class Splits:
             raise UserError(
                 f"{next(iter(found.values())).path} has no counterpart in {missing[0]}. "
                 + self._remedy(split, missing)
+                + " Or leave it out of --data.directions." * (len(self.all_langs) > 2)
             )
         _require_parallel(list(found.values()))
         return found

@@ -19,7 +19,7 @@ from leyden.text import TextReader
 
 log = logging.getLogger(__name__)
 # Raise this when the rough translator's output changes.
-_VERSION = 1
+_VERSION = 2
 _VECTOR_SIZE = 256
 
 
@@ -32,7 +32,7 @@ class Rough:
         lines: The most lines of each language that it learns from and translates.
     """
 
-    rounds: int = 3
+    rounds: int = 4
     lines: int = 200_000
 
     def __post_init__(self) -> None:

@@ -57,8 +57,8 @@ def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:
                 [
                     f"{saved.path} was trained with other settings:",
                     *refused,
-                    "Undo these to resume, or choose another --run_dir. To start a new run from "
-                    f"its weights, use --init_from {saved.path}.",
+                    "To resume, undo these or give --run_dir alone. For a new run, choose another "
+                    f"--run_dir; to start it from these weights, use --init_from {saved.path}.",
                 ]
             )
         )

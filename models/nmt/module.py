@@ -205,8 +205,8 @@ class Translator(pl.LightningModule):
         )
         self.network = build()
         self.discriminator: Discriminator | None = None
+        discriminator = settings.group(DiscriminatorSettings, discriminator)
         if lambda_adversarial is not None:
-            discriminator = settings.group(DiscriminatorSettings, discriminator)
             self.discriminator = Discriminator(discriminator, self.network.feature_dim, len(langs))
             option = "--model.discriminator.optimizer"
             self.discriminator_spec = OptimizerSpec(discriminator.optimizer, lr, option)
@@ -224,10 +224,13 @@ class Translator(pl.LightningModule):
         self.noise = settings.group(Noise, noise)
         generation = settings.group(Generation, generation)
         require(
-            generation.soft_temperature is None or not {*terms.ON_THE_FLY} & {*self.noise.terms},
+            generation.soft_temperature is None or not {*terms.ON_THE_FLY} & self.noise.damaged,
             "--model.generation.soft_temperature needs generated sentences as they are. Leave "
             "the on-the-fly terms out of --model.noise.terms.",
         )
+        groups: dict[str, Any] = {"noise": self.noise, "generation": generation}
+        groups |= {"discriminator": discriminator, "language_model": lending}
+        self._changed = [name for name, each in groups.items() if each != type(each)()]
         self.generator = Generator(build, generation, self.subwords, self.banned)
         self.optimizer_specs = [
             OptimizerSpec(own or optimizer, lr, f"--model.{side if own else ''}optimizer")
@@ -304,7 +307,9 @@ class Translator(pl.LightningModule):
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, HasTerms):
             weights = {term: self.hparams[f"lambda_{term}"] for term in terms.BATCHES_OF}
-            terms.require_agreement(weights, data.term_names())
+            terms.require_agreement(weights, data.term_names(), self.pretraining_steps)
+            for group in terms.idle_groups(self._changed, data.term_names(), self.noise.damaged):
+                log.warning("No loss term uses the settings of --model.%s.", group)
         if self._loaded is None:
             self.start.apply(self, self.network, self.subwords, data)
         elif self.start.parts and self.trainer.ckpt_path is None:
@@ -325,12 +330,12 @@ class Translator(pl.LightningModule):
         langs = batch.route if isinstance(batch, TextRoute) else batch.direction
         if self.source not in (None, langs[0]) or self.target not in (None, *langs[1:]):
             return
-        hops = [Direction(*pair) for pair in pairwise(langs)]
-        for hop in hops if self.trainer.state.fn != "fit" else ():
-            self.directions.choose(*hop)  # refuses what was never trained
-        if isinstance(batch, TextRoute):
-            self.evaluation.add_route(batch, *map(self._translating, hops))
+        if isinstance(batch, TextRoute):  # a pivot's first hop may well be zero-shot
+            hops = (self._translating(Direction(*pair)) for pair in pairwise(langs))
+            self.evaluation.add_route(batch, *hops)
         else:
+            if self.trainer.state.fn != "fit":
+                self.directions.choose(*batch.direction)  # refuses what was never trained
             self.evaluation.add(batch, self._translating(batch.direction))
 
     def on_validation_epoch_end(self) -> None:

@@ -1,17 +1,15 @@
 """Shuffling, dropping and blanking whole words, for a batch at once and on its device."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor
 
-from leyden.errors import require
+from leyden.errors import require, suggestion
+from leyden.models.nmt.terms import CONTESTED, ON_THE_FLY
 from leyden.subwords import BLANK, END, PAD
 
-NoisedTerm = Literal[
-    "denoising", "warm_start", "parallel", "back_parallel", "back_translation", "autoencoding"
-]
+_TERMS = (*CONTESTED, *ON_THE_FLY)
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Noise:
     shuffle: float = 3.0
     drop: float = 0.1
     blank: float = 0.1
-    terms: tuple[NoisedTerm, ...] = ("denoising",)
+    terms: list[str] | str = "denoising"
 
     def __post_init__(self) -> None:
         require(
@@ -39,6 +37,17 @@ class Noise:
             require(
                 0 <= getattr(self, name) < 1, f"--model.noise.{name} must be from 0 to below 1."
             )
+        for term in self.damaged:
+            require(
+                term in _TERMS,
+                f"--model.noise.terms: {term!r} is not one of {', '.join(_TERMS)}."
+                + suggestion(term, _TERMS),
+            )
+
+    @property
+    def damaged(self) -> set[str]:
+        named = self.terms
+        return set(named.replace(",", " ").split() if isinstance(named, str) else named)
 
     def __call__(self, sentences: Tensor, starts_word: Tensor) -> Tensor:
         """Damage framed sentences. `starts_word` says of each id whether it opens a word."""

@@ -15,6 +15,11 @@ from leyden.subwords import Subwords
 from leyden.training import sharding
 
 log = logging.getLogger(__name__)
+_KEYS = {
+    "encoder": ("network.encoder.",),
+    "decoder": ("network.decoder.", "network.output_"),
+    "discriminator": ("discriminator.",),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Start:
 
     @property
     def parts(self) -> dict[str, Path]:
-        named = {name: getattr(self, name) for name in ("encoder", "decoder", "discriminator")}
+        named = {name: getattr(self, name) for name in _KEYS}
         return {name: Path(path) for name, path in named.items() if path is not None}
 
     def freeze(self, network: Network) -> None:
@@ -112,8 +117,7 @@ class Start:
         )
         wanted = set(map(id, parameters))
         ours = {name: p for name, p in module.named_parameters() if id(p) in wanted}
-        prefix = part if part == "discriminator" else f"network.{part}"
-        for name in [*ours, *(name for name in saved if name.startswith(f"{prefix}."))]:
+        for name in [*ours, *(name for name in saved if name.startswith(_KEYS[part]))]:
             require(
                 name in ours and name in saved and ours[name].shape == saved[name].shape,
                 f"{option}: {path} differs from this model in {name}. Use the settings that it "

@@ -98,7 +98,7 @@ class Step:
 
         def share(lesson: Lesson) -> Tensor:
             source, target = lesson.pairs.source, lesson.pairs.target
-            if term in model.noise.terms:
+            if term in model.noise.damaged:
                 source = model.noise(source, model.starts_word)
             mixture = self._soft_source(lesson)
             logits, features = self.network.outputs(source, target[:, :-1], langs, mixture)

@@ -78,10 +78,7 @@ class Translating:
 
     def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
         """Return each line's best translations, best first. A blank line gets one blank."""
-        parts = [
-            pieces.cut(ids, self.piece_length, self.subwords) for ids in self.subwords.encode(lines)
-        ]
-        hidden = [[self._hide(piece) for piece in line] for line in parts]
+        hidden = [list(map(self._hide, self._cut(ids))) for ids in self.subwords.encode(lines)]
         found = iter(self._search([ids for line in hidden for ids, _ in line]))
         return [self._join([(next(found), words) for _, words in line]) for line in hidden]
 
@@ -132,6 +129,10 @@ class Translating:
         if settings.beam_size == 1:
             return search.greedy(decoding, rules)
         return search.beam_search(decoding, rules, settings.beam_size, settings.length_penalty)
+
+    def _cut(self, ids: list[int]) -> list[list[int]]:
+        fits = ids and len(self._hide(ids)[0]) <= self.piece_length
+        return [ids] if fits else pieces.cut(ids, self.piece_length, self.subwords)
 
     def _hide(self, ids: list[int]) -> tuple[list[int], Words]:
         return self.stand_ins.hide(ids, self.direction.source) if self.stand_ins else (ids, {})

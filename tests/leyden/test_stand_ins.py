@@ -1,10 +1,15 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import leyden
 from leyden.datamodules.samples import english_french
 from leyden.stand_ins import StandIns
 from leyden.subwords import Subwords
+from tests import harness
+from tests.harness import run
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +32,11 @@ def test_numbers_names_and_long_words_are_hidden(subwords):
 
 
 @given(
-    st.lists(st.sampled_from(["the", "Zoë", "3.5", "(Qux)", "l'Xy", "7-up", "é東", "1,000", ":"]))
+    st.lists(
+        st.sampled_from(
+            ["the", "Zoë", "3.5", "(Qux)", "l'Xy", "7-up", "é東", "1,000", ":", "dogs'", "-"]
+        )
+    )
 )
 def test_hiding_then_restoring_changes_nothing(subwords, words):
     stand_ins, text = StandIns(subwords, 3), " ".join(words)
@@ -67,3 +76,22 @@ def test_a_word_is_spaced_for_its_new_place_and_a_stray_stand_in_is_dropped(subw
     before = subwords.encode(["le chat d'"])[0]
     assert subwords.decode(stand_ins.restore([*before, ulrike, stray], words)) == "le chat d'Ulrike"
     assert subwords.decode(stand_ins.restore([*before[:2], ulrike], words)) == "le chat Ulrike"
+
+
+def test_a_model_learns_to_carry_words_that_it_has_never_seen():
+    Path("corpus").mkdir()
+    for lang, pattern in (
+        ("en", "The dog {} sees {} cats."),
+        ("fr", "{1} chats sont vus par {0}."),
+    ):
+        lines = (pattern.format(f"Q{'aeiou'[i % 5]}{'xyz'[i % 3]}", i) for i in range(300))
+        Path(f"corpus/train.{lang}").write_text("\n".join(lines))
+    settings = ["--data.root=corpus", "--data.copy_length=9", "--data.vocab_size=320"]
+    settings += [
+        "--data.directions=en-fr",
+        "--model.lexical_shortcut=true",
+        "--trainer.max_steps=80",
+    ]
+    run("fit", *harness.SMALL_NMT, *settings, "--run_dir=run").succeeded()
+    found = leyden.load("run/checkpoints/best.ckpt").predict(["The dog Żółwik sees 90210 cats."])
+    assert found == ["90210 chats sont vus par Żółwik."]

@@ -58,8 +58,9 @@ def lines(path):
 def test_a_term_visits_each_line_of_its_files_once_an_epoch(term, direction, source, target):
     data = data_of({term: direction}, langs="en,fr,xx", directions="en-fr", routes=None)
     found = zip(an_epoch(data, term, "source"), an_epoch(data, term), strict=True)
-    expected = zip(lines(f"texts/{source}"), lines(f"texts/{target}"), strict=True)
-    assert sorted(found) == sorted(expected)
+    expected = list(zip(lines(f"texts/{source}"), lines(f"texts/{target}"), strict=True))
+    held_out = data.held_out(100) if source.startswith("mono") else []
+    assert sorted(found) == sorted(pair for i, pair in enumerate(expected) if i not in held_out)
 
 
 def test_round_trip_lines_reach_no_term_and_not_the_rough_translator():
@@ -104,9 +105,10 @@ def test_a_window_shows_the_sources_of_its_own_ranks_steps(relayed, ranks, numbe
 
 def test_corpora_are_cut_to_their_first_lines_and_batches_to_a_number_of_sentences():
     terms = {"parallel": "en-fr", "back_parallel": "en-fr", "denoising": "fr"}
-    data = data_of(terms, max_lines={"train": 7, "mono": 9, "back": 11}, batch_sentences=4)
-    for term, name, count in zip(terms, ("train", "back.en-fr", "mono"), (7, 11, 9), strict=True):
-        assert sorted(an_epoch(data, term)) == sorted(lines(f"texts/{name}.fr")[:count])
+    data = data_of(terms, max_lines={"train": 7, "mono": 10, "back": 11}, batch_sentences=4)
+    for term, name, count in zip(terms, ("train", "back.en-fr", "mono"), (7, 11, 10), strict=True):
+        held_out = data.sources.round_trip_lines(["fr"])["fr"] if name == "mono" else []
+        assert sorted(an_epoch(data, term) + held_out) == sorted(lines(f"texts/{name}.fr")[:count])
     sizes = [len(data.train_batches(0)[i]["denoising"][0].source) for i in range(3)]
     assert sorted(sizes) == [1, 4, 4]
 
@@ -126,9 +128,32 @@ def test_a_supervised_run_ignores_monolingual_files_and_says_so():
     assert "No loss term reads texts/mono.en." in data.check().problems
 
 
+def test_monolingual_files_join_a_data_sets_pairs_but_replace_an_unpaired_one():
+    named = {"root": None, "mono_files": {x: f"texts/mono.{x}" for x in ("en", "fr")}}
+    terms = {"parallel": "auto", "denoising": "all"}
+    assert data_of(terms, dataset="sample", **named).term_names() == ["parallel", "denoising"]
+    assert data_of(terms, dataset="sample-unpaired", **named).term_names() == ["denoising"]
+
+
+def test_pairs_that_serve_only_as_monolingual_text_are_pointed_out():
+    data = data_of({"denoising": "all"}, root=harness.write_corpus("corpus"))
+    assert any("--data.terms.parallel auto" in note for note in data.check().problems)
+
+
+def test_round_trips_fall_back_on_validation_text_when_the_training_files_are_gone():
+    vocabs = data_of({"back_translation": "all"}).vocabs
+    data = data_of({"back_translation": "all"}, mono_files={"en": "gone.en"})
+    data.vocabs = vocabs
+    assert sorted(data.evaluation_sets("val")[2].batches[0].sources) == sorted(
+        lines("texts/val.en")
+    )
+
+
 def test_a_mask_counts_its_languages_training_text():
     data = data_of({"denoising": "all"}, mask_min_count=5)
-    counts = Counter(i for ids in data.subwords.encode(lines("texts/mono.fr")) for i in ids)
+    counts = Counter(
+        i for ids in data.subwords.encode(an_epoch(data, "denoising", direction=1)) for i in ids
+    )
     assert {*map(int, data.vocabs["mask/fr"].split())} == {i for i in counts if counts[i] >= 5}
 
 

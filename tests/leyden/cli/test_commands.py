@@ -44,6 +44,7 @@ def test_a_class_has_help():
 def test_each_recipe_runs_on_the_users_own_data(recipe):
     harness.write_corpus("data", langs=("xx", "yy"))
     own = ["--data.root=data", "--data.langs=[xx,yy]", "--trainer.max_steps=2"]
+    own += ["--model.dim=16", "--model.feedforward_dim=16", "--model.max_length_ratio=0.1"]
     run("fit", "--config", recipe, *own).succeeded()
     (folder,) = Path("runs", recipe.removesuffix(".yaml")).iterdir()
     assert harness.summary(folder)["checksums"]["train.xx"] == sha256(Path("data/train.xx"))

@@ -74,3 +74,19 @@ def test_routes_are_scored_on_two_predictions_and_stay_out_of_the_mean():
     )
     assert scores["val/round_trip"] == scores["val/round_trip/xx-en-xx"]
     assert "val/round_trip/en-xx-fr" not in scores
+
+
+def test_a_pivot_whose_first_hop_is_untrained_does_not_stop_scoring():
+    pivot = ["--data.langs=en,fr,xx", "--data.directions=en-fr", "--data.root", write_texts()]
+    pivot += ["--data.terms.back_translation=en-xx-fr", "--model.lambda_back_translation=1"]
+    run("fit", *harness.TINY_NMT, *pivot, "--trainer.max_steps=1", "--run_dir=run").succeeded()
+    scored = run("validate", "--ckpt_path=run/checkpoints/best.ckpt").succeeded()
+    assert "val/bleu/en-xx-fr" in scored.out
+
+
+def test_a_missing_bleu_points_to_the_guarded_round_trip_and_not_the_bare_one():
+    for path in [*write_texts().glob("train.*"), *Path("texts").glob("val.*")]:
+        path.unlink()
+    refusal = run("fit", "--config=nmt.yaml", "--data.root=texts").refused("val/bleu is never")
+    assert "monitor val/round_trip" in refusal.err
+    assert "Did you mean" not in refusal.err

@@ -90,12 +90,13 @@ def test_a_checkpoint_with_groups_and_paths_loads_without_its_start():
         ({"vectors_to_output": True}, APART, "needs --data.vectors"),
         ({"encoder": "saved.ckpt"}, {"encoder_layers": 2}, "differs from this model"),
         ({"encoder": "saved.ckpt"}, {"heads": 4}, "--model.heads 2"),
+        ({"decoder": "saved.ckpt"}, {}, "differs from this model in network.output_weight"),
         ({"decoder": "absent.ckpt"}, {}, "absent.ckpt"),
     ],
 )
 def test_a_start_that_cannot_work_is_refused(start, settings, message):
-    if "encoder" in start:
-        saved()
+    if "saved.ckpt" in start.values():
+        saved(tie_output=False)
     with pytest.raises(UserError, match=message):
         fit(*make(CONTESTED, start=Start(**start), **settings))
 

@@ -7,6 +7,7 @@ import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 
+from leyden.callbacks import LambdaSchedules
 from leyden.errors import UserError
 from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
 from leyden.models.nmt.generation import Generation
@@ -58,7 +59,7 @@ def test_a_weight_scales_the_gradient():
     torch.testing.assert_close(changes[0] / 4, changes[1])
 
 
-@pytest.mark.parametrize("noised", [(), ("denoising",), ("parallel",)], ids=str)
+@pytest.mark.parametrize("noised", [[], "denoising", ["parallel"]], ids=str)
 def test_only_the_named_terms_have_damaged_sources(noised, monkeypatch):
     terms = {"parallel": "en-fr", "denoising": "en"}
     model, data = make(terms, noise=Noise(0, 0, 0.9, noised))
@@ -99,27 +100,35 @@ def test_the_discriminators_steps_move_it_alone_and_clip_it():
     )
 
 
-@pytest.mark.parametrize("architecture", [{}, LSTM, {"architecture": "seq2seq"}], ids=str)
-def test_the_adversarial_term_lowers_the_discriminators_accuracy(architecture):
-    accuracy = {}
+def test_the_adversarial_term_lowers_the_discriminators_accuracy():
+    accuracy, settings = {}, DiscriminatorSettings(layers=0, optimizer="adam,lr=0.01")
     for weight in (0, 5):
-        settings = DiscriminatorSettings(1, 32, optimizer="adam,lr=0.02,beta1=0.9")
         lambdas = {"lambda_adversarial": weight, "lambda_denoising": 0.01}
-        terms = {"denoising": "all", "discriminator": 2}
-        model, data = make(terms, discriminator=settings, **lambdas, **architecture, **APART)
-        accuracy[weight] = fmean(fit(model, data, 20).series("means")["discriminator_accuracy"][5:])
+        terms = {"denoising": "all", "discriminator": 1}
+        model, data = make(terms, discriminator=settings, **lambdas, **APART)
+        accuracy[weight] = fmean(
+            fit(model, data, 20).series("means")["discriminator_accuracy"][10:]
+        )
     assert accuracy[0] > 0.9
     assert accuracy[5] < accuracy[0] - 0.15
+
+
+@pytest.mark.parametrize("architecture", [{}, LSTM, {"architecture": "seq2seq"}], ids=str)
+def test_each_encoder_learns_to_fool_a_discriminator_that_stands_still(architecture):
+    settings = DiscriminatorSettings(layers=0, optimizer="sgd,lr=0")
+    terms = {"denoising": "all", "discriminator": 1}
+    lambdas = {"lambda_adversarial": 5, "lambda_denoising": 0.01}
+    model, data = make(terms, discriminator=settings, **lambdas, **architecture, **APART)
+    assert fit(model, data, 15).series("means")["discriminator_accuracy"][-1] < 0.1
 
 
 def test_the_adversarial_term_joins_no_on_the_fly_step_and_spares_the_discriminator():
     found = {}
     for weight in (0, 1):
         terms = {"denoising": "xx", "back_translation": "en-fr-en", "discriminator": 1}
-        found[weight], data = make(terms, THREE, lambda_adversarial=weight, **APART)
+        found[weight], data = make(terms, THREE, lambda_adversarial=weight, dropout=0.0, **APART)
         means = fit(found[weight], data).series("means")
-    assert parts(found[1], moved(found[1], weights(found[0]))) >= {"encoder xx"}
-    assert "discriminator" not in parts(found[1], moved(found[1], weights(found[0])))
+    assert parts(found[1], moved(found[1], weights(found[0]))) == {"encoder xx"}
     assert [name for name in means if "adversarial" in name] == ["loss/adversarial/xx"]
 
 
@@ -185,9 +194,24 @@ def test_a_step_reports_words_and_the_encoders_norm():
         ({"parallel": "all"}, {"lambda_denoising": 1}, "Give --data.terms.denoising all"),
         ({"denoising": "all"}, {"lambda_adversarial": 1}, "Give --data.terms.discriminator 1"),
         ({"back_translation": "all", "discriminator": 1}, {}, "joins the steps of"),
+        ({"denoising": "all"}, {"lambda_parallel": "0:1,5:0"}, "Give --data.terms.parallel all"),
+        (
+            {"denoising": "all"},
+            {"lambda_language_model": 0, "language_model": {"pretraining_steps": 1}, **LSTM},
+            "needs --data.terms.language_model",
+        ),
         ({"denoising": "all"}, {"lambda_denoising": -1}, "must not be negative"),
     ],
 )
 def test_weights_and_batches_must_agree(terms, model, message):
     with pytest.raises(UserError, match=message):
         fit(*make(terms, **model))
+
+
+def test_a_groups_setting_can_be_scheduled_and_an_idle_group_is_pointed_out(monkeypatch):
+    warnings = []
+    monkeypatch.setattr("leyden.models.nmt.module.log.warning", lambda *x: warnings.append(x[1]))
+    model, data = make({"denoising": "en"}, noise=Noise(drop=0.2), generation={"beam_size": 2})
+    fit(model, data, 2, [LambdaSchedules({"noise.blank": "0:0.1,2:0.5"})])
+    assert (model.noise.drop, model.noise.blank) == (0.2, pytest.approx(0.3))
+    assert warnings == ["generation"]
