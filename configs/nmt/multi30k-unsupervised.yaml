@@ -16,11 +16,6 @@ model:
     warmup: 5%
     lambda_warm_start: 49.9%:1,50%:0
     lambda_back_translation: 49.9%:0,50%:1
-    noise:
-      shuffle: 3
-      drop: 0.1
-      blank: 0.0
-      terms: [denoising, warm_start]
 data:
   class_path: leyden.datamodules.nmt.TranslationData
   init_args:

@@ -17,6 +17,9 @@ from leyden.datamodules.nmt.rough.sentences import (
 
 WINDOW = 5  # a phrase that jumps ahead ends within so many words of the first one left behind
 JUMP_COST = 0.5  # for each word between one phrase's end and the next one's start
+_WORST_INSERTION = -7.0
+# Before the language model has spoken, moves and options get this much more margin.
+_MOVE_SLACK, _OPTION_SLACK = 1.0, 3.0
 _CHUNK_WORDS = 12_000
 _TRAILING_ONES = np.array([(~mask & (mask + 1)).bit_length() - 1 for mask in range(2**WINDOW)])
 
@@ -219,7 +222,7 @@ def _inserted(beam: _Beam, table: Table, model: NgramModel) -> _Beam:
     words = table.insertions[choice]
     fluency, state = model.step(beam.state[rows], words)
     gain = fluency + table.insertion_scores[choice]
-    likely = np.flatnonzero(gain > -INSERT)
+    likely = np.flatnonzero(gain > _WORST_INSERTION)
     beam = beam.take(rows[likely])
     return beam._replace(
         state=state[likely],
@@ -227,10 +230,6 @@ def _inserted(beam: _Beam, table: Table, model: NgramModel) -> _Beam:
         origin=np.full(len(likely), -1),
         target=words[likely],
     )
-
-
-INSERT = 7.0
-SLACK = 1.0
 
 
 def _grown(
@@ -247,18 +246,15 @@ def _grown(
     rows, skip = np.nonzero((beam.covered[:, None] >> ahead & 1 == 0) & (ahead < left[:, None]))
     at, covered = beam.gap[rows] + skip, beam.covered[rows]
     overtakes = (covered * 2 + 1) >> skip & 1 == 0
-    # The way back is charged now, or a jump would look better than it is until too late.
     jump = np.abs(at - beam.end[rows])
     base = beam.score[rows] + overtakes * swaps[at] - np.float32(JUMP_COST) * jump.astype("f4")
-    hope = base + options.promise[options.bounds[at]]
-    margin = search.margin + SLACK
-    moves = _near_best(beam.line[rows], base, len(chunk), margin)
+    lines = beam.line[rows]
+    moves = _near_best(lines, base, len(chunk), search.margin + _MOVE_SLACK)
     first = options.bounds[at[moves]]
     move, option = spread(first, options.bounds[at[moves] + 1] - first)
     move = moves[move]
-    hopeful = _near_best(
-        beam.line[rows][move], base[move] + options.promise[option], len(chunk), margin + SLACK2
-    )
+    hope = base[move] + options.promise[option]
+    hopeful = _near_best(lines[move], hope, len(chunk), search.margin + _OPTION_SLACK)
     move, option = move[hopeful], option[hopeful]
     sizes = options.sizes[option]
     span = ((1 << sizes) - 1) << skip[move]
@@ -272,9 +268,6 @@ def _grown(
         base[move] + options.scores[option] + fluency, beam.parent[parent], at[move], target,
     )  # fmt: skip
     return grown, sizes
-
-
-SLACK2 = 2.0
 
 
 def _traced(

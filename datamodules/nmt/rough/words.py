@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -40,6 +41,11 @@ def tokenise(line: str) -> list[str]:
     return [token for _, token in _spaced_tokens(line)]
 
 
+def openers(tokens: Sequence[str]) -> list[bool]:
+    """Mark the tokens that may start a sentence, whose capitals say nothing about the word."""
+    return [at == 0 or tokens[at - 1] in '.!?"' for at in range(len(tokens))]
+
+
 def _sides(tokens: Sequence[str]) -> list[tuple[str, bool]]:
     """Tell a token's odd uses in a line from its even ones, as quotes open and then close."""
     odd: dict[str, bool] = {}
@@ -67,12 +73,15 @@ class Vocabulary:
             spaced = list(_spaced_tokens(line))
             tokens = [token for _, token in spaced]
             counts.update(map(str.lower, tokens))
-            forms.update(tokens[1:])  # the first word's capital says nothing about the word
+            forms.update(
+                token for token, opens in zip(tokens, openers(tokens), strict=True) if not opens
+            )
             keys = _sides(tokens)
             for (space, _), before, after in zip(spaced[1:], keys, keys[1:], strict=False):
                 if _is_mark(after[0][0]):
                     self._joins_left[after] += -1 if space else 1
-                if _is_mark(before[0][-1]):
+                # A space missing before a mark is put down to that mark.
+                if _is_mark(before[0][-1]) and not _is_mark(after[0][0]):
                     self._joins_right[before] += -1 if space else 1
         ranked = sorted(counts, key=lambda word: (-counts[word], word))[: MAX_WORDS - FIRST_WORD]
         self.words = [""] * FIRST_WORD + ranked
@@ -84,14 +93,13 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words)
 
-    def seen(self, times: int) -> int:
-        """Return the id after the last word that was seen at least so many times."""
-        return FIRST_WORD + int((self.counts[FIRST_WORD:] >= times).sum())
-
-    def encode(self, lines: Sequence[Sequence[str]]) -> Sentences:
+    def encode(self, lines: Iterable[Sequence[str]]) -> Sentences:
         """Return the ids of tokenised lines."""
-        ids = [self.ids.get(token.lower(), UNKNOWN) for tokens in lines for token in tokens]
-        return Sentences(np.array(ids, dtype=np.int64), np.array([*map(len, lines)], np.int64))
+        ids, lengths = array("q"), array("q")
+        for tokens in lines:
+            ids.extend([self.ids.get(token.lower(), UNKNOWN) for token in tokens])
+            lengths.append(len(tokens))
+        return Sentences(np.array(ids), np.array(lengths))
 
     def detokenise(self, tokens: Sequence[str]) -> str:
         """Join tokens with the spaces that the corpus would have."""
@@ -104,7 +112,8 @@ class Vocabulary:
 
 
 def _joins(votes: Counter[tuple[str, bool]], key: tuple[str, bool]) -> bool:
-    return (votes[key] or votes[key[0], True]) > 0
+    # Only a mark with a real habit at its even uses may differ from its odd ones.
+    return (votes[key] if abs(votes[key]) > 2 else votes[key[0], True]) > 0
 
 
 def with_initial_of(source: str, line: str) -> str:
