@@ -66,7 +66,6 @@ class _Options(NamedTuple):
     """Ways to translate spans, sorted by start and then best first."""
 
     bounds: np.ndarray  # each source word's first option
-    starts: np.ndarray
     sizes: np.ndarray
     targets: np.ndarray
     scores: np.ndarray  # less the outlook of the words covered
@@ -149,8 +148,7 @@ def _options(
     promise = scores + fluency
     order = np.lexsort((-promise, starts))
     bounds = np.searchsorted(starts[order], np.arange(len(copies) + 1))
-    columns = (column[order] for column in (starts, sizes, targets, scores, promise))
-    return _Options(bounds, *columns, outlook)
+    return _Options(bounds, sizes[order], targets[order], scores[order], promise[order], outlook)
 
 
 def _search(
@@ -209,8 +207,9 @@ def _pruned(beam: _Beam, count: int, search: Search) -> _Beam:
     rows = rows[ranks(beam.line[rows]) < 3 * search.beam]
     # Of hypotheses with the same future, only the best can win.
     gap = beam.gap[rows]
-    place = (gap * 2**WINDOW + beam.covered[rows]) * 2 * WINDOW + (beam.end[rows] - gap + WINDOW)
-    future = (place << 30 | beam.state[rows]) * 2 + (beam.line[rows] & 1)
+    # Adding the line tells one sentence's end from the next one's start.
+    coverage = (gap + beam.line[rows]) << WINDOW | beam.covered[rows]
+    future = (coverage * 4 * WINDOW + beam.end[rows] - gap + 2 * WINDOW) << 30 | beam.state[rows]
     rows = rows[np.sort(np.unique(future, return_index=True)[1])]
     return beam.take(rows[ranks(beam.line[rows]) < search.beam])
 

@@ -8,7 +8,7 @@ from leyden.datamodules.nmt.rough.ngrams import NgramModel
 from leyden.datamodules.nmt.rough.sentences import FIRST_WORD
 from leyden.datamodules.nmt.rough.words import Vocabulary, tokenise
 
-_MAX_COMMON = 6000  # the lexicon compares every pair of common words
+_MAX_COMMON = 5000  # the lexicon compares every pair of common words
 _MIN_COMMON = 100
 
 

@@ -67,12 +67,13 @@ class Lexicon:
 
     def revise(self, translated: Sequence[Aligned]) -> None:
         """Match again, given both corpora's translations, whose word order is comparable."""
-        wide = self._compared(translated, [_OFFSETS], _CONTEXT_WORDS)
-        adjacent = self._compared(translated, [[-1], [1]], _ADJACENT_WORDS)
         # The earlier scores stay, as they owe nothing to the decoder's habits.
         self._scores *= _MEMORY
-        self._scores += (1 - _MEMORY) * (1 - _ADJACENT_WEIGHT) * wide
-        self._scores += (1 - _MEMORY) * _ADJACENT_WEIGHT * adjacent
+        for weight, groups, width in (
+            (1 - _ADJACENT_WEIGHT, [_OFFSETS], _CONTEXT_WORDS),
+            (_ADJACENT_WEIGHT, [[-1], [1]], _ADJACENT_WORDS),
+        ):
+            self._scores += (1 - _MEMORY) * weight * self._compared(translated, groups, width)
         self._match()
 
     def _compared(
@@ -84,7 +85,8 @@ class Lexicon:
             first, last = aligned.reach()
             linked = last >= 0
             spans = aligned.source.words[linked], first[linked], last[linked]
-            shapes = [(side.common, width) for side in self._languages]
+            contexts = min(width, len(self._languages[target].vocabulary))
+            shapes = [(side.common, contexts) for side in self._languages]
             for offsets in groups:
                 sides[source].append(count_contexts(aligned.target, offsets, shapes[source], spans))
                 real = translated[target].source

@@ -1,5 +1,7 @@
 """An interpolated Kneser-Ney language model that scores many continuations at once."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from leyden.datamodules.nmt.rough.sentences import BOUNDARY, WORD_BITS, Sentences
@@ -76,7 +78,7 @@ class NgramModel:
         spare = np.where(mass > 0, np.bincount(context, discounts, total) / np.maximum(mass, 1), 1)
         probability = (counts - discounts) / np.maximum(mass, 1)[context]
         probability[NO_CONTEXT] = 1 / size
-        for start, stop in zip(bounds, bounds[1:], strict=False):
+        for start, stop in pairwise(bounds):
             shorter = probability[self._suffix[start:stop]]
             probability[start:stop] += spare[context[start:stop]] * shorter
         self._log_probability = np.log(probability).astype(np.float32)

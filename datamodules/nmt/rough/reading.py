@@ -43,7 +43,8 @@ def read(lines: Iterable[str], source: Language, target: Language) -> Reading:
     rare = {word for word in rare if ours.ids.get(word, source.common) >= source.common}
     cognates, stand_ins = _resolved(sorted(rare), source, target)
 
-    words, spellings, lengths = [], [], []
+    words: list[int] = []
+    spellings, lengths = [], []
     for tokens in tokenised:
         start = len(words)
         for token, opens in zip(tokens, openers(tokens), strict=True):

@@ -48,7 +48,9 @@ def _common_subsequence(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     row = np.zeros((_MAX_LETTERS + 1, len(first)), dtype=np.int8)
     for letter in letters:
         matched = row[:-1] + ((letter == others) & (letter > 0))
-        row[1:] = np.maximum.accumulate(np.maximum(row[1:], matched), axis=0)
+        np.maximum(row[1:], matched, out=row[1:])
+        for at in range(_MAX_LETTERS):  # far faster than `accumulate` along this axis
+            np.maximum(row[at + 1], row[at], out=row[at + 1])
     return row[-1] / np.maximum(np.char.str_len(first), np.char.str_len(second))
 
 
