@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/python cli.py fit --config nmt.yaml
 
 test: install
-	$(BIN)/python -m pytest -m "not slow"
+	$(BIN)/python -m pytest -m "not slow" -n 2 --dist worksteal
 
 test-slow: install
 	$(BIN)/python -m pytest -m slow

@@ -68,6 +68,6 @@ def test_an_install_runs_beside_the_users_own_models_package(kind, tmp_path):
     leyden = {"program": [str(tmp_path / "env/bin/leyden")]}
     own = ["--model=models.Mine", "--trainer.devices=2"] if kind == "git" else []
     harness.spawn("fit", *harness.TINY_NMT, *own, **leyden).succeeded()
-    (best,) = Path("runs/nmt").glob("*/checkpoints/best.ckpt")
+    (best,) = Path("runs/nmt/sample-supervised").glob("*/checkpoints/best.ckpt")
     predict = ["predict", "--ckpt_path", best, "--allow_import=models"]
     assert harness.spawn(*predict, stdin="He sings.", **leyden).succeeded().out.count("\n") == 1

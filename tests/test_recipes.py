@@ -15,6 +15,13 @@ from tests.harness import run
 pytestmark = pytest.mark.slow
 
 
+def require_multi30k():
+    folder = data_folder() / "multi30k"
+    if len(list(folder.glob("*.en.gz")) + list(folder.glob("*.fr.gz"))) < 6:
+        pytest.skip(f"Multi30k is not in {folder}; set LEYDEN_DATA")
+    return folder
+
+
 def test_the_demo_reaches_80_bleu(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     harness.Job("fit", "--config=nmt.yaml", "--run_dir=run").result(timeout=900).succeeded()
@@ -23,9 +30,7 @@ def test_the_demo_reaches_80_bleu(monkeypatch):
 
 
 def test_a_short_multi30k_run_learns_and_sacrebleu_agrees(monkeypatch):
-    folder = data_folder() / "multi30k"
-    if len(list(folder.glob("*.en.gz")) + list(folder.glob("*.fr.gz"))) < 6:
-        pytest.skip(f"Multi30k is not in {folder}; set LEYDEN_DATA")
+    folder = require_multi30k()
     assert "29,000" in run("check", "--config=nmt/multi30k.yaml").succeeded().out
     monkeypatch.delenv("OMP_NUM_THREADS")
     fit = ["fit", "--config=nmt/multi30k.yaml", "--trainer.max_steps=500", "--run_dir=run"]
@@ -50,3 +55,13 @@ def test_a_short_multi30k_run_learns_and_sacrebleu_agrees(monkeypatch):
     ours = json.loads(Path("scores.json").read_text())["test/bleu_lc/en-fr"]
     assert ours == pytest.approx(float(subprocess.check_output(sacrebleu)), abs=0.002)
     assert ours > 25
+
+
+def test_a_short_unsupervised_multi30k_run_translates():
+    require_multi30k()
+    short = ["--trainer.max_steps=200", "--data.rough.rounds=1", "--model.beam_size=1"]
+    run("fit", "--config=nmt/multi30k-unsupervised.yaml", *short, "--run_dir=run").succeeded()
+    summary = harness.summary("run")
+    assert summary["best"]["monitor"] == "val/round_trip"
+    assert not any(role.startswith("train") for role in summary["checksums"])
+    assert summary["best"]["scores"]["val/bleu_lc"] > 15

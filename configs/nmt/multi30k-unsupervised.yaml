@@ -14,8 +14,8 @@ model:
     optimizer: muon,weight_decay=0.05
     lr: 0.005
     warmup: 5%
-    lambda_warm_start: 49.9%:1,50%:0
-    lambda_back_translation: 49.9%:0,50%:1
+    lambda_warm_start: 60%:1,60.01%:0
+    lambda_back_translation: 60%:0,60.01%:1
 data:
   class_path: leyden.datamodules.nmt.TranslationData
   init_args:
@@ -31,8 +31,8 @@ data:
     batch_tokens: 1000
     max_held_out: 250
 trainer:
-  max_steps: 1500
-  val_check_interval: 500
+  max_steps: 1350
+  val_check_interval: 450
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/round_trip

@@ -61,7 +61,7 @@ def test_ranks_share_the_threads_and_one_new_folder(tmp_path, monkeypatch):
     on(2, *watched, env={"WITNESS": tmp_path, "LEYDEN_CACHE": tmp_path / "cache"}).succeeded()
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     assert [torch.load(f"rank{r}.pt")["threads"] for r in (0, 1)] == [max(1, cores // 2)] * 2
-    assert len(list(Path("runs/nmt").iterdir())) == 1
+    assert len(list(Path("runs/nmt/sample-supervised").iterdir())) == 1
 
 
 def test_fewer_examples_than_ranks(best):
