@@ -19,7 +19,7 @@ from leyden.text import TextReader
 
 log = logging.getLogger(__name__)
 # Raise this when the rough translator's output changes.
-_VERSION = 2
+_VERSION = 1
 _VECTOR_SIZE = 256
 
 
@@ -62,7 +62,9 @@ class WarmStart:
         found: dict[str, tuple[list[str], np.ndarray]] = {}
         for lang in others:
             with np.load(self._folder(first, lang) / "vectors.npz") as saved:
-                ours, theirs = ((saved[f"words.{x}"].tolist(), saved[x]) for x in (first, lang))
+                ours, theirs = (
+                    (str(saved[f"words.{x}"]).split(" "), saved[x]) for x in (first, lang)
+                )
             found.setdefault(first, ours)
             # Each pair has a space of its own, which the first language's words line up.
             left, _, right = np.linalg.svd(ours[1].T @ found[first][1])
@@ -101,6 +103,6 @@ class WarmStart:
         log.info("The lexicon and the rough translations are in %s.", folder)
         arrays: dict[str, Any] = {}
         for lang, (words, values) in zip(langs, translator.vectors(_VECTOR_SIZE), strict=True):
-            arrays |= {f"words.{lang}": np.array(words), lang: values}
+            arrays |= {f"words.{lang}": np.array(" ".join(words)), lang: values}
         with files.atomic_write(vectors_path) as file:
             np.savez(file, **arrays)

@@ -46,7 +46,8 @@ class Request:
             configs += [*_forget_files(settings, config.settings), config.argument]
             settings += config.settings
         configs += _forget_files(settings, typed)
-        return cls(command, read[0].recipe if read else None, configs, flags, settings + typed)
+        recipe = read[0].recipe if read else None
+        return cls(command, recipe, configs, _keeping_nulls(flags), settings + typed)
 
     def get(self, key: str) -> Any:
         """Return the last value given for a key, or None."""
@@ -88,6 +89,27 @@ def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:
         else:
             flags.append(argument)
     return names, flags
+
+
+def _keeping_nulls(flags: list[str]) -> list[str]:
+    """Restate a null inside a group as a config. In a flag, jsonargparse makes it `"None"`."""
+    kept, rest = [], list(flags)
+    while rest:
+        option, equals, text = rest[0].partition("=")
+        used = 1 if equals else 2
+        text = text if equals else "".join(rest[1:2])
+        section, *keys = option.removeprefix("--").replace(".init_args.", ".").split(".")
+        value = parse_value(text) if text == "null" or text.startswith("{") else text
+        for key in reversed(keys):
+            value = {key: value}
+        is_group = keys and keys[0] not in ("init_args", "dict_kwargs")
+        of_class = option.startswith("--") and section in ("model", "data") and is_group
+        if of_class and any("." in key and x is None for key, x in flatten(value)):
+            kept.append(config_files.argument({section: {"init_args": value}}))
+            del rest[:used]
+        else:
+            kept.append(rest.pop(0))
+    return kept
 
 
 def _forget_files(earlier: list[tuple[str, Any]], layer: list[tuple[str, Any]]) -> list[str]:

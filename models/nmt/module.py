@@ -69,7 +69,7 @@ class Translator(pl.LightningModule):
         tie_output: Use the decoder's embeddings as the output layer.
         language_embeddings: Add a vector for its language to each of a Transformer's inputs.
         lexical_shortcut: Add an attended source embedding to a Transformer's last state, which
-            helps it to copy names and to translate rare words.
+            favours the source's subwords and those near them.
         sharing: What all languages share.
         recurrent: Settings of the LSTM architectures.
         start: Reloaded parts, and frozen embeddings.

@@ -12,9 +12,8 @@ _FIRST_GAIN = 4.0
 class LexicalShortcut(nn.Module):
     """Adds an attended source embedding to the decoder's last state.
 
-    With tied embeddings this favours the source's own subword and those that lie near it. So
-    names are copied and rare words translated from the first steps, where a plain decoder learns
-    to replace them with something fluent.
+    With tied embeddings this favours the source's own subword and those that lie near it, so
+    that copying and a cross-lingual start need not be learnt through the layers.
     """
 
     def __init__(self, dim: int) -> None:

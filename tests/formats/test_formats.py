@@ -1,7 +1,8 @@
 """Run folders that earlier releases wrote must go on opening. Never regenerate one.
 
-Each numbered folder holds a tiny translator on the generated sample, stopped part-way, and
-`expected.json`, which is what the release that wrote it computed.
+A folder is named for its format; those with an architecture's name hold the unsupervised parts.
+Each has a tiny translator on the generated sample, stopped part-way, and `expected.json`, which is
+what the release that wrote it computed.
 """
 
 import json
@@ -16,7 +17,7 @@ from tests import harness
 from tests.harness import run
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=[*range(1, FORMAT_VERSION + 1), "1-transformer", "1-bilstm"])
 def expected(request):
     shutil.copytree(Path(__file__).parent / str(request.param), "run")
     return json.loads(Path("run/expected.json").read_text("utf-8"))

@@ -238,3 +238,21 @@ def test_a_scheduler_steps_each_epoch_of_a_stream():
     run("fit", *REGRESSION, *scheduler, "--lr_scheduler.step_size=1", "--run_dir=run").succeeded()
     rates = [row["lr/0"] for row in harness.metrics("run")]  # at steps 2, 4, ...; an epoch is 5
     assert rates == pytest.approx([1e-2, 1e-2, 1e-3, 1e-3, 1e-3, 1e-4])
+
+
+@pytest.mark.parametrize(
+    "null",
+    [
+        ["--model.generation.temperature=null"],
+        ["--model.init_args.generation.temperature", "null"],
+        ["--model.generation={temperature: null}"],
+    ],
+    ids=str,
+)
+def test_a_flag_sets_one_of_a_groups_settings_to_null(null):
+    before = ["--model.generation.temperature=0.5", "--model.generation.refresh_steps=3"]
+    config = printed("fit", "--config=nmt.yaml", *before, *null, "--data.terms.denoising=null")
+    generation = config["model"]["init_args"]["generation"]
+    assert (generation["temperature"], generation["refresh_steps"]) == (None, 3)
+    terms = config["data"]["init_args"]["terms"]
+    assert (terms["denoising"], terms["back_translation"]) == (None, "all")

@@ -1,0 +1,212 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  devices: auto
+  strategy: auto
+  precision: null
+  num_sanity_val_steps: 1
+  enable_model_summary: false
+  num_nodes: 1
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: 14
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: 1
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: 14
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 6
+  enable_checkpointing: null
+  enable_progress_bar: null
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: leyden.models.nmt.Translator
+  init_args:
+    architecture: transformer
+    dim: 8
+    heads: 2
+    feedforward_dim: 8
+    encoder_layers: 1
+    decoder_layers: 1
+    dropout: 0.1
+    attention_dropout: 0.0
+    activation_dropout: 0.0
+    encoder_pre_norm: true
+    decoder_pre_norm: true
+    share_embeddings: true
+    tie_output: true
+    language_embeddings: true
+    lexical_shortcut: true
+    sharing:
+      encoder_layers: 0
+      decoder_layers: null
+      embeddings: false
+      output: false
+      attention: true
+      pre_output: true
+    recurrent:
+      hidden_dim: null
+      pre_output: false
+      summary: last
+      summary_into: inputs
+      input_feeding: false
+      discriminate_before_map: false
+    start:
+      encoder: null
+      decoder: null
+      discriminator: null
+      vectors_to_output: false
+      freeze_encoder_embeddings: false
+      freeze_decoder_embeddings: false
+    label_smoothing: 0.1
+    lambda_parallel: 1.0
+    lambda_back_parallel: null
+    lambda_warm_start: null
+    lambda_denoising: 0:1,100%:0.5
+    lambda_back_translation: 2:0,4:1
+    lambda_autoencoding: null
+    lambda_adversarial: 0.1
+    lambda_language_model: null
+    noise:
+      shuffle: 3.0
+      drop: 0.1
+      blank: 0.1
+      terms: denoising
+    generation:
+      refresh_steps: 16
+      momentum: 0.0
+      beam_size: 1
+      temperature: null
+      batch_tokens: 8000
+      updates: both
+      soft_temperature: null
+    discriminator:
+      layers: 1
+      hidden_dim: 4
+      dropout: 0.0
+      smoothing: 0.0
+      clip: 0.0
+      optimizer: rmsprop,lr=0.0005
+    language_model:
+      encoder_embeddings: true
+      encoder_lstm: true
+      decoder_embeddings: true
+      decoder_lstm: true
+      output: true
+      pretraining_steps: 0
+    optimizer: adamw,beta1=0.9,beta2=0.98,weight_decay=0.01
+    encoder_optimizer: null
+    decoder_optimizer: muon
+    lr: 0.02
+    warmup: 10%
+    lr_decay: linear
+    source: null
+    target: null
+    beam_size: 2
+    length_penalty: 1.0
+    n_best: 1
+    temperature: null
+    sampling_seed: 0
+    max_length_ratio: 0.1
+    piece_length: null
+    decode_tokens: 6000
+    bleu_tokenizer: null
+data:
+  class_path: leyden.datamodules.nmt.TranslationData
+  init_args:
+    langs:
+    - en
+    - fr
+    directions: all
+    terms:
+      parallel: auto
+      back_parallel: null
+      warm_start: null
+      denoising: all
+      back_translation: all
+      autoencoding: null
+      discriminator: 1
+      language_model: 0
+      generate_ahead: 16
+    routes: auto
+    dataset: sample-unpaired
+    train_files: null
+    val_files: null
+    test_files: null
+    mono_files: null
+    back_source_files: null
+    back_target_files: null
+    max_lines: null
+    vocab_size: 350
+    vocab_algorithm: bpe
+    vocab_lines: 500000
+    vocab_from: null
+    copy_length: 6
+    mask_min_count: 2
+    mask_files: null
+    vectors: null
+    vector_files: null
+    skipgram_epochs: 10
+    rough:
+      rounds: 4
+      lines: 200000
+    batch_tokens: 40
+    batch_sentences: null
+    max_length: 175
+    root: null
+    val_fraction: 0.05
+    max_held_out: 20
+    split_seed: 0
+    num_workers: 0
+    pin_memory: null
+    encoding: utf-8
+    max_line_length: 1000000
+    max_expansion: 200
+init_from: null
+lambdas:
+  schedules: null
+averaging:
+  decay: null
+early_stopping:
+  patience: null
+  monitor: null
+  mode: auto
+  min_delta: 0.0
+checkpoint:
+  monitor: val/round_trip
+  mode: auto
+  every_n_steps: 12
+  keep_every_n_steps: null
+  keep_last: null
+wandb:
+  mode: auto
+  project: null
+  entity: null
+  name: null
+  group: null
+  tags: null
+  timeout: 20.0
+optimizer: null
+lr_scheduler: null
