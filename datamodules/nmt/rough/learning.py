@@ -18,7 +18,7 @@ _SEARCH = Search(beam=3, margin=3.0)
 _MAX_LENGTH = 60  # aligning a sentence costs its length squared
 _MAX_CELLS = 6_000_000  # the sum of those squares; a larger corpus is sampled
 _GUESS_WEIGHT = 1.5
-_LENGTH_GAIN, _MAX_LENGTHENING = 6.0, 0.5
+_LENGTH_GAIN, _MAX_LENGTHENING = 6.0, 1.0
 
 
 class Learnt(NamedTuple):

@@ -27,7 +27,6 @@ _TEMPERATURE = 0.06
 _SINKHORN_STEPS = 15
 _PASSES = 4
 _CANDIDATES, _SHARPNESS = 6, 1.5
-_FREQUENCY_DAMPING = 0.4
 _MEMORY = 0.5
 
 
@@ -120,7 +119,7 @@ class Lexicon:
             columns = demand / (rows @ plan)
         plan *= rows[:, None]
         plan *= columns
-        self._translations = [_likeliest(plan, demand), _likeliest(plan.T, supply)]
+        self._translations = [_likeliest(plan), _likeliest(plan.T)]
 
     def guesses(self, source: int) -> sparse.csr_array:
         """Return the probability of each word's likeliest translations, by id."""
@@ -130,10 +129,8 @@ class Lexicon:
         return sparse.csr_array((table.data.astype(np.float64), cells), shape=tuple(shape))
 
 
-def _likeliest(plan: np.ndarray, frequencies: np.ndarray) -> sparse.csr_array:
+def _likeliest(plan: np.ndarray) -> sparse.csr_array:
     """Keep each row's largest entries, sharpened into probabilities."""
-    # An uncertain word's mass drifts to the commonest columns, which would turn nouns into "of".
-    plan = plan / frequencies**_FREQUENCY_DAMPING
     kept = min(_CANDIDATES, plan.shape[1])
     blocks = (plan[at : at + 256].copy() for at in range(0, len(plan), 256))
     best = np.vstack([np.argpartition(block, -kept)[:, -kept:].copy() for block in blocks])
