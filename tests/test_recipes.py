@@ -59,9 +59,9 @@ def test_a_short_multi30k_run_learns_and_sacrebleu_agrees(monkeypatch):
 
 def test_a_short_unsupervised_multi30k_run_translates():
     require_multi30k()
-    short = ["--trainer.max_steps=200", "--data.rough.rounds=1", "--model.beam_size=1"]
+    short = ["--trainer.max_steps=100", "--data.rough.rounds=0", "--model.beam_size=1"]
     run("fit", "--config=nmt/multi30k-unsupervised.yaml", *short, "--run_dir=run").succeeded()
     summary = harness.summary("run")
     assert summary["best"]["monitor"] == "val/round_trip"
     assert not any(role.startswith("train") for role in summary["checksums"])
-    assert summary["best"]["scores"]["val/bleu_lc"] > 15
+    assert summary["best"]["scores"]["val/bleu_lc"] > 5

@@ -99,7 +99,7 @@ def _keeping_nulls(flags: list[str]) -> list[str]:
         used = 1 if equals else 2
         text = text if equals else "".join(rest[1:2])
         section, *keys = option.removeprefix("--").replace(".init_args.", ".").split(".")
-        value = parse_value(text) if text == "null" or text.startswith("{") else text
+        value: Any = parse_value(text) if text == "null" or text.startswith("{") else text
         for key in reversed(keys):
             value = {key: value}
         is_group = keys and keys[0] not in ("init_args", "dict_kwargs")

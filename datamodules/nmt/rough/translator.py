@@ -26,7 +26,7 @@ class RoughTranslator:
 
     @classmethod
     def learn(
-        cls, first: Sequence[str], second: Sequence[str], rounds: int = 3
+        cls, first: Sequence[str], second: Sequence[str], rounds: int = 4
     ) -> "RoughTranslator":
         """Learn from raw lines of two languages. With no rounds, it only induces a lexicon."""
         for name, lines in (("first", first), ("second", second)):
