@@ -1,5 +1,6 @@
 import codecs
 import gzip
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from leyden.text import TextReader
 
 LINES = ["Un été", "", "日本語 😀", "last"]
 CLEAN = "\n".join(LINES) + "\n"
+
+# With a time stamp, parallel workers would give a test different names.
+compress = partial(gzip.compress, mtime=0)
 
 
 def read(data, **options):
@@ -30,8 +34,8 @@ def read(data, **options):
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n", "\r")[:-1].encode(),
         CLEAN[:-1].encode(),
-        gzip.compress(CLEAN.replace("\n", "\r\n").encode("utf-16")),
-        gzip.compress(CLEAN[:4].encode()) + gzip.compress(CLEAN[4:].encode()),
+        compress(CLEAN.replace("\n", "\r\n").encode("utf-16")),
+        compress(CLEAN[:4].encode()) + compress(CLEAN[4:].encode()),
     ],
 )
 def test_ordinary_files_read_as_clean_ones(data):
@@ -54,7 +58,7 @@ def test_any_lines_survive_any_storage_and_block_size(lines, end, encoding, pack
     data = "".join(line + end for line in lines).encode(encoding)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "_BLOCK", block)
-        assert read(gzip.compress(data) if packed else data) == lines
+        assert read(compress(data) if packed else data) == lines
 
 
 @given(st.binary(max_size=40), st.sampled_from([b"", b"\x1f\x8b", b"\xff\xfe", b"\xef\xbb\xbf"]))
@@ -93,7 +97,7 @@ def test_an_unknown_encoding_is_refused(name):
     [
         (b"", "is empty"),
         (codecs.BOM_UTF8, "is empty"),
-        (gzip.compress(CLEAN.encode())[:-5], "truncated"),
+        (compress(CLEAN.encode())[:-5], "truncated"),
         ("ok\né".encode()[:-1], "line 2"),
     ],
 )
@@ -122,7 +126,7 @@ def test_a_large_file_with_cr_ends_is_not_one_long_line():
 
 def test_a_gzip_bomb_is_refused_until_the_limit_is_raised(monkeypatch):
     monkeypatch.setattr(text, "_ALWAYS_EXPANDED", 1000)
-    bomb = gzip.compress((b"a" * 999 + b"\n") * 2000)
+    bomb = compress((b"a" * 999 + b"\n") * 2000)
     with pytest.raises(UserError, match=r"200 times.*--data.max_expansion"):
         read(bomb)
     assert len(read(bomb, max_expansion=2000)) == 2000
