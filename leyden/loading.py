@@ -26,6 +26,13 @@ def load_model(
             model = _build(contents[checkpoint.RECORD], settings)
         except (ArgumentError, ImportError, KeyError) as error:
             raise UserError(f"The model in {path} cannot be built: {error}") from None
+    return load_weights(model, contents, path)
+
+
+def load_weights(
+    model: pl.LightningModule, contents: dict[str, Any], path: Path
+) -> pl.LightningModule:
+    """Give a new model the weights of a checkpoint that has been read, with no trainer."""
     model.configure_model()
     model.on_load_checkpoint(contents)
     with checkpoint.explaining_mismatch(path):

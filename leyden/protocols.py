@@ -1,7 +1,8 @@
 """What a task may offer to the shared commands. Each part is optional; none needs inheriting."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 
@@ -43,6 +44,17 @@ class Predicts(Protocol):
 
     def predict(self, inputs: Iterable[Any]) -> list[Any]:
         """Return one output per input: a string, or anything that JSON can hold."""
+
+
+@runtime_checkable
+class Exports(Protocol):
+    """A module that `export` can write for use elsewhere."""
+
+    def export_formats(self) -> Sequence[str]:
+        """Return the names that `--format` takes. Without it, all of them are written."""
+
+    def export(self, folder: Path, format: str) -> None:
+        """Write one format's files into a folder."""
 
 
 @runtime_checkable

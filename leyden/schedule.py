@@ -1,7 +1,7 @@
 """Values that are pure functions of the count of batches trained on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
@@ -81,10 +81,11 @@ class Schedule:
 
 @dataclass(frozen=True)
 class RateSchedule:
-    """The share of the peak learning rate: a linear warm-up, then a decay."""
+    """The share of the peak learning rate: a linear warm-up, the peak until `held`, a decay."""
 
     warmup: Position
     decay: Decay
+    held: Position = field(default_factory=lambda: Position(0, relative=False))
 
     def at(self, step: int, total: int | None) -> float:
         """Return the share for the batch that follows `step` batches, in a run of `total`."""
@@ -93,9 +94,12 @@ class RateSchedule:
             return (step + 1) / warmup
         if self.decay == "none":
             return 1.0
+        start = max(warmup, self.held.step(total))
         if self.decay == "inverse_sqrt":
-            return math.sqrt(max(warmup, 1) / (step + 1))
-        left = min(1.0, max(0.0, (_known(total) - step) / max(_known(total) - warmup, 1)))
+            return min(1.0, math.sqrt(max(start, 1) / (step + 1)))
+        if step < self.held.step(total):
+            return 1.0
+        left = min(1.0, max(0.0, (_known(total) - step) / max(_known(total) - start, 1)))
         return left if self.decay == "linear" else (1 - math.cos(math.pi * left)) / 2
 
 

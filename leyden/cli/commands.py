@@ -7,7 +7,7 @@ from pathlib import Path
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from leyden import checkpoint, trust
-from leyden.cli import check, fit, predict, process, score
+from leyden.cli import check, export, fit, predict, process, score
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
@@ -19,6 +19,7 @@ _WORK = {
     "test": score.run,
     "predict": predict.run,
     "check": check.run,
+    "export": export.run,
 }
 
 

@@ -12,7 +12,9 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 # Importing the tasks lets configs name their classes without the module.
+import leyden.datamodules.kg
 import leyden.datamodules.nmt
+import leyden.models.kg
 import leyden.models.nmt  # noqa: F401
 from leyden import callbacks, yaml_reader
 from leyden.cli import config_files, usage
@@ -38,6 +40,7 @@ _OF_ONE_COMMAND = (
     "input",
     "output",
     "chunk_size",
+    "format",
 )
 
 
@@ -81,6 +84,9 @@ class CLI(LightningCLI):
             add("--input", type=Path, default=Path("-"), help="The input; - is standard input.")
             add("--output", type=Path, default=Path("-"), help="The output; - is standard output.")
             add("--chunk_size", type=int, default=1000, help="Inputs held at a time, per device.")
+        elif command == "export":
+            add("--output", type=Path | None, help="The folder to write to.")
+            add("--format", type=str | None, help="One of the task's formats; by default all.")
         elif not training:
             add("--output", type=Path | None, help="Write the scores here, as one JSON object.")
         for section, callback in SECTIONS.items():
@@ -177,9 +183,10 @@ class CLI(LightningCLI):
         vocabs = saved.record.get("vocabs") if saved else None
         if vocabs is None:
             return getattr(data, "vocabs", None)
-        if data is not None:
-            data.vocabs = vocabs  # so that no training file is read
-        return vocabs
+        if data is None:
+            return vocabs
+        data.vocabs = vocabs  # so that no training file is read
+        return data.vocabs
 
     def _anchored(self, value: Any, key: str) -> Any:
         """Make paths absolute, so that a checkpoint finds its data from any folder."""

@@ -12,6 +12,7 @@ COMMANDS = {
     "test": "Score a checkpoint on the test data.",
     "predict": "Run a checkpoint on raw input.",
     "check": "Read every split, and report sizes, coverage and problems.",
+    "export": "Write a checkpoint's model for use elsewhere.",
 }
 RECIPES = Path(configs.__file__).parent
 

@@ -9,6 +9,7 @@ from torch import optim
 
 from leyden.errors import UserError, require, suggestion
 from leyden.training.muon import Muon
+from leyden.training.row_adagrad import RowAdagrad
 
 # Marks a group of parameters whose learning rate the run's warm-up and decay leave alone.
 OWN_RATE = "own_rate"
@@ -53,6 +54,7 @@ _OPTIMIZERS: dict[str, Any] = {
     "asgd": optim.ASGD,
     "muon": Muon,
     "rmsprop": optim.RMSprop,
+    "row_adagrad": RowAdagrad,
     "rprop": optim.Rprop,
     "sgd": optim.SGD,
 }
@@ -92,6 +94,10 @@ class OptimizerSpec:
             self.build([torch.zeros(1)])
         except (ValueError, RuntimeError) as error:
             raise UserError(f"{option}: {error}") from None
+
+    @property
+    def takes_sparse_gradients(self) -> bool:
+        return self.factory is RowAdagrad
 
     def build(
         self, parameters: Iterable[torch.Tensor], matrices: Iterable[torch.Tensor] = ()

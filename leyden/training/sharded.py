@@ -99,5 +99,8 @@ class ShardedStrategy(ModelParallelStrategy):
 
 
 def _placed(saved: Any, model: Any) -> Any:
-    alike = isinstance(saved, Tensor) and isinstance(model, Tensor) and saved.shape == model.shape
+    if not isinstance(saved, Tensor) or not isinstance(model, Tensor):
+        return saved
+    for_each_row = (*model.shape[:1], *[1] * (model.ndim - 1))  # as some optimizers' state is
+    alike = saved.shape in (model.shape, for_each_row)
     return sharding.placed_like(saved, model) if alike else saved

@@ -24,10 +24,11 @@ class ManualUpdates:
 
     Args:
         rate: Scales the learning rate of each optimizer that does not keep its own.
+        clip_per_tensor: Clip each gradient's norm by itself, not an optimizer's all together.
     """
 
-    def __init__(self, rate: RateSchedule | None = None) -> None:
-        self.rate = rate
+    def __init__(self, rate: RateSchedule | None = None, clip_per_tensor: bool = False) -> None:
+        self.rate, self.clip_per_tensor = rate, clip_per_tensor
         self._held: list[Any] = []
 
     def window(self, module: pl.LightningModule, batch: Batch) -> list[Batch]:
@@ -75,7 +76,7 @@ class ManualUpdates:
                 continue
             if scaler is not None:
                 scaler.unscale_(optimizer)
-            _clip(trainer, optimizer)
+            _clip(trainer, optimizer, self.clip_per_tensor)
             for callback in trainer.callbacks:  # type: ignore[attr-defined]
                 callback.on_before_optimizer_step(trainer, module, optimizer)
             module.on_before_optimizer_step(optimizer)
@@ -105,13 +106,23 @@ def _trained(optimizer: Optimizer) -> list[Any]:
     return [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
 
 
-def _clip(trainer: pl.Trainer, optimizer: Optimizer) -> None:
+def _clip(trainer: pl.Trainer, optimizer: Optimizer, per_tensor: bool) -> None:
     limit = getattr(trainer, "clip_limit", None)
     if not limit:
         return
     trained = _trained(optimizer)
     if trainer.gradient_clip_algorithm == "value":
         for parameter in trained:
-            sharding.local(parameter.grad).clamp_(-limit, limit)
-    else:
-        torch.nn.utils.clip_grad_norm_(trained, limit)
+            sharding.local(_entries(parameter)).clamp_(-limit, limit)
+        return
+    for together in [[each] for each in trained] if per_tensor else [trained]:
+        norm = torch.nn.utils.get_total_norm([_entries(each) for each in together])
+        torch.nn.utils.clip_grads_with_norm_(together, limit, norm)
+
+
+def _entries(parameter: Any) -> Tensor:
+    """Return a gradient, or a view of a sparse one's values with repeated rows added up."""
+    if not parameter.grad.is_sparse:
+        return parameter.grad
+    parameter.grad = parameter.grad.coalesce()
+    return parameter.grad.values()

@@ -1,0 +1,78 @@
+"""Sentences that mention two entities, as vectors that some other model has computed."""
+
+import zipfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+import torch
+
+from leyden import triples
+from leyden.errors import UserError, require
+from leyden.seeding import derive_seed
+from leyden.text import TextReader, require_file
+
+
+def read_sentences(
+    path: Path, store: Path, reader: TextReader, entities: Mapping[str, int], per_pair: int | None
+) -> tuple[dict[str, Any], Counter[str]]:
+    """Return what sentences add to the vocabularies, and the counts of the lines left out.
+
+    A line is `sentence_id<TAB>source<TAB>target`.
+    """
+    row_of, vectors = _read_store(store)
+    skipped: Counter[str] = Counter()
+    pairs: dict[tuple[int, int], dict[str, None]] = {}
+    for number, line in enumerate(reader.lines(path), 1):
+        if not line.strip():
+            skipped["blank"] += 1
+            continue
+        fields = line.split("\t")
+        require(len(fields) == 3, f"{path}, line {number}: expected id<TAB>source<TAB>target.")
+        sentence, source, target = fields
+        if source not in entities or target not in entities:
+            skipped["unknown-entity"] += 1
+            continue
+        require(sentence in row_of, f"{path}, line {number}: {store} has no vector {sentence!r}.")
+        of_pair = pairs.setdefault((entities[source], entities[target]), {})
+        skipped["duplicate"] += sentence in of_pair
+        of_pair[sentence] = None
+    require(pairs, f"{path} has no line whose two entities are both in the training triples.")
+    random, texts, rows = Random(derive_seed("sentences")), dict[str, int](), []
+    for (head, tail), of_pair in pairs.items():
+        kept = list(of_pair)
+        if per_pair is not None and len(kept) > per_pair:
+            kept = random.sample(kept, per_pair)
+        skipped["surplus"] += len(of_pair) - len(kept)
+        rows += [(head, texts.setdefault(each, len(texts)), tail) for each in kept]
+    used = torch.from_numpy(vectors[[row_of[each] for each in texts]].astype(np.float32))
+    require(used.isfinite().all(), f"{store} holds numbers that are not finite.")
+    mentions = torch.tensor(rows, dtype=torch.int32)
+    vocabs = {"mentions": mentions, "sentence_vectors": used, "text_names": triples.join(texts)}
+    return vocabs, +skipped
+
+
+def _read_store(path: Path) -> tuple[dict[str, int], np.ndarray]:
+    require_file(path)
+    expected = (
+        f"{path} is not a store of sentence vectors. Write one with numpy.savez(path, ids=ids, "
+        "vectors=vectors), or with numpy.save if the ids are row numbers."
+    )
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            ids, vectors = np.arange(len(loaded)), loaded
+        else:
+            with loaded:
+                ids, vectors = loaded["ids"], loaded["vectors"]
+    except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile):
+        raise UserError(expected) from None
+    matrix = vectors.ndim == 2 and vectors.size and vectors.dtype.kind in "fiu"
+    require(matrix and ids.shape == vectors.shape[:1], expected)
+    names = (each.decode() if isinstance(each, bytes) else str(each) for each in ids.tolist())
+    row_of = {name: row for row, name in enumerate(names)}
+    require(len(row_of) == len(ids), f"{path} gives one id to several vectors.")
+    return row_of, vectors

@@ -1,0 +1,70 @@
+"""`export`: write a model for use elsewhere."""
+
+import json
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import leyden
+from leyden import checkpoint, files, loading
+from leyden.cli.parser import CLI
+from leyden.errors import require, suggestion
+from leyden.protocols import Exports
+from leyden.text import STANDARD_STREAM
+
+log = logging.getLogger(__name__)
+MANIFEST = "export.json"
+
+
+def run(cli: CLI) -> None:
+    """Write one format, or all that the task has. Only an earlier export is ever replaced."""
+    saved, wanted = cli.inheritance.saved, cli.config.format
+    assert saved is not None
+    require(
+        cli.config.output is not None and str(cli.config.output) != STANDARD_STREAM,
+        "export needs --output, the folder to write to.",
+    )
+    folder = cli.config.output.expanduser()
+    require(folder.is_dir() or not folder.exists(), f"--output {folder} is a file; name a folder.")
+    cli.build()
+    model = cli.model
+    require(isinstance(model, Exports), f"{type(model).__name__} has no format to export to.")
+    formats = list(model.export_formats())
+    require(
+        wanted is None or wanted in formats,
+        f"--format: {wanted!r} is not one of {', '.join(formats)}."
+        + suggestion(str(wanted), formats),
+    )
+    loading.load_weights(model, checkpoint.read(saved.path), saved.path)
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(files.PARTIAL_SUFFIX, ".export", folder) as staging:
+        for name in [wanted] if wanted else formats:
+            model.export(Path(staging), name)
+        written = _move_in(Path(staging), folder)
+    log.info("Wrote %s to %s.", ", ".join(written), folder)
+
+
+def _move_in(staging: Path, folder: Path) -> list[str]:
+    found = (path for path in staging.rglob("*") if path.is_file())
+    written = sorted(path.relative_to(staging).as_posix() for path in found)
+    earlier = _earlier_files(folder / MANIFEST)
+    for name in (*written, MANIFEST):
+        require(
+            name in earlier or not (folder / name).exists(),
+            f"{folder / name} exists and is not from an export; choose another --output.",
+        )
+    # The list goes first, so that an export which is cut short can be repeated.
+    manifest = {"leyden": leyden.__version__, "files": sorted({*earlier, *written, MANIFEST})}
+    files.write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+    for name in written:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (staging / name).replace(folder / name)
+    return written
+
+
+def _earlier_files(manifest: Path) -> set[str]:
+    try:
+        contents = json.loads(manifest.read_bytes())
+        return set(map(str, contents["files"])) if "leyden" in contents else set()
+    except (OSError, ValueError, TypeError, KeyError):
+        return set()

@@ -1,0 +1,89 @@
+"""What passes from a knowledge graph's data to its model.
+
+Relation r has two directed numbers: 2r asks for a tail, and 2r + 1 for a head. So every fact is
+two queries of the form (source, directed relation, ?).
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from leyden.errors import require
+
+# The first rows of the word table.
+SPECIAL_WORDS = ("<pad>", "<unk>", "<inverse>")
+PAD, UNKNOWN_WORD, INVERSE_WORD = range(3)
+
+
+class Queries(NamedTuple):
+    """Sources, directed relations and the targets to predict, each of shape [queries]."""
+
+    source: Tensor
+    relation: Tensor
+    target: Tensor
+
+
+class RankedQueries(NamedTuple):
+    """Queries to rank. Numbers past the end of a vocabulary are names unseen in training.
+
+    Attributes:
+        known_row: With `known_entity`, every true answer of each query, its target included.
+        entities: The number of candidates, seen or not.
+        place: Each query's place in its split.
+        note: What was done about unseen names, to print beside the scores.
+    """
+
+    source: Tensor
+    relation: Tensor
+    target: Tensor
+    known_row: Tensor
+    known_entity: Tensor
+    entities: int
+    place: Tensor
+    note: str
+
+
+@runtime_checkable
+class HasFacts(Protocol):
+    """A datamodule whose training triples may be more than a checkpoint's graph holds."""
+
+    def training_facts(self) -> Tensor:
+        """Return the distinct training triples, as [triples, 3] numbers of the vocabularies."""
+
+
+def join(names: Iterable[str]) -> str:
+    """Return names as the one string that a checkpoint stores."""
+    return "\n".join(names)
+
+
+def split(joined: str) -> list[str]:
+    """Undo `join`. Names may hold any other line separator."""
+    return joined.split("\n")
+
+
+def both_ways(triples: Tensor) -> Tensor:
+    """Return [2n, 3] directed triples: each fact as it stands, and then each one inverted."""
+    head, relation, tail = triples.unbind(1)
+    forward = torch.stack([head, 2 * relation, tail], 1)
+    return torch.cat([forward, torch.stack([tail, 2 * relation + 1, head], 1)])
+
+
+def distinct(triples: Tensor) -> Tensor:
+    """Return the sorted distinct rows of [n, 3] numbers."""
+    if not len(triples):
+        return triples
+    first, middle, last = (int(size) + 1 for size in triples.amax(0))
+    require_packable(first, middle, last)
+    keys = ((triples[:, 0].long() * middle + triples[:, 1]) * last + triples[:, 2]).unique()
+    columns = (keys // (middle * last), keys // last % middle, keys % last)
+    return torch.stack([column.to(triples.dtype) for column in columns], 1)
+
+
+def require_packable(first: int, second: int, third: int) -> None:
+    """Refuse a graph whose triples do not each fit in one integer, as sorting them needs."""
+    require(
+        first * second * third < 2**63,
+        "The graph is too large: entities squared, times twice the relations, must be under 2^63.",
+    )

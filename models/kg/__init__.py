@@ -1,0 +1,5 @@
+"""Knowledge-graph completion."""
+
+from leyden.models.kg.module import LinkPredictor
+
+__all__ = ["LinkPredictor"]

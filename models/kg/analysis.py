@@ -1,0 +1,64 @@
+"""Scored queries, written out for a person to read."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from leyden import files
+from leyden.errors import require
+from leyden.models.kg.evidence import evidence
+from leyden.models.kg.names import Names
+from leyden.models.kg.ranking import Ranker
+from leyden.triples import Queries, RankedQueries
+
+_FILES = {True: "right.txt", False: "wrong.txt"}
+_FIRST_LABEL = "query"
+
+
+class Case(NamedTuple):
+    """Whether the target came first, and labelled lines that describe the query."""
+
+    right: bool
+    lines: dict[str, str]
+
+
+def case(
+    ranker: Ranker, names: Names, batch: RankedQueries, row: int, rank: float, top_evidence: int
+) -> Case:
+    """Describe one query: its best answer once the other true ones are set aside, and why."""
+    queries = Queries(*(column[row : row + 1] for column in batch[:3]))
+    source, relation, target = (int(column) for column in queries)
+    known = batch.known_entity[batch.known_row == row]
+    others = known[(known != target) & (known < names.entity_count)]
+    best = int(ranker.scores(queries)[0].index_fill(0, others, -torch.inf).argmax())
+    lines = {
+        _FIRST_LABEL: names.fact(source, relation, "?"),
+        "prediction": names.shown(best),
+        "target": f"{names.shown(target)} (rank {rank:g})",
+    }
+    attended = evidence(names, ranker.encode(queries), 0, source, top_evidence)
+    for number, item in enumerate(attended, 1):
+        lines[f"evidence {number}"] = f"{item['weight']:.3f}  {item['text']}"
+    return Case(rank == 1, lines)
+
+
+def require_free(folder: Path) -> None:
+    """Refuse to replace files that are not an earlier analysis."""
+    require(not folder.is_file(), f"--model.analysis_dir {folder} is a file; name a folder.")
+    for path in (folder / name for name in _FILES.values()):
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(len(_FIRST_LABEL) + 1)
+            require(
+                head in (b"", f"{_FIRST_LABEL}:".encode()),
+                f"{path} exists and is no analysis; choose another --model.analysis_dir.",
+            )
+
+
+def write(folder: Path, cases: list[Case]) -> None:
+    """Write the queries whose target came first to one file, and the rest to another."""
+    for right, name in _FILES.items():
+        entries = (each.lines.items() for each in cases if each.right == right)
+        texts = ("".join(f"{label}: {text}\n" for label, text in entry) for entry in entries)
+        files.write_text(folder / name, "\n".join(texts))

@@ -1,0 +1,93 @@
+"""Answering queries written in names."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from leyden.errors import LeydenError
+from leyden.models.kg.evidence import evidence
+from leyden.models.kg.names import Names, UnknownName
+from leyden.models.kg.ranking import Ranker
+
+ASKED = "?"
+_BLOCK = 16
+
+
+@dataclass(frozen=True)
+class Answering:
+    """Gives a query the same output, to the last bit, whatever other queries come with it.
+
+    For that each is encoded alone, and they are scored in blocks of one size.
+    """
+
+    ranker: Ranker
+    names: Names
+    top_k: int
+    top_evidence: int
+    exclude_known: bool
+
+    def answer(self, lines: Sequence[str]) -> list[dict[str, Any]]:
+        """Return an output for each line, with an `error` if it cannot be answered."""
+        outputs: list[dict[str, Any]] = []
+        asked = []
+        for line in lines:
+            outputs.append({"query": line, "answers": [], "evidence": []})
+            try:
+                asked.append((outputs[-1], *self._parsed(line)))
+            except UnknownName as error:
+                outputs[-1]["error"] = str(error)
+        size = max(1, min(_BLOCK, self.ranker.max_scores // self.names.entity_count))
+        for start in range(0, len(asked), size):
+            self._fill(asked[start : start + size], size)
+        return outputs
+
+    def _parsed(self, line: str) -> tuple[int, int]:
+        fields = line.split("\t")
+        if len(fields) != 3 or (fields[0] == ASKED) == (fields[2] == ASKED):
+            raise UnknownName("A query is head<TAB>relation<TAB>? or ?<TAB>relation<TAB>tail.")
+        backward = fields[0] == ASKED
+        source = self.names.entity(fields[2 if backward else 0])
+        return source, 2 * self.names.relation(fields[1]) + backward
+
+    def _fill(self, block: list[tuple[dict[str, Any], int, int]], size: int) -> None:
+        network, around = self.ranker.network, self.ranker.around
+        numbers = torch.tensor([each[1:] for each in block], device=around.graph.triples.device)
+        queries = []
+        for (output, number, _), (source, relation) in zip(block, numbers[..., None], strict=True):
+            neighbours = around.around(source, relation, None) if network.encoder else []
+            encoded = network.encode(source, relation, neighbours)
+            output["evidence"] = evidence(self.names, encoded, 0, number, self.top_evidence)
+            queries.append(encoded.query)
+        rows = zip(block, numbers[..., None], self._scores(queries, numbers, size), strict=False)
+        for (output, *_), (source, relation), scores in rows:
+            output["answers"] = self._best(scores, around.graph.answers(source, relation)[1])
+
+    def _scores(self, queries: list[Tensor], numbers: Tensor, size: int) -> Iterator[Tensor]:
+        network, around = self.ranker.network, self.ranker.around
+        if network.shape.encoder == "both_ends":  # it would group a block by relation
+            for query, relation in zip(queries, numbers[:, 1:], strict=True):
+                yield network.scores(query, relation, around)[0]
+        else:
+            padded = torch.cat(queries + queries[:1] * (size - len(queries)))
+            yield from network.scores(padded, numbers[:, 1], around)
+
+    def _best(self, scores: Tensor, known: Tensor) -> list[dict[str, Any]]:
+        if not scores.sum().isfinite():
+            raise LeydenError("Some scores are not finite, so they cannot be ranked.")
+        count = len(scores)
+        if self.exclude_known:
+            scores, count = scores.index_fill(0, known, -torch.inf), count - len(known)
+        best = scores.topk(min(self.top_k, count))
+        columns = (x.tolist() for x in (best.indices, best.values, torch.isin(best.indices, known)))
+        return [
+            {
+                "entity": self.names.entities[entity],
+                **({"name": self.names.shown(entity)} if self.names.readable else {}),
+                "score": round(score, 6),
+                "known": is_known,
+            }
+            for entity, score, is_known in zip(*columns, strict=True)
+        ]

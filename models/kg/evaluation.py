@@ -1,0 +1,85 @@
+"""One pass over a split: its metrics, how they were computed, and cases to read."""
+
+from pathlib import Path
+
+import torch
+
+from leyden import ranks
+from leyden.models.kg import analysis
+from leyden.models.kg.metrics import RankMetrics
+from leyden.models.kg.names import Names
+from leyden.models.kg.ranking import Ranker
+from leyden.seeding import derive_seed
+from leyden.triples import RankedQueries
+
+_SAMPLES = 3
+
+
+class Evaluation:
+    """Gathers what the ranks have scored.
+
+    Args:
+        candidates: Rank against a fixed sample of this many entities, not against all.
+        analysis_dir: Write every query there.
+    """
+
+    def __init__(
+        self,
+        ranker: Ranker,
+        names: Names,
+        *,
+        per_relation: bool,
+        candidates: int | None,
+        top_evidence: int,
+        analysis_dir: Path | None,
+    ) -> None:
+        self.ranker, self.names = ranker, names
+        self.top_evidence, self.analysis_dir = top_evidence, analysis_dir
+        device = ranker.around.graph.triples.device
+        self.metrics = RankMetrics(names.relations, per_relation).to(device)
+        self.sample = None
+        if candidates is not None:
+            random = torch.Generator().manual_seed(derive_seed("candidates"))
+            self.sample = torch.randperm(names.entity_count, generator=random)[:candidates].to(device)
+        if analysis_dir is not None:
+            analysis.require_free(analysis_dir)
+        self._cases: list[tuple[int, analysis.Case]] = []
+        self._queries, self._note = 0, ""
+
+    def add(self, batch: RankedQueries) -> None:
+        self._note, self._queries = batch.note, self._queries + len(batch.source)
+        if not len(batch.source):  # a rank that has run short must still join in the sums
+            self.metrics.update(batch.source.double(), batch.relation)
+            return
+        # Half precision would make ties of scores that differ.
+        with torch.autocast(batch.source.device.type, enabled=False):
+            found = self.ranker.ranks(batch, self.sample)
+            self.metrics.update(found, batch.relation)
+            for row, place in enumerate(batch.place.tolist()):
+                if self.analysis_dir is not None or place < _SAMPLES:
+                    about = (batch, row, float(found[row]), self.top_evidence)
+                    self._cases.append((place, analysis.case(self.ranker, self.names, *about)))
+
+    def finish(self) -> tuple[dict[str, float], dict[str, str], list[dict[str, str]]]:
+        """Return the scores, their protocol and a few cases. Every rank must call it."""
+        prefix = "" if self.sample is None else "sampled_"
+        scores = {prefix + name: float(x) for name, x in self.metrics.compute().items()}
+        cases = ranks.gather_in_order(self._cases)
+        if self.analysis_dir is not None and ranks.is_first_process():
+            analysis.write(self.analysis_dir, cases)
+        against = "all" if self.sample is None else f"a sample of {len(self.sample):,}"
+        protocol = {
+            "ranking": f"{sum(ranks.gather(self._queries)):,} queries, for heads and tails, against "
+            f"{against} entities; filtered with all splits; ties take the mean rank",
+            "unseen": self._note,
+        }
+        if self.ranker.network.encoder is not None:
+            around = self.ranker.around
+            protocol["neighbours"] = _limit(around.settings.evaluation)
+            if around.with_mentions:
+                protocol["mentions"] = _limit(around.settings.evaluation_mentions)
+        return scores, protocol, [each.lines for each in cases[:_SAMPLES]]
+
+
+def _limit(most: int | None) -> str:
+    return "all" if most is None else f"up to {most:,} for a query" if most else "withheld"

@@ -1,0 +1,43 @@
+"""The neighbours that a query attended to most, in words."""
+
+from typing import Any
+
+from leyden.models.kg.names import Names, arrow
+from leyden.models.kg.neighbourhoods import NO_HOP, Kind
+from leyden.models.kg.network import Encoded
+
+
+def evidence(
+    names: Names, encoded: Encoded, row: int, source: int, count: int
+) -> list[dict[str, Any]]:
+    """Return one query's `count` heaviest neighbours, of whatever kind, the heaviest first."""
+    found = []
+    for items, weights in zip(encoded.neighbours, encoded.weights, strict=True):
+        start, end = items.bags.offsets[row : row + 2].tolist()
+        heaviest = start + weights[start:end].argsort(descending=True, stable=True)[:count]
+        columns = (each[heaviest].tolist() for each in (weights, items.label, items.entity))
+        found += [(items.kind, *item) for item in zip(*columns, strict=True)]
+    found.sort(key=lambda item: -item[1])
+    return [
+        {"kind": kind, "weight": round(weight, 6), **_described(names, kind, source, *hops)}
+        for kind, weight, *hops in found[:count]
+    ]
+
+
+def _described(
+    names: Names, kind: Kind, source: int, labels: list[int], entities: list[int]
+) -> dict[str, Any]:
+    text = names.shown(source)
+    if kind == "entity":
+        linked = entities[0]
+        return {"text": f"{text} -- {names.shown(linked)}", "entity": names.entities[linked]}
+    facts = []
+    for label, entity in zip(labels, entities, strict=True):
+        if entity == NO_HOP:
+            break
+        link = (names.texts if kind == "mention" else names.relations)[label // 2]
+        text += f" {arrow(link, label)} {names.shown(entity)}"
+        head, tail = (entity, source) if label % 2 else (source, entity)
+        facts.append([names.entities[head], link, names.entities[tail]])
+        source = entity
+    return {"text": text, "triples": facts}

@@ -1,0 +1,78 @@
+"""Named vectors, as plain tables and for TensorBoard's projector."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from leyden import files
+from leyden.models.kg.names import Names
+from leyden.models.kg.network import Network
+
+FORMATS = ("vectors", "projector")
+INVERSE_PREFIX = "INVERSE:"
+_ROWS_AT_ONCE = 4096
+
+
+class NamedVectors(NamedTuple):
+    """A table, its rows' exact names, and the labels to show for them."""
+
+    title: str
+    vectors: Tensor
+    names: list[str]
+    labels: list[str]
+
+
+def tables(network: Network, names: Names) -> list[NamedVectors]:
+    """Return the entities' own vectors, the relations', and any words'."""
+    labels = names.entities
+    if names.readable:
+        pairs = zip(labels, names.readable, strict=True)
+        labels = [f"{own}/{readable}" if readable else own for own, readable in pairs]
+    relations = names.relations
+    if network.shape.inverse:
+        relations = [prefix + name for name in relations for prefix in ("", INVERSE_PREFIX)]
+    entities = network.entities(slice(names.entity_count))
+    found = [
+        NamedVectors("entities", entities, names.entities, labels),
+        NamedVectors("relations", network.relations(slice(None)), relations, relations),
+    ]
+    if network.encoder is not None and network.encoder.text is not None:
+        words = network.encoder.text.words.weight
+        found.append(NamedVectors("words", words, names.words, names.words))
+    return found
+
+
+def write_vectors(folder: Path, found: list[NamedVectors]) -> None:
+    """Write a line for each row: its name, and its numbers, all separated by tabs."""
+    for table in found:
+        rows = zip(table.names, _numbers(table.vectors), strict=True)
+        _write_lines(folder / f"{table.title}.tsv", (f"{name}\t{x}" for name, x in rows))
+
+
+def write_projector(folder: Path, found: list[NamedVectors]) -> None:
+    """Write what `tensorboard --logdir` needs to show the tables in its projector."""
+    config = ""
+    for table in found:
+        vectors, labels = (f"projector/{table.title}.{x}.tsv" for x in ("vectors", "labels"))
+        _write_lines(folder / vectors, _numbers(table.vectors))
+        # The projector would take a blank label for no row, and a tab for a header.
+        shown = (" ".join(label.split()) or repr(label) for label in table.labels)
+        _write_lines(folder / labels, shown)
+        config += (
+            f'embeddings {{\n  tensor_name: "{table.title}"\n'
+            f'  tensor_path: "{vectors}"\n  metadata_path: "{labels}"\n}}\n'
+        )
+    files.write_text(folder / "projector_config.pbtxt", config)
+
+
+def _numbers(vectors: Tensor) -> Iterator[str]:
+    pattern = "\t".join(["%.9g"] * vectors.shape[1])  # enough digits to restore a float32
+    for block in vectors.detach().split(_ROWS_AT_ONCE):
+        yield from (pattern % tuple(row) for row in block.tolist())
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    with files.atomic_write(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)

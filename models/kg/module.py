@@ -1,0 +1,327 @@
+"""The knowledge-graph task."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.strategies import SingleDeviceStrategy
+from torch import Tensor
+from torch.optim import Optimizer
+
+from leyden import settings, triples
+from leyden.errors import require
+from leyden.models.kg import exporting
+from leyden.models.kg.answering import Answering
+from leyden.models.kg.attention import Attention
+from leyden.models.kg.evaluation import Evaluation
+from leyden.models.kg.graph import Graph
+from leyden.models.kg.loss import Objective
+from leyden.models.kg.names import Names
+from leyden.models.kg.negatives import Negatives
+from leyden.models.kg.neighbourhoods import Neighbourhoods, Neighbours
+from leyden.models.kg.network import Network
+from leyden.models.kg.ranking import Ranker
+from leyden.models.kg.scoring import ScoringName
+from leyden.models.kg.shape import LABELLED, NEIGHBOURS_OF, Dropout, Encoder, Shape
+from leyden.models.kg.text import Texts, TextSettings
+from leyden.schedule import Decay, Position, RateSchedule, Schedule
+from leyden.training import clock, sharding
+from leyden.training.optimizers import OptimizerSpec
+from leyden.training.updates import ManualUpdates
+from leyden.triples import HasFacts, Queries, RankedQueries
+
+log = logging.getLogger(__name__)
+# What the weights' own sizes do not give away.
+_MEANING = ("encoder", "scoring", "attention", "residual", "tanh")
+
+
+class LinkPredictor(pl.LightningModule):
+    """Ranks the entities that would complete a fact, by attending to the known entity's neighbours.
+
+    This is A2N (Bansal, Juan, Ravi and McCallum 2019). With no encoder it is plain DistMult,
+    ComplEx or RotatE.
+
+    Args:
+        vocabs: The names, the training graph and any mentions, from the datamodule.
+        encoder: What a source attends to: its edges (A2N), its paths, or the entities linked to
+            it. both_ends encodes every candidate too, which is very slow.
+        attention: How neighbours are weighted and pooled.
+        scoring: How a source and a relation are compared with a candidate.
+        dim: Real numbers in each vector.
+        graph: inverse gives each direction of a relation its own vector, and reverse derives one
+            from the other. auto is inverse for edges and paths, and otherwise reverse.
+        residual: Add the source's own vector to the encoder's output.
+        tanh: Apply tanh to entity and relation vectors as they are looked up.
+        neighbour_tables: Give neighbours entity and relation tables of their own.
+        init_scale: The tables' standard deviation at the start; null is Glorot-uniform.
+        neighbours: How neighbourhoods are drawn.
+        text: The encoder of mentions.
+        dropout: Dropout rates.
+        negatives: What a target is trained against.
+        lambda_n3: Weight of the N3 norm: a number, or a schedule such as `0:0.1,100%:0.05`.
+        lambda_relation_prediction: Weight of predicting a fact's relation from its entities.
+        table_optimizer: For entity, relation and word vectors: a name and its settings. On one
+            device, row_adagrad touches only the entities in a batch.
+        table_lr: Its peak learning rate.
+        optimizer: For the encoder's other weights.
+        lr: Its peak learning rate.
+        warmup: Length of the learning rates' linear rise, in steps or as a share like `5%`.
+        decay_from: The step or share until which they then stay at their peak.
+        lr_decay: How they fall after that.
+        clip_per_tensor: Apply `--trainer.gradient_clip_val` to each tensor's norm by itself.
+        top_k: Answers that `predict` gives for a query.
+        top_evidence: Neighbours that it gives as evidence.
+        exclude_known: Leave training facts out of its answers.
+        per_relation: Also score each relation by itself.
+        val_candidates: Validate against a fixed sample of this many entities, which is quicker
+            but flatters. The scores are then named `val/sampled_mrr` and so on.
+        analysis_dir: `validate` and `test` write each query there, to right.txt or wrong.txt.
+        max_scores: The most scores to hold in memory at once when ranking.
+        log_projector: End a run by writing its vectors for TensorBoard's projector to its folder.
+    """
+
+    def __init__(
+        self,
+        vocabs: dict[str, Any],
+        *,
+        encoder: Encoder = "edges",
+        attention: Attention = "bilinear",
+        scoring: ScoringName = "distmult",
+        dim: int = 100,
+        graph: Literal["auto", "inverse", "reverse"] = "auto",
+        residual: bool = True,
+        tanh: bool = False,
+        neighbour_tables: bool = False,
+        init_scale: float | None = 0.05,
+        neighbours: Neighbours = Neighbours(),
+        text: TextSettings = TextSettings(),
+        dropout: Dropout = Dropout(),
+        negatives: Negatives = Negatives(),
+        lambda_n3: float | str = 0.05,
+        lambda_relation_prediction: float | str = 0.0,
+        table_optimizer: str = "row_adagrad",
+        table_lr: float = 0.3,
+        optimizer: str = "adam,beta1=0.9",
+        lr: float = 0.001,
+        warmup: int | str = 0,
+        decay_from: int | str = "50%",
+        lr_decay: Decay = "linear",
+        clip_per_tensor: bool = False,
+        top_k: int = 10,
+        top_evidence: int = 5,
+        exclude_known: bool = False,
+        per_relation: bool = False,
+        val_candidates: int | None = None,
+        analysis_dir: Path | None = None,
+        max_scores: int = 2**24,
+        log_projector: bool = False,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        settings.make_plain(self.hparams)
+        _check_ranges(self.hparams)
+        self.names = Names(vocabs)
+        self.neighbours = settings.group(Neighbours, neighbours)
+        reads = encoder in LABELLED and self.neighbours.train_mentions != 0
+        self.texts = texts = Texts(vocabs) if reads and "mentions" in vocabs else None
+        self.shape = Shape(
+            entities=self.names.entity_count,
+            relations=len(self.names.relations),
+            dim=dim,
+            encoder=encoder,
+            attention=attention,
+            scoring=scoring,
+            inverse=encoder in LABELLED if graph == "auto" else graph == "inverse",
+            residual=residual,
+            tanh=tanh,
+            neighbour_tables=neighbour_tables,
+            init_scale=init_scale,
+            path_length=self.neighbours.path_length,
+            words=len(self.names.words) if texts else 0,
+            sentence_dim=texts.width if texts and texts.precomputed else 0,
+            text=settings.group(TextSettings, text),
+            dropout=settings.group(Dropout, dropout),
+        )
+        self.network = Network(self.shape, texts)
+        self._whole = sharding.WholeCopy(partial(Network, self.shape, texts))
+        self._graph: Graph | None = None
+
+        self.automatic_optimization = False
+        self.negatives = settings.group(Negatives, negatives)
+        self.lambda_n3 = Schedule(lambda_n3, "--model.lambda_n3")
+        self.lambda_relation_prediction = Schedule(
+            lambda_relation_prediction, "--model.lambda_relation_prediction"
+        )
+        self.table_spec = OptimizerSpec(table_optimizer, table_lr, "--model.table_optimizer")
+        self.matrix_spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
+        held = Position.parse(decay_from, "--model.decay_from")
+        rate = RateSchedule(Position.parse(warmup, "--model.warmup"), lr_decay, held)
+        self.updates = ManualUpdates(rate, clip_per_tensor)
+
+        self.top_k, self.top_evidence, self.exclude_known = top_k, top_evidence, exclude_known
+        self._evaluation: Evaluation | None = None
+        self._protocol: dict[str, str] = {}
+        self._samples: list[dict[str, str]] = []
+
+    @property
+    def graph(self) -> Graph:
+        """The training graph, on the module's device."""
+        if self._graph is None or self._graph.triples.device != self.device:
+            facts = self.hparams["vocabs"]["triples"].to(self.device)
+            mentions = self.texts.edges().to(self.device) if self.texts else None
+            self._graph = Graph(facts, self.shape.entities, self.shape.relations, mentions)
+        return self._graph
+
+    def neighbourhoods(self, training: bool = False) -> Neighbourhoods:
+        kind = NEIGHBOURS_OF.get(self.shape.encoder, "edge")
+        return Neighbourhoods(self.graph, kind, self.neighbours, self.texts is not None, training)
+
+    def ranker(self) -> Ranker:
+        network = self._whole.instead_of(self.network)
+        return Ranker(network, self.neighbourhoods(), self.hparams["max_scores"])
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for name in _MEANING:
+            saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
+            needed = f"The checkpoint's weights need --model.{name} {str(saved).lower()}."
+            require(saved == self.hparams[name], needed)
+
+    def configure_model(self) -> None:
+        sharding.shard(self, self.network, [])
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        """Return the tables' optimizer, and the encoder's if there is one."""
+        tables = self.network.table_parameters()
+        others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
+        # Ranks can only average dense gradients.
+        alone = isinstance(self.trainer.strategy, SingleDeviceStrategy)
+        for table in self.network.entity_tables():
+            table.sparse = alone and self.table_spec.takes_sparse_gradients
+        optimizers = [self.table_spec.build(tables)]
+        if others:
+            optimizers.append(self.matrix_spec.build(others, [p for p in others if p.ndim == 2]))
+        return optimizers
+
+    def on_fit_start(self) -> None:
+        vocabs, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, HasFacts) and not torch.equal(data.training_facts(), vocabs["triples"]):
+            # Fine-tuning adds its facts to the graph that the checkpoint brought.
+            joined = triples.distinct(torch.cat([vocabs["triples"], data.training_facts()]))
+            self.hparams["vocabs"], self._graph = {**vocabs, "triples": joined}, None
+        if "mentions" in vocabs and self.shape.encoder not in LABELLED:
+            log.warning("The mentions go unused: only the encoders edges and paths read text.")
+
+    def training_step(self, batch: Queries) -> dict[str, Any]:
+        window = self.updates.window(self, batch)
+        result: dict[str, Any] = {"counts": {"queries": len(batch.source)}}
+        if not window:
+            return result
+        weights = {
+            "n3": clock.scheduled(self.lambda_n3, self.trainer),
+            "relation_prediction": clock.scheduled(self.lambda_relation_prediction, self.trainer),
+        }
+        objective = Objective(self.negatives, **{name: x != 0 for name, x in weights.items()})
+        around, total = self.neighbourhoods(training=True), sum(len(x.source) for x in window)
+        means: dict[str, Tensor] = {}
+
+        def loss(queries: Queries) -> Tensor:
+            terms = self.network(partial(objective.terms, around=around, batch=queries))
+            share = len(queries.source) / total
+            for name, term in terms.items():
+                means[name] = means.get(name, 0) + share * term.detach()
+            return share * torch.stack([weights.get(k, 1) * x for k, x in terms.items()]).sum()
+
+        result["loss"] = self.updates.step(self, [partial(loss, each) for each in window])
+        return {**result, "losses": means}
+
+    def on_fit_end(self) -> None:
+        if self.hparams["log_projector"]:
+            self._whole.gather(self.network)
+            if self.trainer.is_global_zero:
+                self.export(Path(self.trainer.default_root_dir), "projector")
+            self._whole.release()
+
+    def on_validation_epoch_start(self) -> None:
+        self._whole.gather(self.network)
+        folder = None if self.trainer.state.fn == "fit" else self.hparams["analysis_dir"]
+        self._evaluation = Evaluation(
+            self.ranker(),
+            self.names,
+            per_relation=self.hparams["per_relation"],
+            candidates=None if self.trainer.testing else self.hparams["val_candidates"],
+            top_evidence=self.top_evidence,
+            analysis_dir=None if folder is None else Path(folder),
+        )
+
+    def validation_step(self, batch: RankedQueries) -> None:
+        assert self._evaluation is not None
+        self._evaluation.add(batch)
+
+    def on_validation_epoch_end(self) -> None:
+        assert self._evaluation is not None
+        scores, self._protocol, self._samples = self._evaluation.finish()
+        self._evaluation = None
+        self._whole.release()
+        split = "test" if self.trainer.testing else "val"
+        # Every rank has computed the same scores. A mean of them would be rounded.
+        named = {f"{split}/{name}": score for name, score in scores.items()}
+        self.log_dict(named, sync_dist=True, reduce_fx="max")
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: RankedQueries) -> None:
+        self.validation_step(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self.on_validation_epoch_end()
+
+    def score_protocol(self) -> dict[str, str]:
+        """Return how the last pass ranked, and what it did about unseen names."""
+        return self._protocol
+
+    def sample_outputs(self) -> list[dict[str, str]]:
+        """Return the first few queries of the last pass, with their evidence."""
+        return self._samples
+
+    def on_predict_start(self) -> None:
+        self._whole.gather(self.network)
+
+    def predict_step(self, batch: list[str]) -> list[dict[str, Any]]:
+        return self.predict(batch)
+
+    def predict(self, inputs: Iterable[str | Sequence[str]]) -> list[dict[str, Any]]:
+        """Answer queries, each `head<TAB>relation<TAB>?`, `?<TAB>relation<TAB>tail` or a 3-tuple.
+
+        Returns:
+            For each, its `query`, `answers` and `evidence`, and an `error` if it has no answer.
+        """
+        inputs = [inputs] if isinstance(inputs, str) else inputs
+        lines = [each if isinstance(each, str) else "\t".join(each) for each in inputs]
+        wanted = (self.top_k, self.top_evidence, self.exclude_known)
+        was_training = self.training
+        try:
+            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+                return Answering(self.eval().ranker(), self.names, *wanted).answer(lines)
+        finally:
+            self.train(was_training)
+
+    def export_formats(self) -> Sequence[str]:
+        return exporting.FORMATS
+
+    @torch.no_grad()
+    def export(self, folder: Path, format: str) -> None:
+        """Write the named vectors as `vectors`, or for TensorBoard's `projector`."""
+        write = {"vectors": exporting.write_vectors, "projector": exporting.write_projector}[format]
+        write(folder, exporting.tables(self._whole.instead_of(self.network), self.names))
+
+
+def _check_ranges(given: Any) -> None:
+    for name in ("top_k", "val_candidates", "max_scores"):
+        require(given[name] is None or given[name] >= 1, f"--model.{name} must be at least 1.")
+    for name in ("top_evidence", "lr", "table_lr"):
+        require(given[name] >= 0, f"--model.{name} must not be negative.")

@@ -1,0 +1,94 @@
+"""From numbers to the names that people read, and back."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from leyden import triples
+
+
+class UnknownName(Exception):
+    """A query names what the graph does not have."""
+
+
+class Names:
+    """A checkpoint's entities, relations and texts. Each list is built when first needed."""
+
+    def __init__(self, vocabs: Mapping[str, Any]) -> None:
+        self._vocabs = vocabs
+        self.relations = triples.split(vocabs["relations"])
+        self.entity_count = vocabs["entities"].count("\n") + 1
+        self.words = triples.split(vocabs["words"]) if "words" in vocabs else []
+
+    @cached_property
+    def entities(self) -> list[str]:
+        return triples.split(self._vocabs["entities"])
+
+    @cached_property
+    def readable(self) -> list[str] | None:
+        """Each entity's name in the names file, empty if it has none; None without that file."""
+        return triples.split(self._vocabs["names"]) if "names" in self._vocabs else None
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each mention's text, or each precomputed sentence's id."""
+        return triples.split(self._vocabs["text_names"])
+
+    def shown(self, entity: int) -> str:
+        """Return the readable name if there is one, and otherwise the entity's own."""
+        if entity >= self.entity_count:
+            return "(unseen)"
+        return (self.readable[entity] if self.readable else "") or self.entities[entity]
+
+    def fact(self, source: int, relation: int, target: str) -> str:
+        """Return a directed triple as a line to read, such as `Paris -[capital of]-> France`."""
+        known = relation // 2 < len(self.relations)
+        name = self.relations[relation // 2] if known else "(unseen)"
+        return f"{self.shown(source)} {arrow(name, relation)} {target}"
+
+    def entity(self, name: str) -> int:
+        """Return the number of an entity, named as in the triples or, if unique, readably."""
+        if name in self._entity_numbers:
+            return self._entity_numbers[name]
+        bearers = self._bearers.get(name, [])
+        if len(bearers) > 1:
+            own = ", ".join(repr(self.entities[each]) for each in bearers[:10])
+            raise UnknownName(f"Several entities are called {name!r}: {own}.")
+        if not bearers:
+            raise _unknown("entity", name, [*self.entities, *self._bearers])
+        return bearers[0]
+
+    def relation(self, name: str) -> int:
+        if name not in self._relation_numbers:
+            raise _unknown("relation", name, self.relations)
+        return self._relation_numbers[name]
+
+    @cached_property
+    def _entity_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.entities)}
+
+    @cached_property
+    def _relation_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.relations)}
+
+    @cached_property
+    def _bearers(self) -> dict[str, list[int]]:
+        bearers: dict[str, list[int]] = {}
+        for number, name in enumerate(self.readable or ()):
+            if name:
+                bearers.setdefault(name, []).append(number)
+        return bearers
+
+
+def arrow(label: str, directed: int) -> str:
+    """Return a relation or a text as an arrow, which points back if its number is odd."""
+    return f"<-[{label}]-" if directed % 2 else f"-[{label}]->"
+
+
+def _unknown(kind: str, name: str, valid: Iterable[str]) -> UnknownName:
+    # Case is the commonest slip, and short names share too little for difflib to see past it.
+    folded = {each.casefold(): each for each in valid}
+    near = difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.5)
+    advice = f" Near matches: {', '.join(repr(folded[each]) for each in near)}." if near else ""
+    return UnknownName(f"Unknown {kind} {name!r}.{advice}")

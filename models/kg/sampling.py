@@ -1,0 +1,40 @@
+"""Drawing without replacement from many lists at once.
+
+A list's draw depends on its own key alone, so it is the same in any batch and on any device.
+"""
+
+import torch
+from torch import Tensor
+
+from leyden.models.kg.bags import Bags
+
+_LOW_32 = 2**32 - 1
+
+
+def random_keys(like: Tensor) -> Tensor:
+    """Return a fresh key for each of some queries."""
+    return torch.randint(2**62, like.shape, device=like.device)
+
+
+def mixed(keys: Tensor, salt: Tensor | int) -> Tensor:
+    """Return new keys, non-negative, that look unrelated to the old. Products wrap around."""
+    keys = keys * 0x5851F42D4C957F2D + salt
+    for _ in range(2):
+        keys = (keys ^ ((keys >> 32) & _LOW_32)) * 0x2545F4914F6CDD1D
+    return (keys ^ ((keys >> 32) & _LOW_32)) & (2**62 - 1)
+
+
+def draw(sizes: Tensor, limit: int | None, keys: Tensor) -> tuple[Bags, Tensor]:
+    """Pick up to `limit` distinct places in each list, every place being equally likely.
+
+    The list is turned by a random amount and cut into `limit` slices, which give one place each.
+    """
+    taken = sizes if limit is None else sizes.clamp(max=limit)
+    bags = Bags(taken)
+    slot = bags.slot()
+    if limit is None:
+        return bags, slot
+    size, count = sizes[bags.row], taken[bags.row]
+    start, end = slot * size // count, (slot + 1) * size // count
+    turn = torch.where(sizes > limit, mixed(keys, -1) % sizes.clamp(min=1), 0)
+    return bags, (start + mixed(keys[bags.row], slot) % (end - start) + turn[bags.row]) % size

@@ -1,0 +1,115 @@
+"""Scoring functions. Each turns a source and a relation into a query, to compare with entities.
+
+Complex numbers are stored as (real, imaginary) pairs along the last axis.
+"""
+
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+ScoringName = Literal["distmult", "complex", "rotate"]
+# Keeps the slope of a root finite at zero.
+_TINY = 1e-12
+
+
+class DistMult:
+    """Yang et al. 2015: the sum of the three vectors' elementwise product."""
+
+    def query(self, source: Tensor, relation: Tensor) -> Tensor:
+        return source * relation
+
+    def reverse(self, relation: Tensor) -> Tensor:
+        """Return the vector that scores a fact the same when it is asked from its tail."""
+        return relation
+
+    def against_all(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score [queries, dim] against [candidates, dim] in one matrix product."""
+        return F.linear(queries, candidates)
+
+    def against_own(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score vectors one against one, along the last axis."""
+        return (queries * candidates).sum(-1)
+
+    def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
+        """Score every relation as the link of each pair: [pairs, relations]."""
+        return F.linear(self.query(target, self.reverse(source)), relations)
+
+    def cubed(self, vectors: Tensor) -> Tensor:
+        """Return the sum of cubed magnitudes, the N3 norm of Lacroix et al. 2018."""
+        return (vectors * vectors * vectors.abs()).sum()
+
+
+class ComplEx(DistMult):
+    """Trouillon et al. 2016: the same over complex numbers, with the target conjugated."""
+
+    def query(self, source: Tensor, relation: Tensor) -> Tensor:
+        product = _complex(source) * _complex(relation)
+        return torch.view_as_real(product).flatten(-2).to(source.dtype)
+
+    def reverse(self, relation: Tensor) -> Tensor:
+        return (_pairs(relation) * relation.new_tensor([1, -1])).flatten(-2)
+
+    def cubed(self, vectors: Tensor) -> Tensor:
+        squares = _squared_magnitudes(vectors)
+        return (squares * squares.sqrt()).sum()
+
+
+class RotatE(ComplEx):
+    """Sun et al. 2019: a relation turns the source, and nearer targets score higher.
+
+    The distance is Euclidean, not a sum of magnitudes, so that it is a matrix product too.
+    """
+
+    def query(self, source: Tensor, relation: Tensor) -> Tensor:
+        return super().query(source, _turns(relation))
+
+    def against_all(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        # Half precision would lose the small difference between these large terms.
+        with torch.autocast(queries.device.type, enabled=False):
+            queries, candidates = _widened(queries), _widened(candidates)
+            lengths = torch.linalg.vector_norm(candidates, dim=1).square()
+            squares = torch.addmm(lengths, queries, candidates.T, alpha=-2)
+            return _negated_root(squares + queries.square().sum(1, keepdim=True))
+
+    def against_own(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        return _negated_root(_widened(queries - candidates).square().sum(-1))
+
+    def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
+        source, target = _widened(source), _widened(target)
+        lengths = (source.square() + target.square()).sum(1, keepdim=True)
+        products = F.linear(super().query(target, self.reverse(source)), _widened(_turns(relations)))
+        return _negated_root(lengths - 2 * products)
+
+
+SCORINGS: dict[ScoringName, DistMult] = {
+    "distmult": DistMult(),
+    "complex": ComplEx(),
+    "rotate": RotatE(),
+}
+
+
+def _widened(vectors: Tensor) -> Tensor:
+    return vectors if vectors.dtype == torch.float64 else vectors.float()
+
+
+def _pairs(vectors: Tensor) -> Tensor:
+    return vectors.unflatten(-1, (-1, 2))
+
+
+def _complex(vectors: Tensor) -> Tensor:
+    return torch.view_as_complex(_pairs(_widened(vectors).contiguous()))
+
+
+def _squared_magnitudes(vectors: Tensor) -> Tensor:
+    real, imaginary = _pairs(_widened(vectors).square()).unbind(-1)
+    return real + imaginary + _TINY
+
+
+def _turns(relation: Tensor) -> Tensor:
+    return (_pairs(relation) * _squared_magnitudes(relation).rsqrt()[..., None]).flatten(-2)
+
+
+def _negated_root(squares: Tensor) -> Tensor:
+    return -squares.clamp(min=_TINY).sqrt()
