@@ -91,7 +91,9 @@ class TripleData(DataModule):
             "--data.max_sentences_per_pair must be at least 1, and needs --data.sentences_file.",
         )
         named = {"train": train_file, "val": val_file, "test": test_file, "names": names_file}
-        named |= zip(_TEXT_ROLES, (mentions_file, sentences_file, sentence_vectors_file), strict=True)
+        named |= zip(
+            _TEXT_ROLES, (mentions_file, sentences_file, sentence_vectors_file), strict=True
+        )
         paths = {role: Path(x).expanduser() if x else None for role, x in named.items()}
         self.locations = Locations(dataset, self.root, paths)
         self.layout = Layout(separator, header, columns)
@@ -188,7 +190,9 @@ class TripleData(DataModule):
         rows, vocabs = findings.rows(self.numbered), self.vocabs
         if "mentions" in vocabs:
             entities = len(vocabs["mentions"][:, ::2].unique())
-            rows.append({"split": "mentions", "triples": len(vocabs["mentions"]), "entities": entities})
+            rows.append(
+                {"split": "mentions", "triples": len(vocabs["mentions"]), "entities": entities}
+            )
         return Findings(rows, self._notes())
 
     def checksums(self) -> dict[str, str]:

@@ -33,7 +33,9 @@ class HoldingOut:
         spare = torch.ones(len(facts), dtype=torch.bool)
         for names in (shuffled[:, ::2], shuffled[:, 1:2]):
             last = torch.full((int(names.max()) + 1,), -1)
-            last.scatter_reduce_(0, names.flatten(), place.repeat_interleave(names.shape[1]), "amax")
+            last.scatter_reduce_(
+                0, names.flatten(), place.repeat_interleave(names.shape[1]), "amax"
+            )
             spare[last[last >= 0]] = False
         free = order[spare]
         require(

@@ -40,7 +40,7 @@ def generate(seed: int = 0) -> dict[str, list[Triple]]:
     mentions = []
     for person, relation, university in facts:
         if relation == TOLD_BY_TEXT:
-            places = [university, _any("university", random), _any("university", random)]
+            places = [university, *random.sample(_all("university"), 2)]
             for phrases, place in zip((_STUDYING, _VISITING, _VISITING), places, strict=True):
                 text = random.choice(phrases).format(random.randrange(1970, 2020))
                 mentions.append((person, text, place))

@@ -40,7 +40,9 @@ class Evaluation:
         self.sample = None
         if candidates is not None:
             random = torch.Generator().manual_seed(derive_seed("candidates"))
-            self.sample = torch.randperm(names.entity_count, generator=random)[:candidates].to(device)
+            self.sample = torch.randperm(names.entity_count, generator=random)[:candidates].to(
+                device
+            )
         if analysis_dir is not None:
             analysis.require_free(analysis_dir)
         self._cases: list[tuple[int, analysis.Case]] = []
@@ -69,8 +71,8 @@ class Evaluation:
             analysis.write(self.analysis_dir, cases)
         against = "all" if self.sample is None else f"a sample of {len(self.sample):,}"
         protocol = {
-            "ranking": f"{sum(ranks.gather(self._queries)):,} queries, for heads and tails, against "
-            f"{against} entities; filtered with all splits; ties take the mean rank",
+            "ranking": f"{sum(ranks.gather(self._queries)):,} queries, for heads and tails, "
+            f"against {against} entities; filtered with all splits; ties take the mean rank",
             "unseen": self._note,
         }
         if self.ranker.network.encoder is not None:

@@ -59,7 +59,9 @@ class Ranker:
                 parts.append(self._sampled_ranks(queries, *known, sample))
         return torch.cat(parts)
 
-    def _sampled_ranks(self, queries: Queries, row: Tensor, known: Tensor, sample: Tensor) -> Tensor:
+    def _sampled_ranks(
+        self, queries: Queries, row: Tensor, known: Tensor, sample: Tensor
+    ) -> Tensor:
         """Score the sample and the targets together, and filter out the others' targets."""
         seen = queries.target < self.network.shape.entities
         among = torch.cat([sample, queries.target[seen]]).unique()

@@ -79,7 +79,9 @@ class RotatE(ComplEx):
     def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
         source, target = _widened(source), _widened(target)
         lengths = (source.square() + target.square()).sum(1, keepdim=True)
-        products = F.linear(super().query(target, self.reverse(source)), _widened(_turns(relations)))
+        products = F.linear(
+            super().query(target, self.reverse(source)), _widened(_turns(relations))
+        )
         return _negated_root(lengths - 2 * products)
 
 
