@@ -11,11 +11,14 @@ import numpy as np
 import torch
 
 from leyden import triples
-from leyden.errors import require
+from leyden.datamodules.kg.table import Table, trimmed
+from leyden.errors import UserError, require
 from leyden.text import TextReader
 from leyden.triples import PAD, SPECIAL_WORDS, UNKNOWN_WORD
 
 _DIGIT = re.compile(r"\d")
+# Every text is padded to the longest, so one runaway line could fill the memory.
+_MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class MentionSettings:
         separator: What stands between words. By default a colon, as in dependency paths, if most
             texts have two of them and more colons than spaces; otherwise white space.
         min_length: Skip texts of fewer words.
-        max_length: Cut texts to this many words; by default, none is cut.
+        max_length: Cut texts to this many words; by default, none is cut, and one of over 1,000
+            is refused.
         vocab_size: Keep only this many words, the commonest.
         min_count: Keep only words that occur this often.
     """
@@ -51,18 +55,16 @@ def read_mentions(
 
     A line is `source<TAB>text<TAB>target`, with perhaps a fourth field, which is ignored.
     """
-    skipped: Counter[str] = Counter()
-    rows = []
-    for line in reader.lines(path):
-        fields = line.split("\t")
-        if not line.strip():
-            skipped["blank"] += 1
-        elif len(fields) not in (3, 4):
+    file = Table(path, reader, 3)
+    skipped, rows, line_of = file.skipped, [], dict[str, int]()
+    for number, fields in file:
+        if len(trimmed(fields)) not in (3, 4):
             skipped["malformed"] += 1
         elif fields[0] not in entities or fields[2] not in entities:
             skipped["unknown-entity"] += 1
         else:
             rows.append((entities[fields[0]], fields[1], entities[fields[2]]))
+            line_of.setdefault(fields[1], number)
     separator = settings.separator or _separator([text for _, text, _ in rows])
     words = {text: _words(text, separator) for _, text, _ in rows}
     long_enough = [row for row in rows if len(words[row[1]]) >= settings.min_length]
@@ -71,11 +73,22 @@ def read_mentions(
     require(
         kept,
         f"{path} has no usable mention ({', '.join(f'{n:,} {x}' for x, n in skipped.items())}). A "
-        f"line is source<TAB>text<TAB>target, with {settings.min_length} words or more.",
+        "line is source<TAB>text<TAB>target, with entities of the training triples and at least "
+        f"--data.mentions.min_length {settings.min_length} words.",
     )
+    longest = max(words, key=lambda text: len(words[text]))
+    if settings.max_length is None and len(words[longest]) > _MOST_WORDS:
+        raise UserError(
+            f"{path}, line {line_of[longest]}: {len(words[longest]):,} words, over the limit of "
+            f"{_MOST_WORDS:,}. Mend the line, or set --data.mentions.max_length."
+        )
     texts = {text: number for number, text in enumerate(dict.fromkeys(row[1] for row in kept))}
     counts = Counter(word for row in kept for word in words[row[1]][: settings.max_length])
     common = [x for x, n in counts.most_common(settings.vocab_size) if n >= settings.min_count]
+    require(
+        common,
+        f"No word of {path} occurs {settings.min_count:,} times. Lower --data.mentions.min_count.",
+    )
     numbers = {word: number for number, word in enumerate(common, len(SPECIAL_WORDS))}
     cut = [words[text][: settings.max_length] for text in texts]
     table = np.full((len(cut), max(map(len, cut))), PAD, dtype=np.int32)

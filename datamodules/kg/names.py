@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from leyden import triples
-from leyden.errors import require
+from leyden.datamodules.kg.table import Table
+from leyden.errors import UserError, require
 from leyden.text import TextReader
 
 
@@ -13,14 +14,18 @@ def read_names(path: Path, reader: TextReader, entities: str) -> str:
     A line is `id<TAB>name`. A Freebase id matches with or without its first slash.
     """
     names: dict[str, str] = {}
-    for number, line in enumerate(reader.lines(path), 1):
-        if line.strip():
-            fields = line.split("\t")
-            require(len(fields) >= 2, f"{path}, line {number}: expected id<TAB>name.")
+    for number, fields in Table(path, reader, 2):
+        if len(fields) < 2:
+            raise UserError(f"{path}, line {number}: expected id<TAB>name. Mend or delete it.")
+        if fields[1].strip():
             names.setdefault(fields[0], fields[1])
+    ids = triples.split(entities)
     found = [
         names.get(each) or names.get(f"/{each}") or names.get(each.removeprefix("/"), "")
-        for each in triples.split(entities)
+        for each in ids
     ]
-    require(any(found), f"{path} names none of the entities. A line is id<TAB>name.")
+    require(
+        any(found),
+        f"{path} names none of the entities, such as {ids[0]!r}. A line is id<TAB>name.",
+    )
     return triples.join(found)
