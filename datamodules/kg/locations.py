@@ -68,8 +68,12 @@ class Locations:
     def missing(self, role: str) -> str:
         """Say that a split is missing, and where it could go."""
         option = f"--data.{role}_file"
+        if (path := self.named.get(role)) is not None:
+            return f"{option} {path} is not a file; check the path."
         if self.root is None:
             return f"There are no {role} triples. Give --data.root, or {option}."
+        if not self.root.is_dir():
+            return f"No {role} triples are held out of {self.root}. Give {option}."
         return f"{self.root} has no {_STEMS[role][0]}.txt, .tsv or .csv. Add one, or give {option}."
 
     def _in_root(self, root: Path, role: str) -> Path | None:
@@ -78,8 +82,11 @@ class Locations:
             return root if role == "train" else None
         found = _in_folder(root, role)
         if found is None and role == "train":  # a folder's only file of triples needs no name
-            stems = {stem for role in ("names", "mentions") for stem in _STEMS[role]} | {"readme"}
-            others = [path for stem, path in _tables(root) if stem not in stems]
+            stems = {*_STEMS["names"], *_STEMS["mentions"], "readme", "license", "licence"}
+            taken = {path.resolve() for path in self.named.values() if path is not None}
+            others = [
+                x for stem, x in _tables(root) if stem not in stems and x.resolve() not in taken
+            ]
             held_out = any(_in_folder(root, split) for split in ("val", "test"))
             return others[0] if len(others) == 1 and not held_out else None
         return found

@@ -22,10 +22,9 @@ class HoldingOut:
     most: int
     seed: int
 
-    def split(self, facts: Tensor, missing: list[str]) -> dict[str, Tensor]:
+    def split(self, file: TripleFile, missing: list[str]) -> dict[str, Tensor]:
         """Return `train` and the missing splits, with every entity and relation left in `train`."""
-        if not missing:
-            return {"train": facts}
+        facts = file.triples
         random = np.random.default_rng(derive_seed(self.seed, "held out"))
         order = torch.from_numpy(random.permutation(len(facts)))
         shuffled, place = facts[order].long(), torch.arange(len(facts))
@@ -40,8 +39,8 @@ class HoldingOut:
         free = order[spare]
         require(
             len(free) >= len(missing),
-            "Too few triples can be held out while every entity and relation stays in training. "
-            "Add more, or give --data.val_file.",
+            f"{file.path} has too few triples to hold any out while every entity and relation "
+            "stays in training. Add more, or give --data.val_file.",
         )
         found, kept = {}, torch.ones(len(facts), dtype=torch.bool)
         for split, share in zip(missing, free.tensor_split(len(missing)), strict=True):
@@ -74,7 +73,7 @@ class Splits:
         found = {split: file.triples for split, file in files.items()}
         if "train" in found and "val" not in found:
             alone = "test" not in found and holding.fractions["test"] > 0
-            found |= holding.split(found["train"], ["val", "test"] if alone else ["val"])
+            found |= holding.split(files["train"], ["val", "test"] if alone else ["val"])
         return cls(found, files, list(numbering.entities), list(numbering.relations), seen)
 
 
