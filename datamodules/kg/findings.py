@@ -1,5 +1,6 @@
 """What there is to say about a graph's files."""
 
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -36,24 +37,66 @@ def skipped_rows(path: Path, skipped: Mapping[str, int]) -> list[str]:
     return [f"Rows skipped in {path}: {counts}."] if skipped else []
 
 
-def notes(splits: Splits, numbered: Renumbered) -> list[str]:
-    """Say what was skipped or held out, what leaks, and what looks like a slip."""
+def unnamed(names: str) -> list[str]:
+    """Say how many entities a names file leaves out, which shows ids that are spelt otherwise."""
+    each = triples.split(names)
+    count = each.count("")
+    return [f"The names file has no name for {count:,} of {len(each):,} entities."] if count else []
+
+
+def notes(splits: Splits, numbered: Renumbered, training: Tensor) -> list[str]:
+    """Say what was skipped or held out, what leaks, and what looks like a slip.
+
+    Args:
+        training: The distinct triples that the model learns from, a checkpoint's included.
+    """
     found = [note for x in splits.files.values() for note in skipped_rows(x.path, x.skipped)]
     for split, name in (("val", "validation"), ("test", "test")):
         if (facts := splits.triples.get(split)) is None:
             continue
         if split not in splits.files:
             found.append(f"There is no {name} file, so {len(facts):,} triples are held out for it.")
-        elif "train" in splits.triples and (count := overlap(facts, splits.triples["train"])):
+        renumbered = numbered.triples[split]
+        if count := overlap(renumbered, training):
             found.append(f"{count:,} of the {name} triples are also in training.")
+        if 2 * (count := int(numbered.unseen(renumbered).sum())) > len(facts):
+            found.append(
+                f"{count:,} of the {len(facts):,} {name} triples have a name unseen in training. "
+                "Do the files order their columns, and spell their names, alike?"
+            )
     if numbered.unusable:
         found.append(
             f"{numbered.unusable:,} training triples are skipped, for a name that the checkpoint "
             "does not have."
         )
-    padded = [x for names in (splits.entities, splits.relations) for x in names if x != x.strip()]
-    if padded:
-        found.append(f"{len(padded):,} names, such as {padded[0]!r}, start or end with a space.")
+    found += _odd_names(splits.entities, "Entities") + _odd_names(splits.relations, "Relations")
     if len(splits.relations) > len(splits.entities) / 2 > 10:
         found.append("There are a great many relations. Is --data.columns the files' order?")
     return found
+
+
+def _odd_names(names: list[str], kind: str) -> list[str]:
+    """Names are kept exactly, so a slip in one makes a second name that is hard to spot."""
+    found = []
+    if padded := [x for x in names if x != x.strip()]:
+        found.append(
+            f"{kind} that start or end with a space: {len(padded):,}, such as {padded[0]!r}."
+        )
+    quoted = [x for x in names if x.startswith('"') and x.endswith('"')]
+    if 2 * len(quoted) > len(names):
+        found.append(
+            f"{kind} such as {quoted[0]} keep their quotation marks: tab-separated files have no "
+            "quoting."
+        )
+    first: dict[str, str] = {}
+    alike = [(other, x) for x in names if (other := first.setdefault(_folded(x), x)) != x]
+    if alike:
+        found.append(
+            f"{kind} that differ from another only in case or in the form of a character, and "
+            f"stay distinct: {len(alike):,}, such as {alike[0][0]!a} and {alike[0][1]!a}."
+        )
+    return found
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().replace("\u2019", "'")

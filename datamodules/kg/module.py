@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from leyden import files, settings, triples
@@ -15,9 +16,10 @@ from leyden.datamodules.kg.locations import Dataset, Locations
 from leyden.datamodules.kg.mentions import MentionSettings, read_mentions
 from leyden.datamodules.kg.names import read_names
 from leyden.datamodules.kg.numbering import Numbering
-from leyden.datamodules.kg.rows import Columns, Layout, Separator
+from leyden.datamodules.kg.rows import Columns, Layout
 from leyden.datamodules.kg.sentences import read_sentences
 from leyden.datamodules.kg.splits import HoldingOut, Renumbered, Splits
+from leyden.datamodules.kg.table import Separator
 from leyden.errors import UserError, require
 from leyden.protocols import Findings
 
@@ -213,4 +215,9 @@ class TripleData(DataModule):
         return {"mentions": path} if (path := self.locations.find("mentions")) else {}
 
     def _notes(self) -> list[str]:
-        return findings.notes(self.splits, self.numbered) + self._text_notes
+        vocabs, numbered = self.vocabs, self.numbered
+        training = vocabs["triples"]
+        if self._from_checkpoint and "train" in numbered.triples:
+            training = triples.distinct(torch.cat([training, numbered.triples["train"]]))
+        unnamed = findings.unnamed(vocabs["names"]) if "names" in vocabs else []
+        return findings.notes(self.splits, numbered, training) + unnamed + self._text_notes
