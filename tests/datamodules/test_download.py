@@ -8,6 +8,7 @@ import pytest
 
 from leyden import UserError
 from leyden.datamodules.download import Download, fetch
+from leyden.datamodules.kg import locations
 from leyden.datamodules.nmt import datasets
 from tests import harness
 
@@ -72,3 +73,16 @@ def test_a_recipe_downloads_its_data_set(server, monkeypatch):
         monkeypatch.setitem(datasets.MULTI30K_SHA256, name, hashlib.sha256(body).hexdigest())
     harness.run("check", "--config=nmt/multi30k.yaml").succeeded()
     assert len(list(Path("store/multi30k").glob("*.gz"))) == 6
+
+
+def test_a_named_graph_is_downloaded(server, monkeypatch):
+    monkeypatch.setattr(locations, "PUBLISHED_URL", server.url)
+    bodies = {"train": b"a\tr\tb\nb\tr\tc\n", "valid": b"a\tr\tc\n", "test": b"c\tr\ta\n"}
+    for split, body in bodies.items():
+        server.served[f"/other/umls/{split}.txt"] = body
+        checksum = hashlib.sha256(body).hexdigest()
+        monkeypatch.setitem(locations.PUBLISHED_SHA256, f"umls/{split}.txt", checksum)
+    result = harness.run("check", "--config=kg.yaml", "--data.dataset=umls").succeeded()
+    assert "train 2 3 1 0 val 1 2 1 0 test 1 2 1 0" in " ".join(result.out.split())
+    assert {path.stem: path.read_bytes() for path in Path("store/umls").glob("*.txt")} == bodies
+    assert len(server.requests) == 3
