@@ -49,5 +49,13 @@ def translator(isolated, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def completer(isolated, tmp_path_factory):
+    """The best checkpoint of a small model that has partly learnt the sample graph."""
+    folder = tmp_path_factory.mktemp("completer")
+    harness.run("fit", *harness.SMALL_KG, "--run_dir", folder).succeeded()
+    return folder / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
 def best(translator):
     return translator / "checkpoints" / "best.ckpt"

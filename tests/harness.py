@@ -116,6 +116,29 @@ SMALL_UNSUPERVISED = [
         }
     ),
 ]
+SMALL_KG = [
+    "--config=kg.yaml",
+    *flags({"model.dim": 32, "trainer.max_steps": 300, "trainer.val_check_interval": 150}),
+]
+TINY_KG = [
+    "--config=kg.yaml",
+    *flags(
+        {
+            "model.dim": 16,
+            "model.text.filters": 4,
+            "model.dropout.entity": 0.1,
+            "model.dropout.text": 0.1,
+            "model.negatives.count": 32,
+            "model.lambda_relation_prediction": 0.1,
+            "data.batch_size": 32,
+            "trainer.max_steps": 12,
+            "trainer.val_check_interval": 4,
+            "trainer.limit_val_batches": 1,
+            "trainer.log_every_n_steps": 2,
+            "checkpoint.every_n_steps": 3,
+        }
+    ),
+]
 FAULTS = ["--trainer.callbacks+=tests.plugins.Fault"]
 
 
@@ -246,3 +269,12 @@ def write_corpus(folder, sizes=None, langs=("en", "fr")):
             lines = [pair[side] for pair in english_french.generate()[split][:size]]
             (folder / f"{split}.{lang}").write_text("\n".join(lines) + "\n", encoding="utf-8")
     return folder
+
+
+def write_graph(path, size=12):
+    """Write a small graph of its own names, as one file."""
+    steps = {"next": 1, "skips to": 2, "faces": size // 2}
+    rows = [f"n{n}\t{name}\tn{(n + x) % size}\n" for n in range(size) for name, x in steps.items()]
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(rows), encoding="utf-8")
+    return Path(path)

@@ -40,7 +40,7 @@ class RowAdagrad(Optimizer):
             gradient = gradient.coalesce()
             rows, values = gradient.indices()[0], gradient.values()
             sums.index_add_(0, rows, _mean_squares(values))
-            weights.index_add_(0, rows, values.mul_(-lr / (sums[rows].sqrt() + eps)))
+            weights.index_add_(0, rows, values * (-lr / (sums[rows].sqrt() + eps)))
         else:
             values = sharding.local(gradient)
             weights.addcmul_(values, -lr / (sums.add_(_mean_squares(values)).sqrt() + eps))

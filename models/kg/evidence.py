@@ -11,7 +11,7 @@ def evidence(
     names: Names, encoded: Encoded, row: int, source: int, count: int
 ) -> list[dict[str, Any]]:
     """Return one query's `count` heaviest neighbours, of whatever kind, the heaviest first."""
-    found = []
+    found: list[tuple[Any, ...]] = []
     for items, weights in zip(encoded.neighbours, encoded.weights, strict=True):
         start, end = items.bags.offsets[row : row + 2].tolist()
         heaviest = start + weights[start:end].argsort(descending=True, stable=True)[:count]

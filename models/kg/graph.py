@@ -16,7 +16,7 @@ class Span(NamedTuple):
     """For each query, a run of consecutive edges of its source."""
 
     first: Tensor
-    count: Tensor
+    size: Tensor
 
 
 class EdgeLists:
@@ -32,10 +32,10 @@ class EdgeLists:
         """Return the labels and targets of up to `limit` edges of each source, none hidden."""
         start = self.starts[source]
         sizes = self.starts[source + 1] - start
-        bags, place = draw(sizes if hidden is None else sizes - hidden.count, limit, keys)
+        bags, place = draw(sizes if hidden is None else sizes - hidden.size, limit, keys)
         place = place + start[bags.row]
         if hidden is not None:
-            place = place + hidden.count[bags.row] * (place >= hidden.first[bags.row])
+            place = place + hidden.size[bags.row] * (place >= hidden.first[bags.row])
         return bags, self.label[place].long(), self.target[place].long()
 
 
@@ -90,15 +90,15 @@ class Graph:
 
     def hidden_links(self, source: Tensor, relation: Tensor, target: Tensor, pair: bool) -> Span:
         """Return the target among `linked`, unless an edge that is not hidden leads to it."""
-        hidden = self.hidden_edges(source, relation, target, pair).count
-        alone = hidden == self.hidden_edges(source, relation, target, pair=True).count
+        hidden = self.hidden_edges(source, relation, target, pair).size
+        alone = hidden == self.hidden_edges(source, relation, target, pair=True).size
         return _span(self._pairs, self._pair(source, target), alone.long())
 
     def answers(self, source: Tensor, relation: Tensor) -> tuple[Bags, Tensor]:
         """Return each query's answers in the graph, in rising order."""
         query = (source * self.labels + relation) * self.entities
         span = _span(self._answers, query, self.entities)
-        bags = Bags(span.count)
+        bags = Bags(span.size)
         return bags, self._answers[span.first[bags.row] + bags.slot()] % self.entities
 
     @cached_property

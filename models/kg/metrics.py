@@ -72,7 +72,7 @@ class RankMetrics(Metric):
         if self.per_relation:
             named = zip(self.relations, sums.sum(1), strict=False)
             groups |= {f"/relation/{name}": row for name, row in named}
-        scores = {}
+        scores: dict[str, Tensor] = {}
         for suffix, row in groups.items():
             if row[0]:
                 reciprocal, doubled, *hits = row[1:].double() / row[0]

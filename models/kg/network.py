@@ -47,7 +47,7 @@ class Network(nn.Module):
         own = self.encoder.entities if self.encoder else None
         return [self.entities] if own is None else [self.entities, own]
 
-    def table_parameters(self) -> list[nn.Parameter]:
+    def table_parameters(self) -> list[Tensor]:
         return [each.weight for each in self.modules() if isinstance(each, Table | nn.Embedding)]
 
     def encode(self, source: Tensor, relation: Tensor, neighbours: list[Items]) -> Encoded:

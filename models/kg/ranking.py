@@ -36,7 +36,7 @@ class Ranker:
         query = self.encode(queries).query
         scores = network.scores(query, relation, around, among)
         if network.shape.encoder == "both_ends":  # where a fact is in training too, hide it
-            rows = around.graph.hidden_edges(source, relation, target, False).count.nonzero()[:, 0]
+            rows = around.graph.hidden_edges(source, relation, target, False).size.nonzero()[:, 0]
             hidden = network.candidates(target[rows], relation[rows], around, source[rows])
             column = target[rows] if among is None else torch.searchsorted(among, target[rows])
             scores[rows, column] = network.scoring.against_own(query[rows], hidden).to(scores.dtype)
@@ -72,7 +72,8 @@ class Ranker:
         column = torch.searchsorted(among, queries.target)
         excluded = torch.cat([excluded, torch.ones_like(seen)[:, None]], 1)
         scores = self.scores(queries, among)
-        return filtered_ranks(scores, column, *excluded.nonzero().unbind(1), len(among) + 1)
+        rows, columns = excluded.nonzero().unbind(1)
+        return filtered_ranks(scores, column, rows, columns, len(among) + 1)
 
     def _seen(self, queries: Queries) -> Queries:
         shape = self.network.shape

@@ -28,11 +28,13 @@ class Task:
 
 
 LINES = "A dog sings.\nHe waits.\n"
+QUERIES = "person-3\tlives_in\t?\n?\tworks_for\tcompany-7\n"
 TASKS = {
     "nmt": Task(harness.TINY_NMT, harness.SMALL_NMT, "val/bleu", 40, LINES),
     "unsupervised nmt": Task(
         harness.TINY_UNSUPERVISED, harness.SMALL_UNSUPERVISED, "val/bleu", 10, LINES, most_ranks=2
     ),
+    "kg": Task(harness.TINY_KG, harness.SMALL_KG, "val/mrr", 0.3, QUERIES),
 }
 WATCHED = [*FAULTS, "--trainer.callbacks+=tests.plugins.Witness"]
 SHARDED = "--trainer.strategy=sharded"

@@ -46,3 +46,15 @@ def test_bad_schedules_name_their_option(spec):
 def test_learning_rates_worked_by_hand(decay, expected):
     rate = RateSchedule(Position.parse(2, "warmup"), decay)
     assert [rate.at(step, 6) for step in range(6)] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("decay", "expected"),
+    [
+        ("linear", [0.5, 1, 1, 1, 2 / 3, 1 / 3]),
+        ("inverse_sqrt", [0.5, 1, 1, (3 / 4) ** 0.5, (3 / 5) ** 0.5, (3 / 6) ** 0.5]),
+    ],
+)
+def test_a_rate_can_be_held_at_its_peak_before_it_decays(decay, expected):
+    rate = RateSchedule(Position.parse(2, "warmup"), decay, Position.parse("50%", "held"))
+    assert [rate.at(step, 6) for step in range(6)] == pytest.approx(expected)

@@ -42,12 +42,16 @@ def test_a_class_has_help():
 
 @pytest.mark.parametrize("recipe", usage.recipes())
 def test_each_recipe_runs_on_the_users_own_data(recipe):
-    harness.write_corpus("data", langs=("xx", "yy"))
-    own = ["--data.root=data", "--data.langs=[xx,yy]", "--trainer.max_steps=2"]
-    own += ["--model.dim=16", "--model.feedforward_dim=16", "--model.max_length_ratio=0.1"]
+    own = ["--data.root=data", "--trainer.max_steps=2", "--model.dim=16"]
+    if recipe.startswith("kg"):
+        role, path = "train", harness.write_graph("data/train.tsv")
+    else:
+        role, path = "train.xx", harness.write_corpus("data", langs=("xx", "yy")) / "train.xx"
+        own += ["--data.langs=[xx,yy]", "--model.feedforward_dim=16"]
+        own += ["--model.max_length_ratio=0.1"]
     run("fit", "--config", recipe, *own).succeeded()
     (folder,) = Path("runs", recipe.removesuffix(".yaml")).iterdir()
-    assert harness.summary(folder)["checksums"]["train.xx"] == sha256(Path("data/train.xx"))
+    assert harness.summary(folder)["checksums"][role] == sha256(path)
 
 
 def test_a_flag_beats_a_config_and_both_beat_a_checkpoint(best):

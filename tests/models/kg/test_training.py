@@ -1,0 +1,109 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import leyden
+from leyden.datamodules.samples import people
+from tests import harness
+from tests.harness import SMALL_KG, TINY_KG, run
+
+BEST = "run/checkpoints/best.ckpt"
+
+
+def scores(command, checkpoint, *settings):
+    run(command, "--ckpt_path", checkpoint, "--output=scores.json", *settings).succeeded()
+    return json.loads(Path("scores.json").read_text())
+
+
+def test_text_reveals_what_the_graph_does_not(completer):
+    run("fit", *SMALL_KG, "--model.neighbours.train_mentions=0", "--run_dir=run").succeeded()
+    read, unread = (scores("test", x, "--model.per_relation=true") for x in (completer, BEST))
+    told = f"test/mrr/relation/{people.TOLD_BY_TEXT}"
+    assert read[told] > 2 * unread[told]
+    assert read["test/mrr"] > unread["test/mrr"] + 0.02
+
+
+def test_withholding_neighbours_costs_the_score(completer):
+    withheld = ["--model.neighbours.evaluation=0", "--model.neighbours.evaluation_mentions=0"]
+    whole, alone = (scores("test", completer, *x)["test/mrr"] for x in ([], withheld))
+    assert alone < whole - 0.1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"encoder": "none", "scoring": "distmult", "tanh": True, "init_scale": "null"},
+        {"encoder": "both_ends", "negatives.kind": "own", "negatives.count": 3},
+        {"encoder": "entities", "scoring": "rotate", "neighbour_tables": True},
+        {"encoder": "paths", "attention": "cosine", "dropout.neighbour": 0.1, "residual": False},
+        {"attention": "relation", "negatives.kind": "all", "table_optimizer": "adam"},
+    ],
+    ids=str,
+)
+def test_every_weight_of_each_model_trains(settings):
+    given = harness.flags({f"model.{name}": value for name, value in settings.items()})
+    fit = ["fit", *TINY_KG, *given, "--trainer.max_steps=4", "--trainer.gradient_clip_val=1"]
+    run(*fit, "--run_dir=run").succeeded()
+    run(*fit, "--model.lr=0", "--model.table_lr=0", "--run_dir=still").succeeded()
+    trained, still = (harness.load(folder)["state_dict"] for folder in ("run", "still"))
+    assert [name for name in trained if torch.equal(trained[name], still[name])] == []
+    assert len(leyden.load(BEST).predict(["person-1\tspeaks\t?"])[0]["answers"]) == 10
+
+
+def test_precomputed_sentences_train_and_are_cited_by_id():
+    harness.write_graph("graph.tsv")
+    Path("sentences.tsv").write_text("".join(f"s{n}\tn{n}\tn0\n" for n in range(12)))
+    np.savez("vectors.npz", ids=[f"s{n}" for n in range(12)], vectors=np.eye(12, 5))
+    text = ["--data.sentences_file=sentences.tsv", "--data.sentence_vectors_file=vectors.npz"]
+    run("fit", *TINY_KG, "--data.root=graph.tsv", *text, "--run_dir=run").succeeded()
+    for name in ("graph.tsv", "sentences.tsv", "vectors.npz"):
+        Path(name).unlink()
+    (output,) = leyden.load(BEST, top_evidence=99).predict(["n4\tnext\t?"])
+    cited = [each["text"] for each in output["evidence"] if each["kind"] == "mention"]
+    assert cited == ["n4 -[s4]-> n0"]
+
+
+def test_unseen_entities_are_kept_or_dropped_and_counted_beside_the_scores():
+    harness.write_graph("data/train.tsv")
+    Path("data/valid.tsv").write_text("n0\tnext\tn5\n")
+    Path("data/test.tsv").write_text("n0\tnext\tn7\nn1\tnext\tnew\n")
+    run("fit", *TINY_KG, "--data.root=data", "--run_dir=run").succeeded()
+    kept, dropped = (scores("test", BEST, f"--data.unseen={x}") for x in ("keep", "drop"))
+    # The new entity is last of 13, less the one known answer.
+    assert 2 * kept["test/mean_rank/tail"] == dropped["test/mean_rank/tail"] + 12
+    assert (
+        "1 of 2 triples have a name unseen in training; kept"
+        in run("test", "--ckpt_path", BEST).out
+    )
+    shutil.move("data/train.tsv", "elsewhere.tsv")
+    assert scores("test", BEST) == kept
+
+
+def test_sampled_validation_has_its_own_names_and_never_reaches_the_test(completer):
+    sampled = scores("validate", completer, "--model.val_candidates=50")
+    assert all(name.startswith("val/sampled_") for name in sampled)
+    assert sampled["val/sampled_mrr"] > scores("validate", completer)["val/mrr"]
+    assert scores("test", completer, "--model.val_candidates=50") == scores("test", completer)
+
+
+def test_fine_tuning_adds_its_facts_to_the_graph(completer):
+    Path("data").mkdir()
+    Path("data/train.tsv").write_text("city-1\tsupports\tteam-2\nnobody\tsupports\tteam-2\n")
+    Path("data/valid.tsv").write_text("city-2\tsupports\tteam-2\n")
+    tune = ["fit", "--init_from", completer, "--data.root=data", "--trainer.max_steps=20"]
+    assert "1 training triples are skipped" in run(*tune, "--run_dir=run").succeeded().err
+    before, after = (leyden.load(x) for x in (completer, BEST))
+    assert len(after.graph.triples) == len(before.graph.triples) + 1
+    first = after.predict(["city-1\tsupports\t?"])[0]["answers"][0]
+    assert (first["entity"], first["known"]) == ("team-2", True)
+
+
+@pytest.mark.parametrize("setting", ["scoring=rotate", "attention=sigmoid_bilinear", "tanh=true"])
+def test_weights_are_not_read_under_another_meaning(completer, setting):
+    option = f"--model.{setting.partition('=')[0]}"
+    run("test", "--ckpt_path", completer, f"--model.{setting}").refused(option)
+    run("fit", "--init_from", completer, f"--model.{setting}").refused(option)
