@@ -1,4 +1,4 @@
-# A2N on FB15k-237.
+# A2N on FB15k-237, in under 15 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor
@@ -7,16 +7,17 @@ model:
     scoring: complex
     dim: 256
     lambda_n3: 0.05
+    lambda_relation_prediction: 1
     neighbours:
-      hide: pair
-    negatives:
-      count: 1024
+      hide: pair  # no held-out pair of this graph has an edge in training
+    dropout:
+      source: 0.1
 data:
   class_path: leyden.datamodules.kg.TripleData
   init_args:
     dataset: fb15k-237
 trainer:
-  max_steps: 2000
-  val_check_interval: 1000
+  max_steps: 5000
+  val_check_interval: 2500
 checkpoint:
   monitor: val/mrr

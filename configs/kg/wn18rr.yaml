@@ -1,4 +1,4 @@
-# A2N on WN18RR.
+# A2N on WN18RR, in under 15 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor
@@ -7,6 +7,8 @@ model:
     scoring: complex
     dim: 256
     lambda_n3: 0.1
+    dropout:
+      source: 0.1
     negatives:
       count: 1024
 data:
@@ -14,7 +16,7 @@ data:
   init_args:
     dataset: wn18rr
 trainer:
-  max_steps: 2000
-  val_check_interval: 1000
+  max_steps: 6000
+  val_check_interval: 2000
 checkpoint:
   monitor: val/mrr

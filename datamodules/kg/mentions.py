@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from leyden import triples
-from leyden.datamodules.kg.table import Table, trimmed
+from leyden.datamodules.table import Table, trimmed
 from leyden.errors import UserError, require
 from leyden.text import TextReader
 from leyden.triples import PAD, SPECIAL_WORDS, UNKNOWN_WORD

@@ -19,7 +19,7 @@ from leyden.datamodules.kg.numbering import Numbering
 from leyden.datamodules.kg.rows import Columns, Layout
 from leyden.datamodules.kg.sentences import read_sentences
 from leyden.datamodules.kg.splits import HoldingOut, Renumbered, Splits
-from leyden.datamodules.kg.table import Separator
+from leyden.datamodules.table import Separator
 from leyden.errors import UserError, require
 from leyden.protocols import Findings
 

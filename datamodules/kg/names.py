@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from leyden import triples
-from leyden.datamodules.kg.table import Table
+from leyden.datamodules.table import Table
 from leyden.errors import UserError, require
 from leyden.text import TextReader
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
-from leyden.datamodules.kg.table import Row, Separator, Table, trimmed
+from leyden.datamodules.table import Row, Separator, Table, trimmed
 from leyden.errors import UserError, require
 from leyden.text import TextReader
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from leyden import triples
-from leyden.datamodules.kg.table import Table, trimmed
+from leyden.datamodules.table import Table, trimmed
 from leyden.errors import UserError, require
 from leyden.seeding import derive_seed
 from leyden.text import TextReader, require_file
