@@ -43,6 +43,11 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def spreadsheet_text(name: str) -> str:
+    """Return a name for a CSV file, so that a spreadsheet will not run it as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+
+
 def remove_partial_files(folder: Path) -> None:
     """Delete what killed writers left in `folder`. No live writer may be using it."""
     for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):

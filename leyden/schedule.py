@@ -81,14 +81,26 @@ class Schedule:
 
 @dataclass(frozen=True)
 class RateSchedule:
-    """The share of the peak learning rate: a linear warm-up, the peak until `held`, a decay."""
+    """The share of the peak learning rate: a linear warm-up, the peak until `held`, a decay.
+
+    Attributes:
+        milestones: From each of these on, the rate is multiplied by `factor` once more.
+        scale: Multiplies the rate throughout.
+    """
 
     warmup: Position
     decay: Decay
     held: Position = field(default_factory=lambda: Position(0, relative=False))
+    milestones: tuple[Position, ...] = ()
+    factor: float = 0.1
+    scale: float = 1.0
 
     def at(self, step: int, total: int | None) -> float:
         """Return the share for the batch that follows `step` batches, in a run of `total`."""
+        passed = sum(step >= milestone.step(total) for milestone in self.milestones)
+        return self.scale * self.factor**passed * self._curve(step, total)
+
+    def _curve(self, step: int, total: int | None) -> float:
         warmup = self.warmup.step(total)
         if step + 1 <= warmup:
             return (step + 1) / warmup

@@ -3,9 +3,17 @@
 from collections.abc import Mapping, MutableMapping
 from dataclasses import asdict, is_dataclass
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from torch import Tensor
 
 Group = TypeVar("Group")
+# The type of a model's `vocabs` argument. Under `Any`, jsonargparse would read each string as
+# YAML, which turns a relation named `null` into None.
+if TYPE_CHECKING:
+    Vocabs = dict[str, Any]
+else:
+    Vocabs = dict[str, str | Tensor]
 
 
 def group(kind: type[Group], given: Group | Mapping[str, Any]) -> Group:

@@ -17,7 +17,7 @@ from unittest import mock
 import torch
 
 from leyden.cli import main
-from leyden.datamodules.samples import english_french
+from leyden.datamodules.samples import english_french, shapes
 
 CHECKOUT = Path(__file__).parents[1]
 PROGRAM = [sys.executable, str(CHECKOUT / "cli.py")]
@@ -139,6 +139,31 @@ TINY_KG = [
         }
     ),
 ]
+SMALL_IMAGE = [
+    "--config=image.yaml",
+    *flags({"model.widths": [16, 16, 32], "data.batch_size": 64, "trainer.max_epochs": 2}),
+]
+TINY_IMAGE = [
+    "--config=image.yaml",
+    *flags(
+        {
+            "model.widths": [8, 8],
+            "model.flip_average": True,
+            "averaging.decay": 0.9,
+            "data.size": 16,
+            "data.max_per_class": 7,
+            "data.batch_size": 8,
+            "data.eval_batch_size": 70,
+            "data.augment": "{crop_area: 0.5, shift: 1, flip: 0.5, blur: 0.3, mixup: 1, cutmix: 1}",
+            "trainer.max_epochs": -1,
+            "trainer.max_steps": 12,
+            "trainer.val_check_interval": 4,
+            "trainer.limit_val_batches": 1,
+            "trainer.log_every_n_steps": 2,
+            "checkpoint.every_n_steps": 3,
+        }
+    ),
+]
 FAULTS = ["--trainer.callbacks+=tests.plugins.Fault"]
 
 
@@ -251,7 +276,7 @@ def assert_same_run(folder, reference):
         torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], rtol=0, atol=0)
         states = ([o["state"] for o in each["optimizer_states"]] for each in (ours, theirs))
         torch.testing.assert_close(*states, rtol=0, atol=0)
-    timed = "per_second|time_share"
+    timed = "per_second|_seconds|time_share"
     ours, theirs = (
         [{k: v for k, v in row.items() if not re.search(timed, k)} for row in metrics(each)]
         for each in (folder, reference)
@@ -278,3 +303,13 @@ def write_graph(path, size=12):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text("".join(rows), encoding="utf-8")
     return Path(path)
+
+
+def write_pictures(folder, count=4, classes=("circle", "star")):
+    """Write a folder of the sample's kind of picture for each class, under any names."""
+    for name, shape in zip(classes, shapes.CLASSES, strict=False):
+        Path(folder, name).mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            drawn = shapes.draw(name if name in shapes.CLASSES else shape, str(folder), number)
+            drawn.save(Path(folder, name, f"{number}.png"))
+    return Path(folder)

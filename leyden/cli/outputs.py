@@ -1,5 +1,6 @@
 """Opening `--output` without harm to anything that the command reads."""
 
+import codecs
 import json
 import os
 import sys
@@ -46,6 +47,11 @@ def _require_harmless(cli: CLI, output: Path) -> None:
             continue
         same = _is_standard_input(output) if str(path) == STANDARD_STREAM else _same(output, path)
         require(not same, f"--output {output} is the same file as {option}; choose another.")
+        inside = output.resolve().is_relative_to(path.expanduser().resolve())
+        require(
+            not (inside and _is_binary(output)),
+            f"--output {output} is one of the files of {option}; choose another.",
+        )
     saved = cli.inheritance.saved
     data = (
         {digest: role for role, digest in saved.record.get("checksums", {}).items()}
@@ -73,6 +79,15 @@ def _holds_scores(path: Path) -> bool:
         return all(isinstance(x, int | float | None) for x in json.loads(head or b"{}").values())
     except (ValueError, AttributeError):
         return False
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    try:
+        return "\0" in codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return True
 
 
 def _same(output: Path, path: Path) -> bool:

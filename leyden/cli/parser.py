@@ -12,8 +12,10 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 # Importing the tasks lets configs name their classes without the module.
+import leyden.datamodules.image
 import leyden.datamodules.kg
 import leyden.datamodules.nmt
+import leyden.models.image
 import leyden.models.kg
 import leyden.models.nmt  # noqa: F401
 from leyden import callbacks, yaml_reader

@@ -49,7 +49,9 @@ class MetricsCSV(Logger):
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         if not self._writes:
             return
-        cells = {_as_text(name): f"{float(value):.9g}" for name, value in metrics.items()}
+        cells = {
+            files.spreadsheet_text(name): f"{float(value):.9g}" for name, value in metrics.items()
+        }
         cells["step"] = str(step) if step is not None else self._row.get("step", "0")
         if new := [name for name in cells if name not in self._columns]:
             rows = self._read()
@@ -89,8 +91,3 @@ class MetricsCSV(Logger):
         text = io.StringIO()
         csv.DictWriter(text, self._columns, lineterminator="\n").writerows(rows)
         return text.getvalue().encode()
-
-
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name

@@ -20,6 +20,11 @@ class Muon(torch.optim.AdamW):
 
     torch's own Muon works in bf16, which most CPUs emulate very slowly, and takes only matrices.
     An update is scaled to the size of a typical AdamW one, so one learning rate serves both.
+
+    Args:
+        steps: Rounds of Newton-Schulz iteration.
+        normalise: Before each update, scale a weight so that its rows have a mean square length
+            of 1, and leave the update unscaled. The rate is then the share by which it changes.
     """
 
     def __init__(
@@ -30,7 +35,11 @@ class Muon(torch.optim.AdamW):
         betas: tuple[float, float] = (0.9, 0.98),
         eps: float = 1e-8,
         weight_decay: float = 0.01,
+        steps: float = _STEPS,
+        normalise: bool = False,
     ) -> None:
+        require(steps >= 1 and steps % 1 == 0, "muon's steps must be a whole number, at least 1.")
+        self.steps, self.normalise = int(steps), normalise
         require(0 <= momentum < 1, "muon's momentum must be at least 0 and below 1.")
         super().__init__(params, lr, betas, eps, weight_decay, fused=True)
         self._step_supports_amp_scaling = False  # a loss scaler must skip the whole step itself
@@ -61,24 +70,30 @@ class Muon(torch.optim.AdamW):
                 state.update(step=torch.zeros(()), average=torch.zeros_like(weight))
             state["average"].lerp_(weight.grad, 1 - group["momentum"])
             ahead = weight.grad.lerp(state["average"], group["momentum"])  # Nesterov
-            by_shape[weight.shape].append((weight, sharding.gathered(ahead)))
+            matrix = sharding.gathered(ahead).flatten(1)  # a convolution has a row for each filter
+            by_shape[matrix.shape].append((weight, matrix))
         for shape, pairs in by_shape.items():
-            updates = orthogonalised(torch.stack([ahead for _, ahead in pairs]))
+            updates = orthogonalised(torch.stack([ahead for _, ahead in pairs]), self.steps)
             for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                size = 0.2 * max(shape) ** 0.5 * group["lr"]
-                weight.sub_(sharding.placed_like(update.to(weight.dtype), weight), alpha=size)
+                if self.normalise:
+                    length = sharding.gathered(weight).norm().clamp(min=1e-12)
+                    sharding.local(weight).mul_(shape[0] ** 0.5 / length)
+                else:
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                size = group["lr"] if self.normalise else 0.2 * max(shape) ** 0.5 * group["lr"]
+                update = update.to(weight.dtype).reshape(weight.shape)
+                weight.sub_(sharding.placed_like(update, weight), alpha=size)
 
 
-def orthogonalised(matrices: Tensor) -> Tensor:
+def orthogonalised(matrices: Tensor, steps: int = _STEPS) -> Tensor:
     """Return a stack of matrices with their singular values near 1, by Newton-Schulz iteration."""
     if matrices.size(1) > matrices.size(2):
-        return orthogonalised(matrices.mT).mT
+        return orthogonalised(matrices.mT, steps).mT
     first, second, third = _QUINTIC
     with torch.autocast(matrices.device.type, enabled=False):
         x = matrices.float()
         x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-        for _ in range(_STEPS):
+        for _ in range(steps):
             gram = x @ x.mT
             x = x.baddbmm(gram.baddbmm(gram, gram, beta=second, alpha=third), x, beta=first)
     return x

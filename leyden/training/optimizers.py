@@ -111,3 +111,7 @@ class OptimizerSpec:
             for kind in (False, True)
         ]
         return Muon([group for group in groups if group["params"]], **self.settings)
+
+    def build_groups(self, groups: Iterable[dict[str, Any]]) -> optim.Optimizer:
+        """Return the optimizer over torch's groups. Muon's are those marked `orthogonal`."""
+        return self.factory([group for group in groups if group["params"]], **self.settings)

@@ -18,6 +18,7 @@ from leyden import checkpoint, ranks
 from leyden.errors import LeydenError, require
 from leyden.protocols import Streams
 from leyden.training import clock
+from leyden.training.batch_statistics import SharedBatchStatistics
 from leyden.training.checkpoint_io import AtomicCheckpointIO
 from leyden.training.cluster import Started
 from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
@@ -39,6 +40,7 @@ class Trainer(pl.Trainer):
             tensor cores, and 32-true elsewhere.
         num_sanity_val_steps: Validation batches to try before training.
         enable_model_summary: Print a table of the layers.
+        sync_batchnorm: Take batch norm's statistics over all ranks' batches, on GPUs or CPUs.
     """
 
     callbacks: list[pl.Callback]
@@ -53,6 +55,7 @@ class Trainer(pl.Trainer):
         precision: _PRECISION_INPUT | None = None,
         num_sanity_val_steps: int | None = 1,
         enable_model_summary: bool | None = False,
+        sync_batchnorm: bool = False,
         **kwargs: Any,
     ) -> None:
         started = Started.detect()
@@ -83,6 +86,7 @@ class Trainer(pl.Trainer):
         self._logger_connector = logging
         self._signal_connector = self.signals = Signals(self)
         self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers()]
+        self.callbacks[:0] = [SharedBatchStatistics()] if sync_batchnorm else []
         self._adapt_strategy()
         # Lightning refuses its own two settings under manual optimisation, so `fit` hides them.
         self.batches_per_update = self.accumulate_grad_batches

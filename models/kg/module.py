@@ -86,7 +86,7 @@ class LinkPredictor(pl.LightningModule):
 
     def __init__(
         self,
-        vocabs: dict[str, Any],
+        vocabs: settings.Vocabs,
         *,
         encoder: Encoder = "edges",
         attention: Attention = "bilinear",

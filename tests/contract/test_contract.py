@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -35,6 +35,7 @@ TASKS = {
         harness.TINY_UNSUPERVISED, harness.SMALL_UNSUPERVISED, "val/bleu", 10, LINES, most_ranks=2
     ),
     "kg": Task(harness.TINY_KG, harness.SMALL_KG, "val/mrr", 0.3, QUERIES),
+    "image": Task(harness.TINY_IMAGE, harness.SMALL_IMAGE, "val/top1", 0.8, ""),
 }
 WATCHED = [*FAULTS, "--trainer.callbacks+=tests.plugins.Witness"]
 SHARDED = "--trainer.strategy=sharded"
@@ -42,8 +43,11 @@ slow = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", params=TASKS)
-def task(request):
-    return TASKS[request.param]
+def task(request, tmp_path_factory):
+    if request.param != "image":
+        return TASKS[request.param]
+    paths = sorted(harness.write_pictures(tmp_path_factory.mktemp("pictures"), 1).glob("*/*"))
+    return replace(TASKS["image"], inputs="".join(f"{path}\n" for path in paths))
 
 
 @pytest.fixture(scope="module")

@@ -42,7 +42,14 @@ def test_a_class_has_help():
 
 @pytest.mark.parametrize("recipe", usage.recipes())
 def test_each_recipe_runs_on_the_users_own_data(recipe):
-    own = ["--data.root=data", "--trainer.max_steps=2", "--model.dim=16"]
+    own = ["--data.root=data", "--trainer.max_steps=2"]
+    if recipe.startswith("image"):
+        harness.write_pictures("data", classes=("mine", "yours"))
+        own += ["--data.size=32", "--data.num_workers=0", "--model.pretrained=false"]
+        run("fit", "--config", recipe, *own, "--run_dir=run").succeeded()
+        assert leyden.load("run/checkpoints/best.ckpt").classes == ["mine", "yours"]
+        return
+    own += ["--model.dim=16"]
     if recipe.startswith("kg"):
         role, path = "train", harness.write_graph("data/train.tsv")
     else:

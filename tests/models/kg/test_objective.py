@@ -72,7 +72,9 @@ def moved(batches, sparse, per_tensor=False, **options):
     ).train()
     before = [weights.detach().clone() for weights in model.parameters()]
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = Trainer(max_steps=len(batches), precision="64-true", limit_val_batches=0, **quiet, **options)
+    trainer = Trainer(
+        max_steps=len(batches), precision="64-true", limit_val_batches=0, **quiet, **options
+    )
     with mock.patch.object(OptimizerSpec, "takes_sparse_gradients", sparse):
         trainer.fit(model, DataLoader(batches, batch_size=None))
     assert model.network.entities.sparse == sparse

@@ -107,3 +107,12 @@ def test_weights_are_not_read_under_another_meaning(completer, setting):
     option = f"--model.{setting.partition('=')[0]}"
     run("test", "--ckpt_path", completer, f"--model.{setting}").refused(option)
     run("fit", "--init_from", completer, f"--model.{setting}").refused(option)
+
+
+@pytest.mark.parametrize("relation", ["null", "[a, b]", "x: y"])
+def test_names_that_look_like_yaml_stay_names(relation):
+    Path("graph.tsv").write_text("".join(f"- {n % 7}\t{relation}\t- {n % 5}\n" for n in range(30)))
+    run("fit", *TINY_KG, "--data.root=graph.tsv", "--run_dir=run").succeeded()
+    query = f"- 1\t{relation}\t?"
+    assert len(leyden.load(BEST).predict([query])[0]["answers"]) == 7
+    assert '"entity": "- 3"' in run("predict", "--ckpt_path", BEST, stdin=query).succeeded().out

@@ -1,0 +1,27 @@
+# A wider whitened network on CIFAR-10, in under an hour on 2 cores.
+seed_everything: 0
+model:
+  class_path: leyden.models.image.ImageClassifier
+  init_args:
+    network: whitened
+    widths: [32, 128, 256]
+    optimizer: muon,momentum=0.6,steps=3,normalise=true
+    lr: 0.03
+    filter_lr: 0.12
+    head_lr: 0.0008
+    warmup: 3%
+    label_smoothing: 0.2
+    flip_average: true
+data:
+  class_path: leyden.datamodules.image.ImageData
+  init_args:
+    dataset: cifar10
+    batch_size: 256
+    augment:
+      shift: 2
+      flip: 0.5
+      alternate_flips: true
+trainer:
+  max_epochs: 13
+checkpoint:
+  monitor: val/top1

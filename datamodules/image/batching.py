@@ -1,0 +1,69 @@
+"""Batches of pictures: shuffled and augmented for training, and in order for scoring."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leyden import pictures
+from leyden.datamodules.image.augmentation import Augmentation
+from leyden.datamodules.image.store import Store
+from leyden.datamodules.stream import ShuffledRows
+from leyden.picture_batches import Pictures, ScoredPictures
+from leyden.seeding import derive_seed
+
+
+class TrainingPictures:
+    """Full batches only: the few pictures that are left over differ from epoch to epoch."""
+
+    def __init__(
+        self,
+        store: Store,
+        labels: Tensor,
+        augment: Augmentation,
+        *,
+        classes: int,
+        size: int,
+        batch_size: int,
+        seed: int,
+    ) -> None:
+        self.store, self.labels, self.augment = store, labels, augment
+        self.classes, self.size = classes, size
+        self.per_epoch = max(1, len(store) // batch_size)
+        self._rows = ShuffledRows(np.arange(len(store)), batch_size=batch_size, seed=seed)
+        self._aspects = torch.tensor([each.aspect for each in store.surveys])
+        random = np.random.default_rng(derive_seed(seed, "flips"))
+        self._first_turn = torch.from_numpy(random.integers(2, size=len(store)))
+
+    def __getitem__(self, number: int) -> Pictures:
+        epoch, index = divmod(number, self.per_epoch)
+        (rows,) = self._rows[epoch * self._rows.per_epoch + index]
+        turn = self._first_turn[rows] == epoch % 2
+        pixels = self.augment.changed(self.store.pixels(rows), self._aspects[rows], turn, self.size)
+        return self.augment.mixed(pixels, self.labels[rows], self.classes)
+
+
+class ScoringBatches(Sequence[ScoredPictures]):
+    """Every picture once, in order."""
+
+    def __init__(self, store: Store, labels: Tensor, batch_size: int) -> None:
+        self.store, self.labels, self.batch_size = store, labels, batch_size
+
+    def __len__(self) -> int:
+        return -(-len(self.store) // self.batch_size)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        return self._batch(index)
+
+    def empty(self) -> ScoredPictures:
+        return self._batch(len(self))
+
+    def _batch(self, number: int) -> ScoredPictures:
+        place = slice(number * self.batch_size, (number + 1) * self.batch_size)
+        rows = range(len(self.store))[place]
+        names = [pictures.shown(self.store.listing.path(row)) for row in rows]
+        return ScoredPictures(self.store.pixels(rows), self.labels[place], names, number)

@@ -1,0 +1,36 @@
+"""What there is to say about a set of pictures."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from leyden.datamodules.image.store import Store
+
+_MOST_NAMED = 5
+
+
+def rows(stores: Mapping[str, Store]) -> list[dict[str, str | int]]:
+    """Return each split's sizes."""
+    found: list[dict[str, str | int]] = []
+    for split, store in stores.items():
+        counts = Counter(store.listing.labels).values()
+        sizes = {"classes": len(counts), "smallest class": min(counts), "largest": max(counts)}
+        kept = "in memory" if store.path else "streamed"
+        found.append({"split": split, "pictures": len(store), **sizes, "pixels": kept})
+    return found
+
+
+def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
+    """Say what was skipped, which classes go unscored, and what leaks."""
+    found = list(dict.fromkeys(note for store in stores.values() for note in store.listing.notes))
+    trained = {each.digest for each in stores["train"].surveys} if "train" in stores else set()
+    for split, store in stores.items():
+        if store.faults:
+            first = " ".join(store.faults[:_MOST_NAMED])
+            found.append(f"Unreadable {split} pictures skipped: {len(store.faults):,}. {first}")
+        present = set(store.listing.labels)
+        if absent := [name for name in classes if name not in present]:
+            names = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
+            found.append(f"Classes with no {split} picture: {len(absent):,} ({names}).")
+        if split != "train" and (count := sum(x.digest in trained for x in store.surveys)):
+            found.append(f"{count:,} of the {split} pictures are copies of training ones.")
+    return found

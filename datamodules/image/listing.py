@@ -1,0 +1,55 @@
+"""A split's pictures and their labels, before any has been decoded."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from leyden import pictures
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Pictures in files of their own, or in the rows of an array.
+
+    Attributes:
+        source: The folder or file that lists them.
+        names: Each one's path from `folder`, or its place in a CIFAR file.
+        pixels: [pictures, height, width, 3] bytes, if they have no files.
+        notes: What was passed over.
+    """
+
+    source: Path
+    folder: Path
+    names: list[str]
+    labels: list[str]
+    pixels: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def path(self, row: int) -> Path:
+        return self.folder / self.names[row]
+
+    def checksum(self, contents: list[str] | None = None) -> str:
+        """Return a SHA-256 of the labels, with the pictures' digests or else their names."""
+        return hashlib.sha256(
+            json.dumps([contents or self.names, self.labels]).encode()
+        ).hexdigest()
+
+    def only(self, rows: Sequence[int]) -> "Listing":
+        if len(rows) == len(self):
+            return self
+        names, labels = ([column[row] for row in rows] for column in (self.names, self.labels))
+        pixels = None if self.pixels is None else self.pixels[list(rows)]
+        return replace(self, names=names, labels=labels, pixels=pixels)
+
+
+def class_name(text: str) -> str:
+    """Return a label in one form: macOS decomposes the accents in a folder's name."""
+    return unicodedata.normalize("NFC", pictures.shown(text))

@@ -1,0 +1,234 @@
+"""The data of image classification."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from leyden import pictures, settings
+from leyden.datamodules.base import DataModule, EvaluationSet, Split
+from leyden.datamodules.image import findings
+from leyden.datamodules.image.augmentation import Augmentation
+from leyden.datamodules.image.batching import ScoringBatches, TrainingPictures
+from leyden.datamodules.image.choosing import Choosing
+from leyden.datamodules.image.listing import Listing
+from leyden.datamodules.image.locations import Dataset, Locations
+from leyden.datamodules.image.store import Store
+from leyden.errors import UserError, require, suggestion
+from leyden.picture_batches import class_names
+from leyden.pictures import MAX_PIXELS, Framing
+from leyden.protocols import Findings
+from leyden.text import STANDARD_STREAM
+
+log = logging.getLogger(__name__)
+_PICTURES_FOR_MOMENTS = 256
+
+
+class ImageData(DataModule):
+    """Pictures with a class each.
+
+    `root` holds train, val and test, as folders of class folders or as CSV files of paths and
+    labels; or class folders alone; or one CSV file; or CIFAR's official files.
+
+    Args:
+        dataset: A named data set, used unless `root` or `train_file` is given.
+        train_file: The training pictures: a CSV file, or a folder of class folders.
+        val_file: The validation pictures, likewise.
+        test_file: The test pictures, likewise.
+        size: The side of the square that the network sees, in pixels.
+        crop: That square's share of a picture's shorter side; null squashes the whole picture.
+        augment: Random changes to training pictures.
+        max_per_class: Train on a seeded choice of at most this many pictures of each class.
+        skip_unreadable: Skip and count the files that cannot be read, which are otherwise errors.
+        max_pixels: Refuse a larger picture.
+        max_memory_mb: Keep a split decoded if it is no larger; otherwise decode it for each batch.
+        batch_size: Pictures in a training batch, on each device.
+        eval_batch_size: Pictures that are scored in one step.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset | None = None,
+        train_file: Path | None = None,
+        val_file: Path | None = None,
+        test_file: Path | None = None,
+        size: int = 32,
+        crop: float | None = 1.0,
+        augment: Augmentation = Augmentation(),
+        max_per_class: int | None = None,
+        skip_unreadable: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        max_memory_mb: int = 1024,
+        batch_size: int = 128,
+        eval_batch_size: int = 100,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(batch_size >= 1, "--data.batch_size must be at least 1.")
+        require(eval_batch_size >= 1, "--data.eval_batch_size must be at least 1.")
+        require(max_memory_mb >= 0, "--data.max_memory_mb must not be negative.")
+        require(
+            max_per_class is None or max_per_class >= 1, "--data.max_per_class must be above 0."
+        )
+        named = {"train": train_file, "val": val_file, "test": test_file}
+        paths = {split: Path(x).expanduser() if x else None for split, x in named.items()}
+        self.locations = Locations(dataset, self.root, paths, self.reader)
+        self.framing = Framing(size, crop, max_pixels)
+        self.augment = settings.group(Augmentation, augment)
+        self.augment.check(size)
+        self.choosing = Choosing(
+            self.val_fraction, self.max_held_out, max_per_class, self.split_seed
+        )
+        self.skip_unreadable, self.max_memory_mb = skip_unreadable, max_memory_mb
+        self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
+        self._stores: dict[str, Store | None] = {}
+        self._said: set[str] = set()
+
+    @property
+    def vocabs(self) -> dict[str, Any]:
+        return super().vocabs
+
+    @vocabs.setter
+    def vocabs(self, vocabs: dict[str, Any]) -> None:
+        """Take a checkpoint's classes. The size of the pictures is still this module's to set."""
+        self._vocabs = {**vocabs, "framing": str(self.framing)}
+
+    def learn_vocabs(self) -> dict[str, Any]:
+        store = self.store("train")
+        classes = sorted(set(store.listing.labels), key=_natural_order)
+        require(
+            len(classes) > 1,
+            f"{store.listing.source} has one class, {classes[0]!r}. Is --data.root one level too "
+            "high or too low?",
+        )
+        return {
+            "classes": json.dumps(classes),
+            "framing": str(self.framing),
+            "patch_moments": _patch_moments(store),
+        }
+
+    def store(self, split: str) -> Store:
+        """Return a split's pictures, which must exist."""
+        if (store := self._optional_store(split)) is None:
+            raise UserError(self.locations.missing(split))
+        return store
+
+    def train_batches(self, seed: int) -> TrainingPictures:
+        return TrainingPictures(
+            self.store("train"),
+            self._labels("train"),
+            self.augment,
+            classes=len(class_names(self.vocabs)),
+            size=self.framing.size,
+            batch_size=self.batch_size,
+            seed=seed,
+        )
+
+    def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
+        batches = ScoringBatches(self.store(split), self._labels(split), self.eval_batch_size)
+        return [EvaluationSet(batches, batches.empty())]
+
+    def setup(self, stage: str) -> None:
+        splits = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}.get(stage, ())
+        for note in self._notes({split: self.store(split) for split in splits}):
+            if note not in self._said:
+                self._said.add(note)
+                log.info(note)
+
+    def read_inputs(self, source: str) -> Iterator[Path]:
+        """Yield a picture, a folder's pictures, or those that a text names one a line."""
+        path = Path(source)
+        if source != STANDARD_STREAM and (path.is_dir() or pictures.is_picture(path)):
+            require(path.exists(), f"{path} does not exist; check the path.")
+            yield from pictures.expanded(path)
+            return
+        for line in self.reader.lines(source):
+            if line.strip():
+                yield from pictures.expanded(Path(line))
+
+    def check(self) -> Findings:
+        stores = {x: store for x in ("train", "val", "test") if (store := self._optional_store(x))}
+        for split in stores:
+            self._labels(split)
+        return Findings(findings.rows(stores), self._notes(stores))
+
+    def checksums(self) -> dict[str, str]:
+        """Training never opens a test picture, so only their names and labels are summed."""
+        found = {split: self.store(split).checksum() for split in ("train", "val")}
+        try:
+            test = self.locations.listing("test")
+        except UserError:  # unlabelled test pictures, say; `check` and `test` will tell
+            test = None
+        return found | ({"test, names and labels": test.checksum()} if test else {})
+
+    @cached_property
+    def _given_val(self) -> Listing | None:
+        return self.locations.listing("val")
+
+    @cached_property
+    def _divided(self) -> dict[str, Listing]:
+        whole = self.locations.listing("train")
+        if whole is None:
+            raise UserError(self.locations.missing("train"))
+        train, val = self.choosing.divide(whole.labels, hold_out=self._given_val is None)
+        return {"train": whole.only(train), "val": whole.only(val)}
+
+    def _optional_store(self, split: str) -> Store | None:
+        if split not in self._stores:
+            if split == "test":
+                listing = self.locations.listing(split)
+            else:
+                listing = (self._given_val if split == "val" else None) or self._divided[split]
+            framing = self.augment.framing(self.framing) if split == "train" else self.framing
+            limits = (self.max_memory_mb * 2**20, self.skip_unreadable)
+            self._stores[split] = Store.of(listing, framing, *limits) if listing else None
+        return self._stores[split]
+
+    def _labels(self, split: str) -> Tensor:
+        listing = self.store(split).listing
+        numbers = {name: number for number, name in enumerate(class_names(self.vocabs))}
+        for label in sorted(set(listing.labels) - numbers.keys()):
+            remedy = (
+                "For new classes, give the checkpoint as --model.weights_file, not --init_from."
+                if split == "train"
+                else "Add training pictures of it, or remove it."
+            )
+            raise UserError(
+                f"{listing.source} has the class {label!r}, which the model lacks."
+                f"{suggestion(label, numbers, 0.7)} {remedy}"
+            )
+        return torch.tensor([numbers[label] for label in listing.labels])
+
+    def _notes(self, stores: dict[str, Store]) -> list[str]:
+        notes = findings.notes(stores, class_names(self.vocabs))
+        if "val" in stores and self._given_val is None:
+            count = len(stores["val"])
+            notes.insert(0, f"There are no validation pictures, so {count:,} are held out.")
+        return notes
+
+
+def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    parts = re.findall(r"[0-9]+|[^0-9]+", name)
+    return [
+        (len(x.lstrip("0")), x.lstrip("0")) if x[0] in "0123456789" else (2**31, x) for x in parts
+    ], name
+
+
+def _patch_moments(store: Store) -> Tensor:
+    """Return the mean outer product of [a 2x2 patch's 12 values from 0 to 1, and a 1]."""
+    rows = np.unique(np.linspace(0, len(store) - 1, _PICTURES_FOR_MOMENTS).astype(int))
+    total = torch.zeros(13, 13, dtype=torch.float64)
+    for part in np.array_split(rows, -(-len(rows) // 16)):
+        patches = F.unfold(store.pixels(part).double(), 2).transpose(1, 2).flatten(0, 1)
+        patches = F.pad(patches, (0, 1), value=255)
+        total += patches.T @ patches  # whole numbers, so exact whatever the number of threads
+    return total / total[-1, -1]

@@ -1,0 +1,42 @@
+"""A pass's confusion matrix and scores by class, as tables for a spreadsheet."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from leyden import files
+from leyden.errors import require
+from leyden.models.image import metrics
+from leyden.models.image.evaluation import Scored
+
+_CORNERS = {"confusion.csv": "true \\ predicted", "classes.csv": "class name"}
+
+
+def require_free(folder: Path) -> None:
+    """Refuse to replace files that are not an earlier analysis."""
+    require(not folder.is_file(), f"{folder} is a file; give --model.analysis_dir a folder.")
+    for name, corner in _CORNERS.items():
+        require(
+            not (folder / name).exists()
+            or (folder / name).read_bytes().startswith(corner.encode()),
+            f"{folder / name} exists and is no analysis; choose another folder.",
+        )
+
+
+def write(folder: Path, scored: Scored) -> None:
+    confusion, names = scored.confusion(), list(map(files.spreadsheet_text, scored.classes))
+    _write(folder / "confusion.csv", names, names, confusion.tolist())
+    columns = {"pictures": confusion.sum(1), **metrics.by_class(confusion)}
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    cells = ([("" if math.isnan(x) else round(x, 6)) for x in row] for row in rows)
+    _write(folder / "classes.csv", list(columns), names, cells)
+
+
+def _write(path: Path, header: list[str], names: list[str], rows: Iterable[list[object]]) -> None:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow([_CORNERS[path.name], *header])
+    table.writerows([name, *row] for name, row in zip(names, rows, strict=True))
+    files.write_text(path, text.getvalue())

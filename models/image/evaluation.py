@@ -1,0 +1,111 @@
+"""One pass over a split, joined over the ranks."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from leyden import ranks
+from leyden.errors import LeydenError
+from leyden.models.image import metrics
+from leyden.picture_batches import ScoredPictures
+
+_MISTAKES = 3
+
+
+class BatchScores(NamedTuple):
+    """A batch's place in its split, its tally, and how long it took."""
+
+    number: int
+    sums: list[int]
+    seconds: float
+
+
+class Mistake(NamedTuple):
+    """A picture, the probability that its own class got, and the class that it was taken for."""
+
+    probability: float
+    name: str
+    label: int
+    predicted: int
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a pass found.
+
+    Attributes:
+        pairs: How often each true class was taken for each predicted one.
+        mistakes: The few worst.
+    """
+
+    classes: list[str]
+    batches: list[BatchScores]
+    pairs: Counter[tuple[int, int]]
+    mistakes: list[Mistake]
+
+    def means(self) -> dict[str, float]:
+        return metrics.means([sum(x) for x in zip(*(b.sums for b in self.batches), strict=True)])
+
+    def confusion(self) -> Tensor:
+        """Return [true, predicted] counts."""
+        counts = torch.zeros(len(self.classes), len(self.classes), dtype=torch.long)
+        for pair, count in self.pairs.items():
+            counts[pair] = count
+        return counts
+
+    def by_class(self) -> dict[str, float]:
+        """Return the scores of the classes that have a picture."""
+        confusion = self.confusion()
+        present = confusion.sum(1).nonzero()[:, 0].tolist()
+        return {
+            f"{metric}/class/{self.classes[each]}": float(values[each].nan_to_num())
+            for metric, values in metrics.by_class(confusion).items()
+            for each in present
+        }
+
+    def samples(self) -> list[dict[str, str]]:
+        return [
+            {
+                "mistake": each.name,
+                "label": f"{self.classes[each.label]} (probability {each.probability:.3f})",
+                "prediction": self.classes[each.predicted],
+            }
+            for each in self.mistakes
+        ]
+
+
+class Evaluation:
+    """Gathers what this rank scores."""
+
+    def __init__(self, classes: list[str]) -> None:
+        self._mine = Scored(classes, [], Counter(), [])
+        self._finite, self._mark = True, time.perf_counter()
+
+    def add(self, batch: ScoredPictures, scores: Tensor) -> None:
+        mine, labels = self._mine, batch.labels
+        self._finite &= bool(scores.isfinite().all())
+        sums = metrics.tally(scores, labels).tolist()
+        own = scores.softmax(1).gather(1, labels[:, None])[:, 0]
+        columns = (own.tolist(), batch.names, labels.tolist(), scores.argmax(1).tolist())
+        cases = [Mistake(*row) for row in zip(*columns, strict=True)]
+        mine.pairs.update((case.label, case.predicted) for case in cases)
+        wrong = [case for case in cases if case.label != case.predicted]
+        mine.mistakes[:] = sorted([*mine.mistakes, *wrong])[:_MISTAKES]
+        before, self._mark = self._mark, time.perf_counter()
+        mine.batches.append(BatchScores(batch.number, sums, self._mark - before))
+
+    def finish(self) -> Scored:
+        """Join the ranks' shares. Every rank must call it."""
+        if not all(ranks.gather(self._finite)):
+            raise LeydenError("Some scores are not finite, so no class can be chosen.")
+        shares = ranks.gather(self._mine)
+        return Scored(
+            self._mine.classes,
+            sorted(batch for share in shares for batch in share.batches),
+            sum((share.pairs for share in shares), Counter()),
+            sorted(each for share in shares for each in share.mistakes)[:_MISTAKES],
+        )

@@ -1,0 +1,67 @@
+"""A classifier as an ONNX model, with its classes and the way to prepare its input."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from leyden import files
+from leyden.errors import require
+from leyden.models.image.network import Network
+from leyden.pictures import Framing
+
+FORMATS = ("onnx",)
+
+
+class _Served(nn.Module):
+    def __init__(self, network: Network, mirror: bool) -> None:
+        super().__init__()
+        self.network, self.mirror = network, mirror
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network.averaged(pixels.permute(0, 3, 1, 2), self.mirror).softmax(1)
+
+
+def write_onnx(
+    folder: Path, network: Network, framing: Framing, classes: list[str], mirror: bool
+) -> None:
+    """Write model.onnx, from RGB bytes to probabilities, and model.json, which it also holds."""
+    require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install ".[onnx]".')
+    size, device = framing.size, network.mean.device
+    example = torch.zeros((2, size, size, 3), dtype=torch.uint8, device=device)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            _Served(network, mirror).eval(),
+            (example,),
+            input_names=["pixels"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: torch.export.Dim("pictures")},),
+            verbose=False,
+        )
+    assert program is not None
+    about = {
+        "classes": classes,
+        "input": {"name": "pixels", "type": "uint8", "shape": ["pictures", size, size, 3]},
+        "output": {"name": "probabilities", "shape": ["pictures", len(classes)]},
+        "preprocessing": {
+            "colour": "sRGB, turned upright by its EXIF data, over white where transparent",
+            "centre_crop_of_shorter_side": framing.crop,
+            "resize": [size, size],
+            "filter": "Pillow's antialiased BILINEAR, with the crop as its box",
+        },
+        "within_the_model": {
+            "mean": network.mean.tolist(),
+            "std": network.std.tolist(),
+            "flip_average": mirror,
+        },
+    }
+    program.model.metadata_props.update({name: json.dumps(x) for name, x in about.items()})
+    for node in program.model.graph.all_nodes():  # these name the exporter's own files
+        node.metadata_props.clear()
+    program.save(folder / "model.onnx")
+    files.write_text(folder / "model.json", json.dumps(about, indent=2, ensure_ascii=False) + "\n")

@@ -1,0 +1,294 @@
+"""The image classification task."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+from torch.optim import Optimizer
+
+from leyden import pictures, ranks, settings
+from leyden.errors import require
+from leyden.models.image import analysis, exporting, metrics, rates, surgery
+from leyden.models.image.evaluation import Evaluation, Scored
+from leyden.models.image.history import History
+from leyden.models.image.network import Design, Init, Network
+from leyden.models.image.predicting import Picture, Predicting
+from leyden.models.image.starting import Start
+from leyden.picture_batches import Pictures, ScoredPictures, class_names
+from leyden.pictures import Framing
+from leyden.schedule import Decay
+from leyden.training import clock, sharding
+from leyden.training.optimizers import OptimizerSpec
+from leyden.training.updates import ManualUpdates
+
+
+class ImageClassifier(pl.LightningModule):
+    """Gives a picture one of some classes, with a network that is new or pretrained.
+
+    Args:
+        vocabs: The classes, the pictures' framing and their statistics, from the datamodule.
+        network: whitened; cifar_resnet20, or another of 6n + 2 layers; any of timm's, such as
+            resnet18.a1_in1k; or any of torchvision's, such as torchvision/resnet50.
+        pretrained: Start from the network's published weights, under a new head.
+        weights_file: Start from these instead: safetensors, a state dict or a Leyden checkpoint.
+        small_stem: Replace the first convolution by a 3x3 one of stride 1, and drop its pooling.
+        freeze: Layers that do not train, by name; `body` is all but the head.
+        init: How new weights are drawn: the network's own way, or Xavier-uniform.
+        widths: The channels of each block of the whitened network.
+        depth: Convolutions in each of those blocks.
+        mean: Of red, green and blue, from 0 to 1. By default, what the weights were trained
+            with, or else the training pictures'.
+        std: Their standard deviations, likewise.
+        channels_last: Keep the channels last in memory, which is usually faster.
+        label_smoothing: The share of each target that is spread over all classes.
+        optimizer: A name and its settings, such as `sgd,momentum=0.9`.
+        lr: The peak learning rate.
+        filter_lr: Another for hidden convolutions and matrices, which are what muon works on.
+        head_lr: Another for the head.
+        scale_lr: Multiply the rates by the number of batches that are trained on at once.
+        warmup: Length of their linear rise: in steps, a share like `5%`, or like `5 epochs`.
+        lr_decay: How they fall after that.
+        milestones: Points, written like `warmup`, at each of which they drop.
+        milestone_factor: What a drop multiplies them by.
+        flip_average: In scoring and prediction, average each picture with its mirror image.
+        top_k: Classes that `predict` gives for a picture.
+        per_class: Also log each class's precision, recall and F1.
+        analysis_dir: `validate` and `test` write confusion.csv and classes.csv there.
+    """
+
+    def __init__(
+        self,
+        vocabs: settings.Vocabs,
+        *,
+        network: str = "whitened",
+        pretrained: bool = False,
+        weights_file: Path | None = None,
+        small_stem: bool = False,
+        freeze: str | tuple[str, ...] = (),
+        init: Init = "own",
+        widths: tuple[int, ...] = (32, 64, 128),
+        depth: int = 2,
+        mean: tuple[float, float, float] | None = None,
+        std: tuple[float, float, float] | None = None,
+        channels_last: bool = True,
+        label_smoothing: float = 0.0,
+        optimizer: str = "adamw",
+        lr: float = 0.001,
+        filter_lr: float | None = None,
+        head_lr: float | None = None,
+        scale_lr: bool = False,
+        warmup: int | str = "5%",
+        lr_decay: Decay = "linear",
+        milestones: tuple[int | str, ...] = (),
+        milestone_factor: float = 0.1,
+        flip_average: bool = False,
+        top_k: int = 5,
+        per_class: bool = False,
+        analysis_dir: Path | None = None,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        settings.make_plain(self.hparams)
+        _check_ranges(self.hparams)
+        self.classes, self.framing = class_names(vocabs), Framing.parse(vocabs["framing"])
+        design = Design(
+            name=network,
+            classes=len(self.classes),
+            size=self.framing.size,
+            patch_moments=vocabs["patch_moments"],
+            widths=widths,
+            depth=depth,
+            small_stem=small_stem,
+            init=init,
+            freeze=tuple(freeze.split(",")) if isinstance(freeze, str) else freeze,
+            mean=mean,
+            std=std,
+            channels_last=channels_last,
+            borrowed=pretrained or weights_file is not None,
+        )
+        self.network = Network(design)
+        file = None if weights_file is None else Path(weights_file).expanduser()
+        self._start = Start(self.network, design, file) if design.borrowed else None
+
+        self.automatic_optimization = False
+        self.label_smoothing = label_smoothing
+        self.spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
+        self.plan = rates.Plan(warmup, lr_decay, milestones, milestone_factor)
+        self.updates, self.history = ManualUpdates(), History()
+
+        self.flip_average, self.top_k = flip_average, top_k
+        self._evaluation = Evaluation(self.classes)
+        self._scored: Scored | None = None
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Score [pictures, 3, size, size] values from 0 to 255: [pictures, classes]."""
+        return self.network(pixels)
+
+    def configure_model(self) -> None:
+        sharding.shard(self, self.network, list(surgery.blocks_of(self.network.layers)))
+
+    def configure_optimizers(self) -> Optimizer:
+        given = (self.hparams["head_lr"], self.hparams["filter_lr"])
+        return self.spec.build_groups(rates.groups(self.network.layers, *given))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["history"] = self.history.state()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._start = None
+        for name in ("network", "mean", "std"):  # what the weights' sizes need not give away
+            saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
+            needed = f"The checkpoint's weights need --model.{name} {saved or 'null'}."
+            require(saved == self.hparams[name], needed)
+        if self._trainer is not None and self.trainer.state.fn == "fit":  # not in fine-tuning
+            self.history.restore(checkpoint["history"])
+
+    def on_fit_start(self) -> None:
+        if self._start is not None:
+            weights = {f"network.{name}": x for name, x in self._start.weights().items()}
+            self.trainer.strategy.load_model_state_dict({"state_dict": weights}, strict=False)
+            self._start = None
+
+    def on_train_start(self) -> None:
+        scale = self.trainer.world_size if self.hparams["scale_lr"] else 1
+        self.updates.rate = self.plan.schedule(self._per_epoch(), scale)
+        self.history.restart_clock()
+
+    def training_step(self, batch: Pictures) -> dict[str, Any]:
+        window, trainer = self.updates.window(self, batch), self.trainer
+        total, tallies = sum(len(each.labels) for each in window), []
+
+        def loss(each: Pictures) -> Tensor:
+            scores = self.network(each.pixels)
+            targets = each.labels if each.mixture is None else each.mixture
+            losses = self._losses(scores, targets)
+            tallies.append(metrics.tally(scores.detach(), each.labels, losses.detach()))
+            return losses.sum() / total
+
+        result: dict[str, Any] = {"counts": {"samples": len(batch.labels)}, "means": {}}
+        if window:
+            result["loss"] = self.updates.step(self, [partial(loss, each) for each in window])
+            self.history.add_tally(tally := torch.stack(tallies).sum(0))
+            result["means"] = {"top1": tally[2] / total, "top5": tally[3] / total}
+        step, last = clock.current_step(trainer) + 1, clock.ends_run(trainer)
+        times = self.history.end_step(step, self._per_epoch(), last)
+        result["means"] |= {name: torch.tensor(seconds) for name, seconds in times.items()}
+        if "epoch_seconds" in times or last:
+            self._write_history()
+        return result
+
+    def on_validation_epoch_start(self) -> None:
+        self._evaluation = Evaluation(self.classes)
+        if folder := self._analysis_dir():
+            analysis.require_free(folder)
+
+    def validation_step(self, batch: ScoredPictures) -> None:
+        # A rank that has run short must still call a sharded network, and not all take no picture.
+        blank = batch.pixels.new_zeros(1, *batch.pixels.shape[1:])
+        scores = self.network.averaged(batch.pixels if batch.names else blank, self.flip_average)
+        if batch.names:
+            self._evaluation.add(batch, scores)
+
+    def on_validation_epoch_end(self) -> None:
+        sharding.reshard(self)
+        trainer, scored = self.trainer, self._evaluation.finish()
+        self._scored = scored
+        scores = scored.means() | (scored.by_class() if self.hparams["per_class"] else {})
+        split = "test" if trainer.testing else "val"
+        # Every rank has computed the same scores. A mean of them would be rounded.
+        self.log_dict(
+            {f"{split}/{k}": x for k, x in scores.items()}, sync_dist=True, reduce_fx="max"
+        )
+        if trainer.sanity_checking:
+            return
+        if (folder := self._analysis_dir()) and trainer.is_global_zero:
+            analysis.write(folder, scored)
+        if trainer.state.fn == "fit":
+            self.history.add_validation(trainer.global_step, self._per_epoch(), scored)
+            self._write_history()
+            self.history.restart_clock()
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: ScoredPictures) -> None:
+        self.validation_step(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self.on_validation_epoch_end()
+
+    def score_protocol(self) -> dict[str, str]:
+        """Return how many pictures the last pass scored, and how it saw them."""
+        count, size = self._scored.pairs.total() if self._scored else 0, self.framing.size
+        views = "averaged with their mirror images" if self.flip_average else "one view of each"
+        return {
+            "pictures": f"{count:,} of {size}x{size} pixels, {views}; {len(self.classes)} classes"
+        }
+
+    def sample_outputs(self) -> list[dict[str, str]]:
+        """Return the last pass's worst mistakes."""
+        return self._scored.samples() if self._scored else []
+
+    def predict_step(self, batch: list[Picture]) -> list[dict[str, Any]]:
+        return self._predicted(batch, max(ranks.gather(len(batch))))
+
+    def predict(self, inputs: Picture | Iterable[Picture]) -> list[dict[str, Any]]:
+        """Classify files, folders of them, or Pillow images.
+
+        Returns:
+            For each picture, its `path`, `label` and `top` classes, or else an `error`.
+        """
+        found: list[Picture] = []
+        for each in [inputs] if isinstance(inputs, str | os.PathLike | Image.Image) else inputs:
+            found += [each] if isinstance(each, Image.Image) else pictures.expanded(Path(each))
+        return self._predicted(found)
+
+    def export_formats(self) -> Sequence[str]:
+        return exporting.FORMATS
+
+    def export(self, folder: Path, format: str) -> None:
+        """Write the model for ONNX Runtime."""
+        exporting.write_onnx(folder, self.network, self.framing, self.classes, self.flip_average)
+
+    def _losses(self, scores: Tensor, targets: Tensor) -> Tensor:
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        return F.cross_entropy(
+            scores, targets, reduction="none", label_smoothing=self.label_smoothing
+        )
+
+    def _predicted(self, inputs: list[Picture], most: int = 0) -> list[dict[str, Any]]:
+        how = (self.framing, self.classes, self.top_k, self.flip_average)
+        was_training = self.training
+        try:
+            with torch.no_grad():
+                return Predicting(self.eval().network, *how).outputs(inputs, most)
+        finally:
+            self.train(was_training)
+
+    def _per_epoch(self) -> int:
+        stream = getattr(self.trainer, "steps_per_epoch", None)
+        return stream or int(min(self.trainer.num_training_batches, 2**62))
+
+    def _analysis_dir(self) -> Path | None:
+        """A run keeps its latest validation's tables in its own folder."""
+        fitting = self.trainer.state.fn == "fit"
+        folder = self.trainer.default_root_dir if fitting else self.hparams["analysis_dir"]
+        return None if folder is None else Path(folder)
+
+    def _write_history(self) -> None:
+        if self.trainer.is_global_zero:
+            self.history.write(Path(self.trainer.default_root_dir))
+
+
+def _check_ranges(given: Any) -> None:
+    require(given["top_k"] >= 1, "--model.top_k must be at least 1.")
+    require(0 <= given["label_smoothing"] < 1, "--model.label_smoothing must be from 0 to below 1.")
+    for name in ("lr", "filter_lr", "head_lr"):
+        require((given[name] or 0) >= 0, f"--model.{name} must not be negative.")

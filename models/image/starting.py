@@ -1,0 +1,102 @@
+"""Published or saved weights to start from, under a new head."""
+
+import logging
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from leyden import checkpoint
+from leyden.errors import UserError, require
+from leyden.models.image import surgery
+from leyden.models.image.network import Design, Network
+from leyden.text import require_file
+
+log = logging.getLogger(__name__)
+_LAYERS = "layers."
+
+
+class Start:
+    """Reads weights only when a new run starts, so that a checkpoint never needs their source.
+
+    Args:
+        network: As it was built, before any strategy has divided it.
+        file: Holds the weights; without it, they are the published ones.
+    """
+
+    def __init__(self, network: Network, design: Design, file: Path | None) -> None:
+        self.design, self.file = design, file
+        require(
+            file or design.source,
+            f"--model.pretrained: no weights are published for {design.name}.",
+        )
+        head = surgery.head_of(network.layers)
+        self._head = tuple(f"{name}." for name, x in network.named_modules() if x in head)
+        self._stem = f"{_LAYERS}{network.new_stem}." if network.new_stem else None
+        self._shapes = {name: x.shape for name, x in network.state_dict().items()}
+
+    def weights(self) -> dict[str, Tensor]:
+        """Return the network's tensors by name, but for those that are to stay new."""
+        found = self._published() if self.file is None else self._saved(self.file)
+        origin = self.file or f"the published {self.design.name}"
+        kept = {}
+        for name, shape in self._shapes.items():
+            fits = name in found and found[name].shape == shape
+            if name.startswith(self._head) or getattr(self.design, name, None) is not None:
+                continue  # the head is new, and a mean or std that is given beats a saved one
+            if fits:
+                kept[name] = found[name]
+            require(
+                fits or self._may_be_new(name),
+                f"The weights of {origin} do not fit {self.design.name}: "
+                f"{name.removeprefix(_LAYERS)} is missing, or has another shape.",
+            )
+        log.info("Starting from the weights of %s, with a new head.", origin)
+        return kept
+
+    def _may_be_new(self, name: str) -> bool:
+        in_stem = self._stem is not None and name.startswith(self._stem)
+        return in_stem or not name.startswith(_LAYERS) or name.endswith("num_batches_tracked")
+
+    def _published(self) -> dict[str, Tensor]:
+        source = self.design.source
+        assert source is not None
+        try:
+            weights = source.published(self.design.classes)
+        except MemoryError:
+            raise
+        except Exception as error:  # each hub's client has errors of its own
+            reason = str(error).partition("\n")[0][:300]
+            raise UserError(
+                f"The weights of {self.design.name} could not be fetched ({reason}). Download them "
+                "elsewhere and give --model.weights_file, or give --model.pretrained false."
+            ) from None
+        return {_LAYERS + name: tensor for name, tensor in weights.items()}
+
+    def _saved(self, path: Path) -> dict[str, Tensor]:
+        require_file(path)
+        try:
+            if path.suffix == ".safetensors" and not zipfile.is_zipfile(path):
+                contents = safetensors.torch.load_file(path)
+            else:
+                contents = torch.load(path, map_location="cpu", weights_only=True)
+        except MemoryError:
+            raise
+        except Exception:  # damage surfaces as almost any kind of error
+            contents = None
+        require(
+            isinstance(contents, Mapping),
+            f"{path} is damaged, or is no state dict, safetensors file or Leyden checkpoint.",
+        )
+        assert contents is not None
+        if checkpoint.RECORD in contents:
+            weights = checkpoint.read(path)["state_dict"]
+            return {name.removeprefix("network."): tensor for name, tensor in weights.items()}
+        return {
+            _LAYERS + str(name).removeprefix("module."): tensor
+            for name, tensor in dict(contents.get("state_dict", contents)).items()
+            if isinstance(tensor, Tensor)
+        }

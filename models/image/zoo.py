@@ -1,0 +1,88 @@
+"""timm's and torchvision's networks, by name."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+import torchvision
+from torch import Tensor, nn
+
+from leyden.errors import UserError
+
+Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
+_TORCHVISION = "torchvision/"
+_WITH_SIDE_HEADS = ("googlenet", "inception_v3")
+
+
+@dataclass(frozen=True)
+class Timm:
+    """Importing timm takes seconds, so only its own networks do."""
+
+    name: str
+    size: int
+
+    def build(self, classes: int, pretrained: bool = False) -> nn.Module:
+        import timm
+
+        sized: dict[str, Any] = {"img_size": self.size} if self._config().fixed_input_size else {}
+        return timm.create_model(self.name, pretrained, num_classes=classes, **sized)
+
+    def published(self, classes: int) -> dict[str, Tensor]:
+        return self.build(classes, pretrained=True).state_dict()
+
+    def normalisation(self) -> Normalisation:
+        return self._config().mean, self._config().std
+
+    def _config(self) -> Any:
+        from timm.models import PretrainedCfg, get_pretrained_cfg
+
+        try:
+            return get_pretrained_cfg(self.name) or PretrainedCfg()
+        except RuntimeError:  # a known network, with a tag that it does not have
+            raise _unknown(self.name) from None
+
+
+@dataclass(frozen=True)
+class Torchvision:
+    name: str
+    size: int
+
+    def build(self, classes: int) -> nn.Module:
+        settings: dict[str, Any] = {"image_size": self.size} if self.name.startswith("vit") else {}
+        if self.name in _WITH_SIDE_HEADS:
+            settings = {"aux_logits": False, "init_weights": True, "transform_input": True}
+        return torchvision.models.get_model(self.name, num_classes=classes, **settings)
+
+    def published(self, classes: int) -> dict[str, Tensor]:
+        weights = torchvision.models.get_model(self.name, weights="DEFAULT").state_dict()
+        return {name: x for name, x in weights.items() if not name.lower().startswith("aux")}
+
+    def normalisation(self) -> Normalisation:
+        steps = torchvision.models.get_model_weights(self.name).DEFAULT.transforms()
+        return tuple(steps.mean), tuple(steps.std)
+
+
+def find(name: str, size: int) -> Timm | Torchvision:
+    """Return the network of a name: timm's, unless it starts with `torchvision/`."""
+    if name in _torchvision_names():
+        return Torchvision(name.removeprefix(_TORCHVISION), size)
+    import timm
+
+    if not timm.is_model(name.removeprefix("timm/")):
+        raise _unknown(name)
+    return Timm(name.removeprefix("timm/"), size)
+
+
+def _torchvision_names() -> list[str]:
+    return [_TORCHVISION + name for name in torchvision.models.list_models(torchvision.models)]
+
+
+def _unknown(name: str) -> UserError:
+    import timm
+
+    names = [*timm.list_models(), *timm.list_pretrained(), *_torchvision_names()]
+    near = difflib.get_close_matches(name, ["whitened", "cifar_resnet20", *names])
+    return UserError(
+        f"--model.network: there is no {name!r}. Name whitened, cifar_resnet20, one of timm's, or "
+        f"one of torchvision's as torchvision/resnet50.{' Near: ' * bool(near)}{', '.join(near)}"
+    )
