@@ -57,5 +57,13 @@ def completer(isolated, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def recogniser(isolated, tmp_path_factory):
+    """The best checkpoint of a small model that has partly learnt the sample's shapes."""
+    folder = tmp_path_factory.mktemp("recogniser")
+    harness.run("fit", *harness.SMALL_IMAGE, "--run_dir", folder).succeeded()
+    return folder / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
 def best(translator):
     return translator / "checkpoints" / "best.ckpt"

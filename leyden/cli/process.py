@@ -22,6 +22,7 @@ _NOISE = (
     ".*FSDP2-wrapped module .* returned a view tensor.*",
     ".*find_unused_parameters=True was specified.*",
     ".*LeafSpec.*",
+    r".*module\(s\) in eval mode at the start of training.*",
     ".*Using `DistributedSampler` with the dataloaders.*",
     ".*You defined a `validation_step` but have no `val_dataloader`.*",
     ".*callbacks used to create the checkpoint need to be provided.*",

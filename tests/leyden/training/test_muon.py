@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from leyden.training.muon import orthogonalised
+from leyden.training.muon import Muon, orthogonalised
 from leyden.training.optimizers import OptimizerSpec
 
 
@@ -38,3 +38,14 @@ def test_matrices_follow_torchs_muon_and_the_rest_adamw_across_a_reload():
     torch.testing.assert_close(ours[2], theirs[2])
     for i in range(2):  # torch's is in bf16
         assert (ours[i] - theirs[i]).norm() < 0.05 * (theirs[i] - start[i]).norm()
+
+
+def test_a_normalised_filter_changes_by_its_rate_along_the_orthogonalised_gradient():
+    torch.manual_seed(0)
+    weight = torch.nn.Parameter(5 * torch.randn(4, 3, 3, 3))
+    start, weight.grad = weight.detach() * 2 / weight.detach().norm(), torch.randn_like(weight)
+    Muon([{"params": [weight], "orthogonal": True}], lr=0.1, steps=8, normalise=True).step()
+    left, _, right = torch.linalg.svd(weight.grad.flatten(1), full_matrices=False)
+    change = (start - weight.detach()).flatten(1) / 0.1
+    assert torch.cosine_similarity(change.flatten(), (left @ right).flatten(), 0) > 0.97
+    assert all(0.65 < size < 1.25 for size in torch.linalg.svdvals(change))
