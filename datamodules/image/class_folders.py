@@ -9,7 +9,11 @@ from leyden.errors import require
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return sorted(x for x in folder.iterdir() if x.is_dir() and not pictures.is_junk(x.name))
+    return [folder / name for name, is_folder in pictures.entries(folder) if is_folder]
+
+
+def holds_pictures(folder: Path) -> bool:
+    return any(map(pictures.is_picture, pictures.files_under(folder)))
 
 
 def read_class_folders(folder: Path) -> Listing:

@@ -1,6 +1,7 @@
 """What there is to say about a set of pictures."""
 
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from leyden.datamodules.image.store import Store
@@ -22,6 +23,8 @@ def rows(stores: Mapping[str, Store]) -> list[dict[str, str | int]]:
 def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
     """Say what was skipped, which classes go unscored, and what leaks."""
     found = list(dict.fromkeys(note for store in stores.values() for note in store.listing.notes))
+    if "train" in stores:
+        found += _look_alikes(classes)[:_MOST_NAMED]
     trained = {each.digest for each in stores["train"].surveys} if "train" in stores else set()
     for split, store in stores.items():
         if store.faults:
@@ -34,3 +37,16 @@ def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
         if split != "train" and (count := sum(x.digest in trained for x in store.surveys)):
             found.append(f"{count:,} of the {split} pictures are copies of training ones.")
     return found
+
+
+def _look_alikes(classes: list[str]) -> list[str]:
+    """A slip in typing a label makes a class of its own."""
+    groups = defaultdict(list)
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").removesuffix(".0")
+        groups[" ".join(plain.split()).rstrip(".")].append(name)
+    return [
+        f"Classes that look alike are kept apart: {', '.join(map(repr, names))}."
+        for names in groups.values()
+        if len(names) > 1
+    ]

@@ -1,17 +1,17 @@
 """Where each split is: named, in a folder, or published."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from leyden import pictures
 from leyden.datamodules.image import cifar
-from leyden.datamodules.image.class_folders import read_class_folders, subfolders
-from leyden.datamodules.image.label_table import SPLIT_NAMES, read_label_table
+from leyden.datamodules.image.class_folders import holds_pictures, read_class_folders, subfolders
+from leyden.datamodules.image.label_table import SPLIT_NAMES, may_list_pictures, read_label_table
 from leyden.datamodules.image.listing import Listing
 from leyden.datamodules.samples import shapes
-from leyden.errors import require
+from leyden.errors import UserError, require
 from leyden.text import TextReader
 
 Dataset = Literal["sample", "cifar10", "cifar100"]
@@ -29,19 +29,27 @@ class Locations:
     root: Path | None
     named: dict[str, Path | None]
     reader: TextReader
+    keep_missing: bool = False
+    _listed: dict[tuple[Path, str], dict[str, Listing]] = field(default_factory=dict, repr=False)
 
     def listing(self, split: str) -> Listing | None:
         """List a split, if there is one."""
         if (path := self.named[split]) is not None:
-            return self._read(path, split)
+            return self._read(path, split)[split]
         root = self._root
         if root is not None and root.is_dir() and (found := cifar.find(root)):
             return None if split == "val" else cifar.read_cifar(*found, split)
-        if self._splits:
-            return self._read(self._splits[split], split) if split in self._splits else None
-        if self._lone is not None and self._lone.is_dir():
-            return read_class_folders(self._lone) if split == "train" else None
-        return self._table.get(split)
+        if split in self._splits:
+            listing = self._read(self._splits[split], split)[split]
+            return replace(listing, notes=[*listing.notes, *self._passed_over])
+        # The training table's split column may name the others.
+        in_root = self._splits.get("train") if self._splits else self._lone
+        for path in filter(None, (in_root, self.named["train"])):
+            if split != "train" and path.is_dir():
+                continue
+            if split in (listed := self._read(path, "train")):
+                return listed[split]
+        return None
 
     def missing(self, split: str) -> str:
         """Say that a split is missing, and where it could go."""
@@ -50,10 +58,21 @@ class Locations:
             return f"There are no {split} pictures. Give --data.root, or {option}."
         return f"{self.root} has no {split} folder or {split}.csv. Add one, or give {option}."
 
-    def _read(self, path: Path, split: str) -> Listing:
+    def _read(self, path: Path, split: str) -> dict[str, Listing]:
         if path.is_dir():
-            return read_class_folders(path)
-        return read_label_table(path, self.reader, split)[split]
+            return {split: read_class_folders(path)}
+        if (path, split) not in self._listed:
+            self._listed[path, split] = self._read_table(path, split)
+        return self._listed[path, split]
+
+    def _read_table(self, path: Path, split: str) -> dict[str, Listing]:
+        try:
+            return read_label_table(path, self.reader, split, self.keep_missing)
+        except UserError as error:
+            if path.parent == self.root and len(subfolders(path.parent)) > 1:
+                hint = f"If the folders give the classes, move {path.name} out of {self.root}."
+                raise UserError(f"{error} {hint}") from None
+            raise
 
     @cached_property
     def _root(self) -> Path | None:
@@ -65,50 +84,69 @@ class Locations:
         return shapes.folder() if self.dataset == "sample" else cifar.published(self.dataset)
 
     @cached_property
+    def _folders(self) -> list[Path]:
+        return subfolders(self._root) if self._root is not None and self._root.is_dir() else []
+
+    @cached_property
+    def _tables(self) -> list[Path]:
+        """The root's tables, less those that are plainly about something else."""
+        if self._root is None or not self._root.is_dir():
+            return []
+        names = (name for name, is_folder in pictures.entries(self._root) if not is_folder)
+        tables = [self._root / name for name in names if name.lower().endswith(_TABLE_ENDINGS)]
+        likely = [x for x in tables if _split_of(x) or may_list_pictures(x, self.reader)]
+        return likely if likely or len(self._folders) > 1 else tables
+
+    @cached_property
     def _splits(self) -> dict[str, Path]:
         """A table beats a folder of its name, which then only holds the table's pictures."""
-        if self._root is None or not self._root.is_dir():
-            return {}
+        folders = [x for x in self._folders if _split_of(x)]
+        tables = [x for x in self._tables if _split_of(x)]
+        others = [x for x in self._folders if x not in folders]
+        if not tables and not any(map(subfolders, folders)) and (others or self._tables):
+            return {}  # among other folders, one named `train` may well be pictures of trains
+        if not tables and [*map(_split_of, folders)] == ["train"] and self.named["train"] is None:
+            beside = next(filter(holds_pictures, others), None)
+            require(
+                beside is None,
+                f"{folders[0]} may be the training split, or a class beside {beside}. For the "
+                f"first, give --data.root {folders[0]}; for the second, --data.train_file "
+                f"{self._root}.",
+            )
         found: dict[str, Path] = {}
-        folders = [(x.name.lower(), x) for x in subfolders(self._root)]
-        tables = _tables(self._root)
         for group in (folders, tables):
             for split in ("train", "val", "test"):
-                paths = [path for stem, path in group if SPLIT_NAMES.get(stem) == split]
+                paths = [path for path in group if _split_of(path) == split]
                 require(
-                    len(paths) <= 1,
+                    len(paths) <= 1 or self.named[split] is not None,
                     f"{self._root} has both {' and '.join(x.name for x in paths)}. Remove one, "
                     f"or choose with --data.{split}_file.",
                 )
-                found |= dict.fromkeys([split], paths[0]) if paths else {}
-        # Among other folders, one named `train` may well be pictures of trains.
-        others = [path.name for stem, path in folders if stem not in SPLIT_NAMES]
-        flat = all(path.is_dir() and not subfolders(path) for path in found.values())
-        return {} if flat and (others or len(tables) == 1) else found
+                found |= {split: paths[0]} if paths else {}
+        return found
+
+    @cached_property
+    def _passed_over(self) -> list[str]:
+        """A note of what lies beside folders of splits: a split by another name, perhaps."""
+        unused = [x.name for x in (*self._folders, *self._tables) if not _split_of(x)]
+        if not unused or not all(path.is_dir() for path in self._splits.values()):
+            return []
+        return [f"Passed over in {self._root}, as no split's name: {', '.join(unused)}."]
 
     @cached_property
     def _lone(self) -> Path | None:
         """Class folders, or the one table, in a root that has no splits."""
-        root = self._root
-        if root is None or not root.is_dir():
-            return root
-        tables = [path for _, path in _tables(root)]
         require(
-            len(tables) <= 1 or len(subfolders(root)) > 1,
-            f"{root} has several tables; give --data.root the one that lists the pictures.",
+            len(self._tables) <= 1,
+            f"{self._root} has several tables ({', '.join(x.name for x in self._tables[:5])}). "
+            "Give --data.root the one that lists the pictures, or move them all out to take the "
+            "classes from the folders.",
         )
-        return tables[0] if len(tables) == 1 else root
-
-    @cached_property
-    def _table(self) -> dict[str, Listing]:
-        return {} if self._lone is None else read_label_table(self._lone, self.reader, None)
+        return self._tables[0] if self._tables else self._root
 
 
-def _tables(folder: Path) -> list[tuple[str, Path]]:
-    """Return the folder's tables, each with its name less the ending."""
-    return [
-        (path.name.lower().removesuffix(ending), path)
-        for path in sorted(folder.iterdir())
-        for ending in _TABLE_ENDINGS
-        if path.name.lower().endswith(ending) and not pictures.is_junk(path.name)
-    ]
+def _split_of(path: Path) -> str | None:
+    """Return the split that a folder or table is named for."""
+    name = path.name.lower()
+    ending = next((each for each in _TABLE_ENDINGS if name.endswith(each)), "")
+    return SPLIT_NAMES.get(name.removesuffix(ending))

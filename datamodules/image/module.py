@@ -30,6 +30,8 @@ from leyden.text import STANDARD_STREAM
 
 log = logging.getLogger(__name__)
 _PICTURES_FOR_MOMENTS = 256
+# These would be taken for lists of paths, and refused for their encoding.
+_OTHER_PICTURES = (".heic", ".heif", ".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
 
 
 class ImageData(DataModule):
@@ -81,7 +83,7 @@ class ImageData(DataModule):
         )
         named = {"train": train_file, "val": val_file, "test": test_file}
         paths = {split: Path(x).expanduser() if x else None for split, x in named.items()}
-        self.locations = Locations(dataset, self.root, paths, self.reader)
+        self.locations = Locations(dataset, self.root, paths, self.reader, skip_unreadable)
         self.framing = Framing(size, crop, max_pixels)
         self.augment = settings.group(Augmentation, augment)
         self.augment.check(size)
@@ -151,6 +153,8 @@ class ImageData(DataModule):
             require(path.exists(), f"{path} does not exist; check the path.")
             yield from pictures.expanded(path)
             return
+        if path.suffix.lower() in _OTHER_PICTURES:
+            raise UserError(f"{path} is in a format that cannot be read. Save it as JPEG or PNG.")
         for line in self.reader.lines(source):
             if line.strip():
                 yield from pictures.expanded(Path(line))
