@@ -2,6 +2,9 @@
 
 import http.client
 import pickle
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,17 +70,25 @@ def published(name: str) -> Path:
     from torchvision import datasets
 
     source, root = getattr(datasets, name.upper()), data_folder() / name
+
+    def verified(download: bool) -> Path:
+        with warnings.catch_warnings():  # NumPy's, about how Python 2 pickled its arrays
+            warnings.filterwarnings("ignore", r".*(align|numpy\.core)")
+            source(root, train=False, download=download)
+        return root / source.base_folder
+
+    with suppress(OSError, RuntimeError):  # a shared copy may be read-only, and so take no lock
+        return verified(download=False)
     try:
         root.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(root / ".lock"):
-            source(root, train=False, download=True)
+            return verified(download=True)
     except (OSError, RuntimeError, EOFError, http.client.HTTPException) as error:
         raise UserError(
             f"{root / source.base_folder} is missing or damaged, and could not be downloaded "
-            f"({getattr(error, 'reason', error)}). Fetch {source.url} and put it in {root}, or "
-            "give --data.root."
+            f"({getattr(error, 'reason', error)}). Fetch {source.url} and unpack it in {root}, "
+            "or give --data.root."
         ) from None
-    return root / source.base_folder
 
 
 def read_cifar(edition: Edition, folder: Path, split: str) -> Listing:
@@ -112,36 +123,50 @@ def _rows(edition: Edition, path: Path) -> tuple[list[int], np.ndarray]:
         records = raw.reshape(-1, width + _PIXEL_BYTES)
         return records[:, width - 1].tolist(), records[:, width:]
     contents = _unpickled(path)
-    labels, rows = (np.asarray(contents.get(key, ())) for key in (f"{edition.key}labels", "data"))
+    try:
+        labels, rows = (np.asarray(contents[key]) for key in (f"{edition.key}labels", "data"))
+    except (KeyError, ValueError):
+        raise UserError(_damaged(path)) from None
     sound = rows.dtype == np.uint8 and labels.dtype.kind in "iu" and labels.ndim == 1
     require(sound and rows.shape == (len(labels), _PIXEL_BYTES) and len(labels), _damaged(path))
     return labels.tolist(), rows
 
 
+# Stand-ins for what a pickled array names. `ndarray` itself could view any bytes as objects.
+_ARRAY_PARTS: dict[str, Callable[..., Any]] = {
+    "numpy.ndarray": lambda: None,
+    "numpy.dtype": lambda name, *_: np.dtype(name, copy=True),
+    "numpy.core.multiarray._reconstruct": lambda *_: np.empty(0, np.uint8),
+    "numpy.core.multiarray.scalar": lambda kind, raw: np.frombuffer(_as_bytes(raw), kind)[0],
+    "numpy.core.numeric._frombuffer": lambda raw, kind, shape, order: np.frombuffer(
+        raw, kind
+    ).reshape(shape, order=order),
+    "_codecs.encode": lambda text, _: _as_bytes(text),  # how Python 3 writes bytes for Python 2
+}
+
+
+def _as_bytes(raw: str | bytes) -> bytes:
+    return raw.encode("latin-1") if isinstance(raw, str) else raw
+
+
 class _ArraysOnly(pickle.Unpickler):
-    """A pickle could run any code. These need only NumPy's arrays."""
+    """A pickle could run any code, even by importing a module. These need only NumPy's arrays."""
 
     def find_class(self, module: str, name: str) -> Any:
-        of_numpy = module.partition(".")[0] == "numpy"
-        if of_numpy and name in ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar"):
-            return super().find_class(module.replace("numpy.core", _NUMPY_CORE), name)
-        if (module, name) == ("_codecs", "encode"):  # how Python 3 writes bytes for Python 2
-            return lambda text, _: text.encode("latin-1")
-        raise pickle.UnpicklingError
-
-
-_NUMPY_CORE = np.zeros(0).__reduce__()[0].__module__.removesuffix(".multiarray")
+        return _ARRAY_PARTS[f"{module.replace('numpy._core', 'numpy.core')}.{name}"]
 
 
 def _unpickled(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        try:
+    try:
+        with path.open("rb") as file:
             contents = _ArraysOnly(file, encoding="latin-1").load()
-            return {k.decode() if isinstance(k, bytes) else k: v for k, v in contents.items()}
-        except MemoryError:
-            raise
-        except Exception:  # damage surfaces as almost any kind of error
-            raise UserError(_damaged(path)) from None
+        return {k.decode() if isinstance(k, bytes) else k: v for k, v in contents.items()}
+    except MemoryError:
+        raise
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except Exception:  # damage surfaces as almost any kind of error
+        raise UserError(_damaged(path)) from None
 
 
 def _damaged(path: Path) -> str:
