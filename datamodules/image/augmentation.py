@@ -24,7 +24,8 @@ class Augmentation:
     """Random changes to training pictures, in the order in which they are made.
 
     Attributes:
-        crop_area: Cut out a part with at least this share of the area, and scale it up.
+        crop_area: Cut out a near-square part with at least this share of the area, or as much
+            as fits, and scale it up.
         shift: Move a picture by up to this many pixels each way.
         flip: The chance of mirroring left and right.
         alternate_flips: Mirror in one epoch just the pictures that the last did not.
@@ -97,7 +98,7 @@ class Augmentation:
     def mixed(self, pixels: Tensor, labels: Tensor, classes: int) -> Pictures:
         """Return the batch, with its pictures mixed in pairs if that is asked for."""
         alphas = {v2.MixUp: self.mixup, v2.CutMix: self.cutmix}
-        mixers = [kind(alpha=x, num_classes=classes) for kind, x in alphas.items() if x]
+        mixers = [kind(alpha=float(x), num_classes=classes) for kind, x in alphas.items() if x]
         if not mixers:
             return Pictures(pixels, labels)
         pixels, mixture = mixers[torch.randint(len(mixers), ())](pixels.float(), labels)
@@ -109,4 +110,4 @@ def _change_some(
 ) -> None:
     if chance:
         for row in (torch.rand(len(pixels)) < chance).nonzero()[:, 0].tolist():
-            pixels[row] = kinds[torch.randint(len(kinds), ())](pixels[row])
+            pixels[row] = kinds[int(torch.randint(len(kinds), ()))](pixels[row])
