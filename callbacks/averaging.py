@@ -8,6 +8,7 @@ from torch import Tensor
 
 from leyden.errors import require
 from leyden.training import clock, sharding
+from leyden.training.pipeline import PipelineStrategy
 
 TRAINING_WEIGHTS = "training_weights"
 
@@ -50,7 +51,8 @@ class MovingAverage(pl.Callback):
         if self._resumed is not None:  # the module has been given the average
             with torch.no_grad():
                 for name, tensor in self._live.items():
-                    tensor.copy_(sharding.placed_like(self._resumed[name], tensor))
+                    if tensor.numel():  # another stage's weights are empty
+                        tensor.copy_(sharding.placed_like(self._resumed[name], tensor))
             self._resumed = None
 
     @torch.no_grad()
@@ -81,6 +83,8 @@ class MovingAverage(pl.Callback):
         if not self._other:
             return
         saved, other = checkpoint["state_dict"], sharding.whole(self._other, trainer.is_global_zero)
+        if isinstance(trainer.strategy, PipelineStrategy):
+            other = trainer.strategy.whole(other)
         if self._swapped:
             checkpoint[TRAINING_WEIGHTS] = other
         else:

@@ -10,11 +10,11 @@ import torch
 
 from leyden import ranks
 from leyden.callbacks.recording import record
-from leyden.training import clock
+from leyden.training import clock, replicas
 
 
 class Throughput(pl.Callback):
-    """Logs `train/batches_per_second` over all ranks, leaving out validation.
+    """Logs `train/batches_per_second` over all replicas, leaving out validation.
 
     Each entry of a `counts` dict that `training_step` returns, such as `tokens`, becomes
     `train/<name>_per_second`. Each entry of a `seconds` dict becomes `train/time_share/<name>`.
@@ -39,7 +39,8 @@ class Throughput(pl.Callback):
         batch_idx: int,
     ) -> None:
         outputs = outputs if isinstance(outputs, Mapping) else {}
-        self._counts.update({"batches": 1, **outputs.get("counts", {})})
+        if replicas.place(trainer).leads:
+            self._counts.update({"batches": 1, **outputs.get("counts", {})})
         self._spent.update(outputs.get("seconds", {}))
         logging = clock.is_log_step(trainer)
         if logging and pl_module.device.type != "cpu":

@@ -13,6 +13,7 @@ from leyden.datamodules.stream import Batches, BatchNumbers, Seeded
 from leyden.errors import require
 from leyden.seeding import derive_seed, run_seed
 from leyden.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
+from leyden.training import replicas
 from leyden.training.signals import ignore_stop_signals
 
 Split = Literal["val", "test"]
@@ -136,9 +137,7 @@ class DataModule(pl.LightningDataModule):
         return self.trainer.fit_loop.epoch_loop.batch_progress.total.completed
 
     def _place(self) -> tuple[int, int]:
-        return (
-            (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
-        )
+        return (0, 1) if self.trainer is None else replicas.place(self.trainer)[:2]
 
 
 class Share:

@@ -17,18 +17,19 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.hooks import RemovableHandle
 
 from leyden.ranks import in_process_group
+from leyden.training import replicas
 
 
 class SharedBatchStatistics(pl.Callback):
-    """Makes every batch norm layer train as if the ranks' batches were one."""
+    """Makes every batch norm layer train as if the replicas' batches were one."""
 
     def __init__(self) -> None:
         self._hooks: list[RemovableHandle] = []
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        if not in_process_group():
+        if not in_process_group() or replicas.place(trainer).replicas == 1:
             return
-        mode = _Sharing(None)
+        mode = _Sharing(replicas.peers(trainer))
 
         def enter(*_: Any) -> None:
             mode.__enter__()

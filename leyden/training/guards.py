@@ -10,7 +10,7 @@ import torch.distributed as dist
 from leyden.errors import LeydenError
 from leyden.ranks import in_process_group
 from leyden.seeding import derive_seed, run_seed, seed_generators
-from leyden.training import clock, sharding
+from leyden.training import clock, replicas, sharding
 
 
 class NonFinite(LeydenError):
@@ -18,15 +18,15 @@ class NonFinite(LeydenError):
 
 
 def seed_step(trainer: pl.Trainer, purpose: str) -> None:
-    """Seed every generator from the run's seed, the rank and the step."""
-    seed = derive_seed(run_seed(), purpose, trainer.global_rank, trainer.global_step)
+    """Seed every generator from the run's seed, the replica and the step."""
+    seed = derive_seed(run_seed(), purpose, replicas.place(trainer).replica, trainer.global_step)
     seed_generators(seed)
     if (device := trainer.strategy.root_device).type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
 
 
 class Reseed(pl.Callback):
-    """Makes a batch's dropout and noise a pure function of the seed, the rank and the step."""
+    """Makes a batch's dropout and noise a pure function of the seed, the replica and the step."""
 
     def on_train_batch_start(
         self, trainer: pl.Trainer, pl_module: pl.LightningModule, batch: Any, batch_idx: int
@@ -35,13 +35,13 @@ class Reseed(pl.Callback):
 
 
 class ShareBuffers(pl.Callback):
-    """Validates every rank with rank 0's buffers, such as batch statistics: those are saved."""
+    """Validates with the first replica's buffers, such as batch statistics: those are saved."""
 
     def on_validation_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if in_process_group():
             for buffer in pl_module.buffers():
                 if sharding.local(buffer) is buffer:
-                    dist.broadcast(buffer, src=0)
+                    dist.broadcast(buffer, group=replicas.peers(trainer), group_src=0)
 
 
 class StopOnNonFinite(pl.Callback):

@@ -17,13 +17,14 @@ from pytorch_lightning.strategies.launchers import (
 from leyden import checkpoint, ranks
 from leyden.errors import LeydenError, require
 from leyden.protocols import Streams
-from leyden.training import clock
+from leyden.training import clock, replicas
 from leyden.training.batch_statistics import SharedBatchStatistics
 from leyden.training.checkpoint_io import AtomicCheckpointIO
 from leyden.training.cluster import Started
 from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
 from leyden.training.launcher import Launcher
 from leyden.training.loop import BatchLogging, BatchLoop
+from leyden.training.pipeline import PipelineStrategy
 from leyden.training.sharded import ShardedStrategy
 from leyden.training.signals import Signals
 from leyden.training.updates import ManualUpdates
@@ -35,12 +36,13 @@ class Trainer(pl.Trainer):
     Args:
         accelerator: auto is cuda if there is one, else cpu.
         devices: How many devices, or which; on a CPU, how many processes.
-        strategy: auto (DDP on several devices), sharded, or one of Lightning's that does not spawn.
+        strategy: auto (DDP on several devices), sharded, pipeline, or one of Lightning's that does
+            not spawn.
         precision: By default bf16-mixed on a GPU that has it, 16-mixed on an older one with
             tensor cores, and 32-true elsewhere.
         num_sanity_val_steps: Validation batches to try before training.
         enable_model_summary: Print a table of the layers.
-        sync_batchnorm: Take batch norm's statistics over all ranks' batches, on GPUs or CPUs.
+        sync_batchnorm: Take batch norm's statistics over all replicas' batches, on GPUs or CPUs.
     """
 
     callbacks: list[pl.Callback]
@@ -65,10 +67,13 @@ class Trainer(pl.Trainer):
             accelerator = "cpu"  # Apple's GPU can neither be distributed nor resume exactly
         if strategy == "sharded" or _only_shards(strategy):
             strategy = ShardedStrategy()
+        if strategy == "pipeline":
+            strategy = PipelineStrategy()
         if precision is None and not _has_precision_plugin(kwargs.get("plugins")):
             precision = default_precision(accelerator)
-            if precision == "16-mixed" and isinstance(strategy, ModelParallelStrategy):
-                precision = "32-true"  # Lightning cannot scale a sharded model's loss
+            divided = isinstance(strategy, ModelParallelStrategy | PipelineStrategy)
+            if precision == "16-mixed" and divided:
+                precision = "32-true"  # Lightning cannot scale a divided model's loss
         super().__init__(
             accelerator=accelerator,
             devices=devices,
@@ -144,7 +149,8 @@ class Trainer(pl.Trainer):
             not self.overfit_batches,
             "--trainer.overfit_batches does not apply to this data; train on a few lines instead.",
         )
-        steps = math.ceil(data.batches_per_epoch() / (self.num_nodes * self.num_devices))
+        at_once = self.num_nodes * self.num_devices // replicas.stages_of(self)
+        steps = math.ceil(data.batches_per_epoch() / at_once)
         limit = self.limit_train_batches
         require(limit, "--trainer.limit_train_batches 0 leaves nothing to train on.")
         steps = min(steps, limit) if isinstance(limit, int) else max(1, int(steps * limit))

@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 from leyden.schedule import RateSchedule
 from leyden.training import clock, sharding
 from leyden.training.optimizers import OWN_RATE
+from leyden.training.pipeline import PipelineStrategy
 
 Batch = TypeVar("Batch")
 
@@ -69,10 +70,13 @@ class ManualUpdates:
                 with torch.autocast(module.device.type, enabled=False):
                     module.manual_backward(loss * weight)
             total.append(loss.detach())
+        pipeline = trainer.strategy if isinstance(trainer.strategy, PipelineStrategy) else None
+        if pipeline is not None:
+            pipeline.average_gradients(weight)
         scaler = getattr(trainer.precision_plugin, "scaler", None)
         for optimizer in optimizers:
             self._set_rate(trainer, optimizer)
-            if not _trained(optimizer):
+            if not _trained(optimizer) and pipeline is None:  # a frozen stage keeps in step
                 continue
             if scaler is not None:
                 scaler.unscale_(optimizer)
@@ -117,6 +121,8 @@ def _clip(trainer: pl.Trainer, optimizer: Optimizer, per_tensor: bool) -> None:
         return
     for together in [[each] for each in trained] if per_tensor else [trained]:
         norm = torch.nn.utils.get_total_norm([_entries(each) for each in together])
+        if isinstance(trainer.strategy, PipelineStrategy) and not per_tensor:
+            norm = trainer.strategy.norm_over_stages(norm)
         torch.nn.utils.clip_grads_with_norm_(together, limit, norm)
 
 

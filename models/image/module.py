@@ -24,7 +24,7 @@ from leyden.models.image.starting import Start
 from leyden.picture_batches import Pictures, ScoredPictures, class_names
 from leyden.pictures import Framing
 from leyden.schedule import Decay
-from leyden.training import clock, sharding
+from leyden.training import clock, pipeline, replicas, sharding
 from leyden.training.optimizers import OptimizerSpec
 from leyden.training.updates import ManualUpdates
 
@@ -134,6 +134,11 @@ class ImageClassifier(pl.LightningModule):
     def configure_model(self) -> None:
         sharding.shard(self, self.network, list(surgery.blocks_of(self.network.layers)))
 
+    def pipeline_network(self) -> tuple[Network, Tensor]:
+        """Return what a pipeline cuts into stages, and a picture to trace it with."""
+        size = self.framing.size
+        return self.network, torch.linspace(0, 255, 3 * size * size).view(1, 3, size, size)
+
     def configure_optimizers(self) -> Optimizer:
         given = (self.hparams["head_lr"], self.hparams["filter_lr"])
         return self.spec.build_groups(rates.groups(self.network.layers, *given))
@@ -157,7 +162,7 @@ class ImageClassifier(pl.LightningModule):
             self._start = None
 
     def on_train_start(self) -> None:
-        scale = self.trainer.world_size if self.hparams["scale_lr"] else 1
+        scale = replicas.place(self.trainer).replicas if self.hparams["scale_lr"] else 1
         self.updates.rate = self.plan.schedule(self._per_epoch(), scale)
         self.history.restart_clock()
 
@@ -165,9 +170,12 @@ class ImageClassifier(pl.LightningModule):
         window, trainer = self.updates.window(self, batch), self.trainer
         total, tallies = sum(len(each.labels) for each in window), []
 
+        def share(scores: Tensor, targets: Tensor) -> Tensor:
+            return self._losses(scores, targets).sum() / total
+
         def loss(each: Pictures) -> Tensor:
-            scores = self.network(each.pixels)
             targets = each.labels if each.mixture is None else each.mixture
+            scores = pipeline.outputs_to_train(self, self.network, each.pixels, targets, share)
             losses = self._losses(scores, targets)
             tallies.append(metrics.tally(scores.detach(), each.labels, losses.detach()))
             return losses.sum() / total
@@ -175,7 +183,9 @@ class ImageClassifier(pl.LightningModule):
         result: dict[str, Any] = {"counts": {"samples": len(batch.labels)}, "means": {}}
         if window:
             result["loss"] = self.updates.step(self, [partial(loss, each) for each in window])
-            self.history.add_tally(tally := torch.stack(tallies).sum(0))
+            tally = torch.stack(tallies).sum(0)
+            if replicas.place(trainer).leads:
+                self.history.add_tally(tally)
             result["means"] = {"top1": tally[2] / total, "top5": tally[3] / total}
         step, last = clock.current_step(trainer) + 1, clock.ends_run(trainer)
         times = self.history.end_step(step, self._per_epoch(), last)
@@ -193,7 +203,7 @@ class ImageClassifier(pl.LightningModule):
         # A rank that has run short must still call a sharded network, and not all take no picture.
         blank = batch.pixels.new_zeros(1, *batch.pixels.shape[1:])
         scores = self.network.averaged(batch.pixels if batch.names else blank, self.flip_average)
-        if batch.names:
+        if batch.names and replicas.place(self.trainer).leads:
             self._evaluation.add(batch, scores)
 
     def on_validation_epoch_end(self) -> None:
