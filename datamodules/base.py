@@ -14,7 +14,7 @@ from leyden.errors import require
 from leyden.seeding import derive_seed, run_seed
 from leyden.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
 from leyden.training import replicas
-from leyden.training.signals import ignore_stop_signals
+from leyden.training.signals import end_workers_at_exit, ignore_stop_signals
 
 Split = Literal["val", "test"]
 
@@ -114,6 +114,8 @@ class DataModule(pl.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        if self.num_workers:
+            end_workers_at_exit()
         return DataLoader(
             Seeded(self.train_batches(run_seed()), run_seed()),
             sampler=BatchNumbers(self._step, *self._place()),

@@ -249,6 +249,22 @@ def on(ranks, *arguments, **options):
     return spawn(*arguments, f"--trainer.devices={ranks}", **options)
 
 
+def side_by_side(ranks, *arguments, env=None, stdin=b""):
+    """As `on`, but the ranks start together, as a cluster's do. That saves one's start-up time."""
+    if ranks == 1:
+        return run(*arguments, env=env, stdin=stdin)
+    command, env = (
+        [*arguments, f"--trainer.devices={ranks}"],
+        {"MASTER_PORT": free_port(), **(env or {})},
+    )
+    jobs = [
+        Job(*command, env={**env, "LOCAL_RANK": x}, stdin=b"" if x else stdin) for x in range(ranks)
+    ]
+    first, *others = (job.result() for job in jobs)
+    failed = next((each for each in (first, *others) if each.status), first)
+    return Result(failed.status, first.out, failed.err)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

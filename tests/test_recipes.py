@@ -65,3 +65,60 @@ def test_a_short_unsupervised_multi30k_run_translates():
     assert summary["best"]["monitor"] == "val/round_trip"
     assert not any(role.startswith("train") for role in summary["checksums"])
     assert summary["best"]["scores"]["val/bleu_lc"] > 5
+
+
+def require_folder(name):
+    folder = data_folder() / name
+    if not folder.is_dir():
+        pytest.skip(f"{name} is not in {folder.parent}; set LEYDEN_DATA")
+    return folder
+
+
+def scored_on_test(folder, *settings):
+    checkpoint = f"--ckpt_path={folder}/checkpoints/best.ckpt"
+    out = run("test", checkpoint, *settings, "--output=scores.json").succeeded().out
+    return json.loads(Path("scores.json").read_text()), out
+
+
+def test_a2n_reaches_its_figure_on_umls():
+    require_folder("umls")
+    run("fit", "--config=kg/umls.yaml", "--run_dir=run").succeeded()
+    assert scored_on_test("run")[0]["test/mrr"] >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "unseen"), [("wn18rr", "210 of 3,134"), ("fb15k-237", "28 of 20,466")]
+)
+def test_a_short_run_on_a_real_graph_learns_and_counts_unseen_names(name, unseen):
+    require_folder(name)
+    short = ["--trainer.max_steps=300", "--model.dim=64", "--trainer.limit_val_batches=2"]
+    run("fit", f"--config=kg/{name}.yaml", *short, "--run_dir=run").succeeded()
+    scores, out = scored_on_test("run")
+    assert unseen in out
+    assert scores["test/mrr"] > 0.05
+
+
+def test_a_short_cifar_run_learns():
+    root = require_folder("cifar10-jpeg")
+    short = ["--data.root", root, "--data.max_per_class=1000", "--trainer.max_epochs=2"]
+    run("fit", "--config=image/cifar10.yaml", *short, "--run_dir=run").succeeded()
+    assert harness.summary("run")["best"]["scores"]["val/top1"] > 0.55
+
+
+def test_pretrained_weights_learn_from_few_pictures_and_predict_offline():
+    root = require_folder("cifar10-jpeg")
+    short = ["--data.root", root, "--data.max_per_class=30", "--data.max_held_out=200"]
+    short += ["--trainer.max_steps=30", "--data.size=96"]
+    fitted = run("fit", "--config=image/finetune.yaml", *short, "--run_dir=run")
+    if "could not be fetched" in fitted.err:
+        pytest.skip("the model hub cannot be reached")
+    fitted.succeeded()
+    assert harness.summary("run")["best"]["scores"]["val/top1"] > 0.4
+    offline = {"HF_HUB_OFFLINE": 1, "HF_HOME": "empty", "HF_HUB_CACHE": "empty"}
+    predict = [
+        "predict",
+        "--ckpt_path=run/checkpoints/best.ckpt",
+        "--input",
+        root / "test/cat/0000.jpg",
+    ]
+    assert len(json.loads(harness.spawn(*predict, env=offline).succeeded().out)["top"]) == 5

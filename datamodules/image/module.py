@@ -52,7 +52,7 @@ class ImageData(DataModule):
         skip_unreadable: Skip and count the files that cannot be read, which are otherwise errors.
         max_pixels: Refuse a larger picture.
         max_memory_mb: Keep a split decoded if it is no larger; otherwise decode it for each batch.
-        batch_size: Pictures in a training batch, on each device.
+        batch_size: Pictures in a training batch, on each device or each pipeline.
         eval_batch_size: Pictures that are scored in one step.
     """
 

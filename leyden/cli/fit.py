@@ -20,6 +20,7 @@ from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.tracking import TrackedRun
 from leyden.protocols import HasChecksums, Streams
 from leyden.run_folder import RunFolder
+from leyden.training import replicas
 from leyden.training.guards import NonFinite
 
 log = logging.getLogger(__name__)
@@ -118,7 +119,8 @@ def _train(
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
         log.info("Run folder: %s", folder.path)
     if resumed:
-        resuming.announce(resumed, raised, trainer.num_nodes * trainer.num_devices)
+        processes = trainer.num_nodes * trainer.num_devices
+        resuming.announce(resumed, raised, processes // replicas.stages_of(trainer))
     own = cli.config_init["trainer"]["logger"]
     loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
     loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
@@ -165,7 +167,8 @@ class _SameStep(pl.Callback):
             f"The processes start from different steps, {steps}. Give them one --run_dir on a "
             "filesystem that they share.",
         )
-        millions = sum(p.numel() for p in pl_module.parameters()) / 1e6
+        sizes = ranks.gather(sum(p.numel() for p in pl_module.parameters()))
+        millions = sum(sizes[: replicas.stages_of(trainer)]) / 1e6
         log.info(
             "Training %.2fM parameters on %d x %s, in %s.",
             millions,

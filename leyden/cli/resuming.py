@@ -80,7 +80,7 @@ def require_same_data(saved: Saved, checksums: dict[str, str]) -> None:
     )
 
 
-def announce(saved: Saved, raised: dict[str, tuple[Any, Any]], world_size: int) -> None:
+def announce(saved: Saved, raised: dict[str, tuple[Any, Any]], replicas: int) -> None:
     """Say what is being resumed, and in what way it will differ from an unbroken run."""
     log.info("Resuming from step %d of %s.", saved.step, saved.path)
     for key in _LENGTHS:
@@ -90,11 +90,13 @@ def announce(saved: Saved, raised: dict[str, tuple[Any, Any]], world_size: int) 
                 key,
                 *map(_shown, raised[key]),
             )
-    if (before := saved.record.get("world_size", world_size)) != world_size:
+    before = saved.record.get("replicas", saved.record.get("world_size", replicas))
+    if before != replicas:
         log.warning(
-            "The run had %d processes and now has %d, so its batches will differ from here on.",
+            "The run had %d processes and now has %d, counting a pipeline as one, so its batches "
+            "will differ from here on.",
             before,
-            world_size,
+            replicas,
         )
 
 

@@ -170,11 +170,13 @@ class PipelineStrategy(DDPStrategy):
         places = [name for name, x in module.named_modules(remove_duplicate=False) if x is network]
         self._elsewhere = {f"{place}.{name}" for place in places for name in others}
         self._emptied = {weights for name, weights in network.named_parameters() if name in others}
-        for weights in self._emptied:
-            weights.data = weights.new_empty([0] * max(1, weights.ndim))
+        for tensor in self._emptied:
+            tensor.data = tensor.new_empty([0] * max(1, tensor.ndim))
 
     def _group(self, rows: Tensor, backend: str | None = None) -> dist.ProcessGroup:
-        return dist.new_subgroups_by_enumeration(rows.tolist(), self._timeout, backend)[0]
+        own, _ = dist.new_subgroups_by_enumeration(rows.tolist(), self._timeout, backend)
+        assert isinstance(own, dist.ProcessGroup)
+        return own
 
     def backward(self, closure_loss: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         require(

@@ -1,9 +1,12 @@
 """SIGTERM, Ctrl-C and SLURM's requeue signal: finish the step, save, and exit non-zero."""
 
+import atexit
 import logging
+import multiprocessing.util
 import os
 import signal
 import subprocess
+from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -69,6 +72,20 @@ def ignore_stop_signals(worker: int) -> None:
     """Keep a loader worker alive until the step is saved; schedulers signal every process."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+
+
+@cache
+def end_workers_at_exit() -> None:
+    """Python ends its workers with SIGTERM and waits, which would be for ever for those above."""
+
+    def end() -> None:
+        for worker in multiprocessing.active_children():
+            if worker.daemon:
+                worker.terminate()
+                worker.join(1)
+                worker.kill()
+
+    atexit.register(end)  # later than Python's own, and so run before it
 
 
 def _requeue() -> None:

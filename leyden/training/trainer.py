@@ -182,6 +182,7 @@ class Trainer(pl.Trainer):
         contents = self._checkpoint_connector.dump_checkpoint(bool(weights_only))
         checkpoint.stamp(contents, self.lightning_module, self.datamodule, self.run_record)  # type: ignore[attr-defined]
         contents[checkpoint.RECORD]["world_size"] = self.world_size
+        contents[checkpoint.RECORD]["replicas"] = replicas.place(self).replicas
         failure = None
         try:
             for logger in self.loggers:  # the metrics must never be behind the checkpoint

@@ -14,7 +14,7 @@ def head_of(network: nn.Module) -> list[nn.Module]:
     if hasattr(network, "get_classifier"):
         found = network.get_classifier()  # type: ignore[operator]
         return list(found) if isinstance(found, tuple) else [found]
-    return [each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)][-1:]
+    return [[each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)][-1]]
 
 
 def shrink_stem(network: nn.Module) -> str:
@@ -27,7 +27,7 @@ def shrink_stem(network: nn.Module) -> str:
         "windows, as a ResNet's does.",
     )
     start, name, old = filters[0]
-    new = nn.Conv2d(3, old.out_channels, 3, padding=1, bias=old.bias is not None)  # type: ignore[arg-type]
+    new = nn.Conv2d(3, old.out_channels, 3, padding=1, bias=old.bias is not None)
     network.set_submodule(name, new)
     for place, layer in layers[start : start + 10]:  # a deep stem has three convolutions
         if isinstance(layer, nn.MaxPool2d):
@@ -74,7 +74,7 @@ def blocks_of(network: nn.Module) -> Iterator[nn.Module]:
     for child in network.children():
         listed = isinstance(network, nn.Sequential | nn.ModuleList)
         if listed and not isinstance(child, nn.Sequential | nn.ModuleList):
-            if list(child.children()) and list(child.parameters()):
+            if list(child.children()) and any(x.numel() for x in child.parameters()):
                 yield child
         else:
             yield from blocks_of(child)

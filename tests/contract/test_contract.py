@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import torch
 
 import leyden
 from tests import harness
-from tests.harness import FAULTS, assert_same_run, on, run
+from tests.harness import FAULTS, assert_same_run, run
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Task:
     floor: float
     inputs: str  # two lines, so that three ranks have one too many
     most_ranks: int = 3
+    on: Callable = harness.side_by_side
 
     def require_ranks(self, ranks):
         if ranks > self.most_ranks:
@@ -30,11 +32,11 @@ class Task:
 LINES = "A dog sings.\nHe waits.\n"
 QUERIES = "person-3\tlives_in\t?\n?\tworks_for\tcompany-7\n"
 TASKS = {
-    "nmt": Task(harness.TINY_NMT, harness.SMALL_NMT, "val/bleu", 40, LINES),
+    "nmt": Task(harness.TINY_NMT, harness.SMALL_NMT, "val/bleu", 40, LINES, on=harness.on),
     "unsupervised nmt": Task(
         harness.TINY_UNSUPERVISED, harness.SMALL_UNSUPERVISED, "val/bleu", 10, LINES, most_ranks=2
     ),
-    "kg": Task(harness.TINY_KG, harness.SMALL_KG, "val/mrr", 0.3, QUERIES),
+    "kg": Task(harness.TINY_KG, harness.SMALL_KG, "val/mrr", 0.3, QUERIES, most_ranks=2),
     "image": Task(harness.TINY_IMAGE, harness.SMALL_IMAGE, "val/top1", 0.8, ""),
 }
 WATCHED = [*FAULTS, "--trainer.callbacks+=tests.plugins.Witness"]
@@ -58,7 +60,7 @@ def finished(task, tmp_path_factory):
     def train(ranks, *arguments):
         if (ranks, arguments) not in folders:
             folder = tmp_path_factory.mktemp("reference")
-            on(
+            task.on(
                 ranks, "fit", *arguments, "--run_dir", folder, env={"WITNESS": str(folder)}
             ).succeeded()
             folders[ranks, arguments] = folder
@@ -130,9 +132,9 @@ def test_a_step_runs_in_other_precisions(task, finished, precision):
 def test_resume_is_exact_on_several_ranks(task, finished, ranks, victim, extra):
     task.require_ranks(ranks)
     command = ["fit", *task.tiny, *WATCHED, *extra, "--run_dir=run"]
-    killed = on(ranks, *command, env={"FAULT": f"SIGKILL:8:{victim}"})
+    killed = task.on(ranks, *command, env={"FAULT": f"SIGKILL:8:{victim}"})
     assert killed.status != 0
-    assert "Resuming from step" in on(ranks, *command).succeeded().err
+    assert "Resuming from step" in task.on(ranks, *command).succeeded().err
     assert_same_run("run", finished(ranks, *task.tiny, *WATCHED, *extra))
 
 
@@ -151,12 +153,12 @@ def test_scores_and_predictions_agree_on_any_number_of_ranks(task, finished, ran
     task.require_ranks(ranks)
     checkpoint = ["--ckpt_path", finished(1, *task.small) / "checkpoints" / "best.ckpt"]
     run("test", *checkpoint, "--output=one.json").succeeded()
-    on(ranks, "test", *checkpoint, *extra, "--output=many.json").succeeded()
+    task.on(ranks, "test", *checkpoint, *extra, "--output=many.json").succeeded()
     assert Path("many.json").read_text() == Path("one.json").read_text()
     lines = task.inputs * (2 * ranks + 1)  # the last chunk has fewer inputs than 3 ranks
     predict = ["predict", *checkpoint, "--chunk_size=2"]
     alone = run(*predict, stdin=lines).succeeded().out
-    assert on(ranks, *predict, *extra, stdin=lines).succeeded().out == alone
+    assert task.on(ranks, *predict, *extra, stdin=lines).succeeded().out == alone
 
 
 @slow

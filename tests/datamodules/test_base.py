@@ -1,8 +1,10 @@
+import sys
 import threading
 import time
 from itertools import islice
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +12,7 @@ from leyden import files
 from leyden.datamodules.base import DataModule, EvaluationSet, Share
 from leyden.datamodules.folders import cached
 from leyden.datamodules.stream import BatchNumbers, ShuffledRows
+from tests import harness
 
 
 @given(st.integers(1, 12), st.integers(1, 5))
@@ -57,3 +60,15 @@ def test_data_is_prepared_once_however_many_ask(tmp_path, monkeypatch):
     for thread in threads:
         thread.join()
     assert made == [tmp_path / "a/b"]
+
+
+@pytest.mark.slow
+def test_a_program_ends_though_its_loaders_workers_ignore_sigterm():
+    code = (
+        "from tests.plugins import Points\n"
+        "kept = iter(Points(num_workers=1).train_dataloader())\n"
+        "next(kept)\n"
+        "print('done')"
+    )
+    job = harness.Job(program=[sys.executable, "-c", code], env={"PYTHONPATH": harness.CHECKOUT})
+    assert job.result(timeout=90).succeeded().out == "done\n"
