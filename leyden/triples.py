@@ -52,6 +52,9 @@ class HasFacts(Protocol):
     def training_facts(self) -> Tensor:
         """Return the distinct training triples, as [triples, 3] numbers of the vocabularies."""
 
+    def held_out_facts(self) -> Tensor:
+        """Return, likewise, those of the training file that are kept for scoring instead."""
+
 
 def join(names: Iterable[str]) -> str:
     """Return names as the one string that a checkpoint stores."""
@@ -79,6 +82,14 @@ def distinct(triples: Tensor) -> Tensor:
     keys = ((triples[:, 0].long() * middle + triples[:, 1]) * last + triples[:, 2]).unique()
     columns = (keys // (middle * last), keys // last % middle, keys % last)
     return torch.stack([column.to(triples.dtype) for column in columns], 1)
+
+
+def among(triples: Tensor, others: Tensor) -> Tensor:
+    """Return which of some triples are also among the others."""
+    others = others[torch.isin(others[:, 0], triples[:, 0])]
+    _, middle, last = (int(size) + 1 for size in torch.cat([triples, others]).amax(0))
+    ours, theirs = ((x[:, 0].long() * middle + x[:, 1]) * last + x[:, 2] for x in (triples, others))
+    return torch.isin(ours, theirs)
 
 
 def require_packable(first: int, second: int, third: int) -> None:

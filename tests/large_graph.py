@@ -1,4 +1,4 @@
-"""Time and memory on generated graphs of up to a million entities: `python -m tests.large_graph`."""
+"""Time and memory on graphs of up to a million entities: `python -m tests.large_graph`."""
 
 import subprocess
 import sys

@@ -4,10 +4,10 @@ model:
   class_path: leyden.models.image.ImageClassifier
   init_args:
     network: whitened
-    widths: [32, 128, 256]
+    widths: [48, 160, 256]
     optimizer: muon,momentum=0.6,steps=3,normalise=true
-    lr: 0.03
-    filter_lr: 0.12
+    lr: 0.02
+    filter_lr: 0.09
     head_lr: 0.0008
     warmup: 3%
     label_smoothing: 0.2
@@ -22,6 +22,6 @@ data:
       flip: 0.5
       alternate_flips: true
 trainer:
-  max_epochs: 13
+  max_epochs: 17
 checkpoint:
   monitor: val/top1

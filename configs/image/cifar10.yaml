@@ -4,11 +4,11 @@ model:
   class_path: leyden.models.image.ImageClassifier
   init_args:
     network: whitened
-    widths: [32, 64, 128]
+    widths: [32, 96, 192]
     optimizer: muon,momentum=0.6,steps=3,normalise=true
-    lr: 0.03
-    filter_lr: 0.12
-    head_lr: 0.0016
+    lr: 0.02
+    filter_lr: 0.1
+    head_lr: 0.001
     warmup: 3%
     label_smoothing: 0.2
     flip_average: true

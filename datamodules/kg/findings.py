@@ -4,17 +4,10 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from leyden import triples
 from leyden.datamodules.kg.splits import Renumbered, Splits
-
-
-def overlap(facts: Tensor, others: Tensor) -> int:
-    """Count the triples that two sets of distinct ones share."""
-    others = others[torch.isin(others[:, 0], facts[:, 0])]
-    return len(facts) + len(others) - len(triples.distinct(torch.cat([facts, others])))
 
 
 def rows(numbered: Renumbered) -> list[dict[str, str | int]]:
@@ -57,7 +50,7 @@ def notes(splits: Splits, numbered: Renumbered, training: Tensor) -> list[str]:
         if split not in splits.files:
             found.append(f"There is no {name} file, so {len(facts):,} triples are held out for it.")
         renumbered = numbered.triples[split]
-        if count := overlap(renumbered, training):
+        if count := int(triples.among(renumbered, training).sum()):
             found.append(f"{count:,} of the {name} triples are also in training.")
         if 2 * (count := int(numbered.unseen(renumbered).sum())) > len(facts):
             found.append(

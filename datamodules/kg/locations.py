@@ -65,6 +65,10 @@ class Locations:
         name, url = f"{self.dataset}/{file}", f"{PUBLISHED_URL}/{_PUBLISHED_FOLDERS[self.dataset]}"
         return fetch(Download(name, f"{url}/{file}", PUBLISHED_SHA256[name]))
 
+    @property
+    def names_a_held_out_split(self) -> bool:
+        return any(self.named.get(split) for split in ("val", "test"))
+
     def missing(self, role: str) -> str:
         """Say that a split is missing, and where it could go."""
         option = f"--data.{role}_file"
@@ -74,7 +78,11 @@ class Locations:
             return f"There are no {role} triples. Give --data.root, or {option}."
         if not self.root.is_dir():
             return f"No {role} triples are held out of {self.root}. Give {option}."
-        return f"{self.root} has no {_STEMS[role][0]}.txt, .tsv or .csv. Add one, or give {option}."
+        others = ", ".join(path.name for _, path in _tables(self.root)[:5]) or "no other table"
+        return (
+            f"{self.root} has no {_STEMS[role][0]}.txt, .tsv or .csv. Add one, or give {option}. "
+            f"It has {others}."
+        )
 
     def _in_root(self, root: Path, role: str) -> Path | None:
         require(root.exists(), f"--data.root {root} does not exist; check the path.")

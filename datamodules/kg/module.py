@@ -1,6 +1,7 @@
 """The data of knowledge-graph completion."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,13 +13,14 @@ from leyden import files, settings, triples
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.kg import findings
 from leyden.datamodules.kg.batching import RankingBatches, TrainingQueries
+from leyden.datamodules.kg.holding_out import HoldingOut
 from leyden.datamodules.kg.locations import Dataset, Locations
 from leyden.datamodules.kg.mentions import MentionSettings, read_mentions
 from leyden.datamodules.kg.names import read_names
 from leyden.datamodules.kg.numbering import Numbering
 from leyden.datamodules.kg.rows import Columns, Layout
 from leyden.datamodules.kg.sentences import read_sentences
-from leyden.datamodules.kg.splits import HoldingOut, Renumbered, Splits
+from leyden.datamodules.kg.splits import Renumbered, Splits
 from leyden.datamodules.table import Separator
 from leyden.errors import UserError, require
 from leyden.protocols import Findings
@@ -114,11 +116,16 @@ class TripleData(DataModule):
     @vocabs.setter
     def vocabs(self, vocabs: dict[str, Any]) -> None:
         """Take a checkpoint's. A names file renames its entities, unless it has since gone."""
-        path = self.locations.named["names"]
+        path, root = self.locations.named["names"], self.root
+        if path is None and "names" not in vocabs and root is not None and root.is_dir():
+            path = self.locations.find("names")
         if path is not None and (path.exists() or "names" not in vocabs):
             vocabs = {**vocabs, "names": read_names(path, self.reader, vocabs["entities"])}
         self._vocabs, self._from_checkpoint = vocabs, True
-        vars(self).pop("numbered", None)
+        if root is not None and not root.exists() and self.locations.names_a_held_out_split:
+            self.locations = replace(self.locations, root=None, dataset=None)  # it has moved
+        for derived in ("splits", "numbered"):
+            vars(self).pop(derived, None)
 
     @cached_property
     def splits(self) -> Splits:
@@ -128,7 +135,8 @@ class TripleData(DataModule):
             paths["train"] = None
         elif paths["train"] is None and not (self._from_checkpoint and paths["test"]):
             raise UserError(self.locations.missing("train"))
-        return Splits.read(paths, Numbering(self.reader, self.layout), self.holding_out)
+        found = Splits.read(paths, Numbering(self.reader, self.layout), self.holding_out)
+        return found.without_leaks(self.vocabs) if self._from_checkpoint else found
 
     @cached_property
     def numbered(self) -> Renumbered:
@@ -142,6 +150,8 @@ class TripleData(DataModule):
             "relations": triples.join(splits.relations[: splits.seen[1]]),
             "triples": splits.triples["train"],
         }
+        if splits.held_out:
+            vocabs["held_out"] = torch.cat([splits.triples[split] for split in splits.held_out])
         if path := self.locations.find("names"):
             vocabs["names"] = read_names(path, self.reader, vocabs["entities"])
         if not (paths := self._text_files()):
@@ -154,13 +164,20 @@ class TripleData(DataModule):
             store, cap = paths["sentence_vectors"], self.max_sentences_per_pair
             text, skipped = read_sentences(path, store, self.reader, numbers, cap)
         self._text_notes = findings.skipped_rows(path, skipped)
-        return vocabs | text
+        return vocabs | text | {"text_checksum": self._text_checksum()}
 
     def training_facts(self) -> Tensor:
         """Return the distinct training triples."""
         facts = self._required("train")
         require(len(facts), "Every training triple has a name that the checkpoint lacks.")
         return facts
+
+    def held_out_facts(self) -> Tensor:
+        """Return the triples of the training file that are kept for scoring instead."""
+        numbered = self.numbered
+        parts = [numbered.triples[split] for split in self.splits.held_out]
+        facts = torch.cat([torch.empty(0, 3, dtype=torch.int32), *parts])
+        return facts[~numbered.unseen(facts)]
 
     def train_batches(self, seed: int) -> TrainingQueries:
         return TrainingQueries(self.training_facts(), self.batch_size, seed)
@@ -178,6 +195,7 @@ class TripleData(DataModule):
         true = [self.vocabs["triples"], *(x for k, x in numbered.triples.items() if k != "train")]
         if self._from_checkpoint and "train" in numbered.triples:
             true.append(numbered.triples["train"])
+        true += [self.vocabs["held_out"]] if "held_out" in self.vocabs else []
         if self.unseen == "drop":
             facts, note = facts[~unseen], note + "dropped"
             true = [part[~numbered.unseen(part)] for part in true]
@@ -214,10 +232,19 @@ class TripleData(DataModule):
             return sentences
         return {"mentions": path} if (path := self.locations.find("mentions")) else {}
 
+    def _text_checksum(self) -> str:
+        return " ".join(
+            files.sha256(path) for path in self._text_files().values() if path.is_file()
+        )
+
     def _notes(self) -> list[str]:
         vocabs, numbered = self.vocabs, self.numbered
         training = vocabs["triples"]
         if self._from_checkpoint and "train" in numbered.triples:
             training = triples.distinct(torch.cat([training, numbered.triples["train"]]))
         unnamed = findings.unnamed(vocabs["names"]) if "names" in vocabs else []
-        return findings.notes(self.splits, numbered, training) + unnamed + self._text_notes
+        found = findings.notes(self.splits, numbered, training) + unnamed + self._text_notes
+        if self._from_checkpoint and self._text_checksum() not in ("", vocabs.get("text_checksum")):
+            path = next(iter(self._text_files().values()))
+            found.append(f"{path} goes unused: a checkpoint keeps the mentions that it began with.")
+        return found

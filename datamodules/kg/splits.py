@@ -1,52 +1,16 @@
 """The training, validation and test triples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from leyden import triples
+from leyden.datamodules.kg.holding_out import HoldingOut
 from leyden.datamodules.kg.numbering import Numbering, TripleFile
 from leyden.errors import require
-from leyden.seeding import derive_seed
-
-
-@dataclass(frozen=True)
-class HoldingOut:
-    """How missing splits are taken from the training triples. See `TripleData`."""
-
-    fractions: dict[str, float]
-    most: int
-    seed: int
-
-    def split(self, file: TripleFile, missing: list[str]) -> dict[str, Tensor]:
-        """Return `train` and the missing splits, with every entity and relation left in `train`."""
-        facts = file.triples
-        random = np.random.default_rng(derive_seed(self.seed, "held out"))
-        order = torch.from_numpy(random.permutation(len(facts)))
-        shuffled, place = facts[order].long(), torch.arange(len(facts))
-        # Each name's last triple stays, whatever else goes.
-        spare = torch.ones(len(facts), dtype=torch.bool)
-        for names in (shuffled[:, ::2], shuffled[:, 1:2]):
-            last = torch.full((int(names.max()) + 1,), -1)
-            last.scatter_reduce_(
-                0, names.flatten(), place.repeat_interleave(names.shape[1]), "amax"
-            )
-            spare[last[last >= 0]] = False
-        free = order[spare]
-        require(
-            len(free) >= len(missing),
-            f"{file.path} has too few triples to hold any out while every entity and relation "
-            "stays in training. Add more, or give --data.val_file.",
-        )
-        found, kept = {}, torch.ones(len(facts), dtype=torch.bool)
-        for split, share in zip(missing, free.tensor_split(len(missing)), strict=True):
-            count = min(max(1, round(len(facts) * self.fractions[split])), self.most)
-            found[split], kept[share[:count]] = facts[share[:count].sort().values], False
-        return {"train": facts[kept], **found}
 
 
 @dataclass(frozen=True)
@@ -73,8 +37,30 @@ class Splits:
         found = {split: file.triples for split, file in files.items()}
         if "train" in found and "val" not in found:
             alone = "test" not in found and holding.fractions["test"] > 0
-            found |= holding.split(files["train"], ["val", "test"] if alone else ["val"])
+            found |= holding.split(files["train"], numbering, ["val", "test"] if alone else ["val"])
         return cls(found, files, list(numbering.entities), list(numbering.relations), seen)
+
+    @property
+    def held_out(self) -> list[str]:
+        """The splits that were taken from the training file."""
+        return [split for split in self.triples if split not in self.files]
+
+    def without_leaks(self, vocabs: Mapping[str, Any]) -> "Splits":
+        """Return to training the held-out triples that a checkpoint has already learnt."""
+        if not self.held_out:
+            return self
+        found, numbered = dict(self.triples), Renumbered(self, vocabs).triples
+        for split in self.held_out:
+            learnt = triples.among(numbered[split], vocabs["triples"])
+            require(
+                not learnt.all(),
+                f"The checkpoint has trained on all that would be held out of "
+                f"{self.files['train'].path}. Give --data.{split}_file.",
+            )
+            if learnt.any():
+                found["train"] = triples.distinct(torch.cat([found["train"], found[split][learnt]]))
+                found[split] = found[split][~learnt]
+        return replace(self, triples=found)
 
 
 class Renumbered:

@@ -40,11 +40,11 @@ def run(cli: CLI) -> None:
     with TemporaryDirectory(files.PARTIAL_SUFFIX, ".export", folder) as staging:
         for name in [wanted] if wanted else formats:
             model.export(Path(staging), name)
-        written = _move_in(Path(staging), folder)
+        written = _move_in(Path(staging), folder, whole=wanted is None)
     log.info("Wrote %s to %s.", ", ".join(written), folder)
 
 
-def _move_in(staging: Path, folder: Path) -> list[str]:
+def _move_in(staging: Path, folder: Path, whole: bool) -> list[str]:
     found = (path for path in staging.rglob("*") if path.is_file())
     written = sorted(path.relative_to(staging).as_posix() for path in found)
     earlier = _earlier_files(folder / MANIFEST)
@@ -59,6 +59,9 @@ def _move_in(staging: Path, folder: Path) -> list[str]:
     for name in written:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(folder / name)
+    stale = sorted(earlier - {*written, MANIFEST}) if whole else []
+    if stale := [name for name in stale if (folder / name).exists()]:
+        log.warning("%s still holds an earlier export's %s.", folder, ", ".join(stale))
     return written
 
 

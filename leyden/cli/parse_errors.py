@@ -17,6 +17,7 @@ _TYPE_NAMES = {
     "bool": "true or false",
     "dict": "a mapping",
     "list": "a list",
+    "tuple": "a list in brackets, like [1,2]",
     "NoneType": "null",
 }
 

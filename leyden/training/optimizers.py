@@ -96,6 +96,10 @@ class OptimizerSpec:
             raise UserError(f"{option}: {error}") from None
 
     @property
+    def keeps_own_rate(self) -> bool:
+        return self.factory is InverseSqrtAdam
+
+    @property
     def takes_sparse_gradients(self) -> bool:
         return self.factory is RowAdagrad
 

@@ -10,10 +10,20 @@ import torch
 from torch import Tensor
 
 from leyden import files, ranks
+from leyden.errors import require
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Scored
 
 FILE = "history.json"
+
+
+def require_free(folder: Path) -> None:
+    """Refuse to replace a file that is not an earlier history."""
+    path = folder / FILE
+    require(
+        not path.exists() or path.read_bytes().startswith(b'{"mean_epoch_seconds"'),
+        f"{path} exists and is not a run's history; choose another --run_dir.",
+    )
 
 
 class History:
@@ -32,27 +42,15 @@ class History:
     def add_tally(self, tally: Tensor) -> None:
         self._tally = tally if self._tally is None else self._tally + tally
 
-    def end_step(self, step: int, per_epoch: int, last: bool) -> dict[str, float]:
+    def end_step(self, step: int, per_epoch: int) -> dict[str, float]:
         """Note the end of a batch, counted from 1, and return the times to log."""
         before, self._mark = self._mark, time.perf_counter()
         times = {"batch_seconds": self._mark - before}
         self._steps, self._seconds = self._steps + 1, self._seconds + times["batch_seconds"]
-        if step % per_epoch and not last:
-            return times
-        sums, epochs = self._epoch_sums(), self._rows["epochs"]
-        row = {"epoch": -(-step // per_epoch), "step": step, "pictures": sums[0]}
-        row |= {"seconds": self._seconds, "batch_seconds": self._seconds / self._steps}  # type: ignore[dict-item]
-        if epochs and epochs[-1]["epoch"] == row["epoch"]:  # a run that ended here was extended
-            epochs.pop()
-        epochs.append(
-            {**row, **(metrics.means(sums) if sums[0] else {}), "whole": not step % per_epoch}
-        )
-        if step % per_epoch:
-            return times
-        times["epoch_seconds"] = self._seconds
-        if (typical := self._mean_epoch_seconds()) is not None:
-            times["mean_epoch_seconds"] = typical
-        self._tally, self._carried, self._steps, self._seconds = None, [0, 0, 0, 0], 0, 0.0
+        if step % per_epoch == 0:
+            times["epoch_seconds"] = self._seconds
+            self._rows["epochs"].append(self._epoch_so_far(step, per_epoch))
+            self._tally, self._carried, self._steps, self._seconds = None, [0, 0, 0, 0], 0, 0.0
         return times
 
     def add_validation(self, step: int, per_epoch: int, scored: Scored) -> None:
@@ -64,9 +62,19 @@ class History:
         seconds = mean(batch.seconds for batch in scored.batches)
         self._rows["validations"].append({**row, "batch_seconds": seconds, "batches": batches})
 
-    def write(self, folder: Path) -> None:
-        contents = {"mean_epoch_seconds": self._mean_epoch_seconds(), **self._rows}
-        files.write_text(folder / FILE, json.dumps(contents) + "\n")
+    def write(self, folder: Path, step: int, per_epoch: int) -> None:
+        """Write the file on rank 0, with any part of an epoch last. Every rank must call it."""
+        epochs = self._rows["epochs"] + (
+            [self._epoch_so_far(step, per_epoch)] if self._steps else []
+        )
+        contents = {"mean_epoch_seconds": self.mean_epoch_seconds(), **self._rows, "epochs": epochs}
+        if ranks.is_first_process():
+            files.write_text(folder / FILE, json.dumps(contents) + "\n")
+
+    def mean_epoch_seconds(self) -> float | None:
+        """The first epoch is left out, since it also warms caches up."""
+        later = [row["seconds"] for row in self._rows["epochs"][1:]]
+        return mean(later) if later else None
 
     def state(self) -> dict[str, Any]:
         """Return what a checkpoint needs. Every rank must call it."""
@@ -81,7 +89,14 @@ class History:
         shares = ranks.gather([0, 0, 0, 0] if self._tally is None else self._tally.tolist())
         return torch.tensor([self._carried, *shares]).sum(0).tolist()
 
-    def _mean_epoch_seconds(self) -> float | None:
-        """The first epoch is left out, since it also warms caches up."""
-        later = [row["seconds"] for row in self._rows["epochs"][1:] if row["whole"]]
-        return mean(later) if later else None
+    def _epoch_so_far(self, step: int, per_epoch: int) -> dict[str, Any]:
+        sums = self._epoch_sums()
+        return {
+            "epoch": -(-step // per_epoch),
+            "step": step,
+            "whole": step % per_epoch == 0,
+            "pictures": sums[0],
+            **(metrics.means(sums) if sums[0] else {}),
+            "seconds": self._seconds,
+            "batch_seconds": self._seconds / self._steps,
+        }

@@ -1,7 +1,10 @@
 """The image classification task."""
 
+import json
+import logging
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +18,8 @@ from torch.optim import Optimizer
 
 from leyden import pictures, ranks, settings
 from leyden.errors import require
-from leyden.models.image import analysis, exporting, metrics, rates, surgery
+from leyden.models.image import analysis, exporting, history, metrics, rates, surgery
 from leyden.models.image.evaluation import Evaluation, Scored
-from leyden.models.image.history import History
 from leyden.models.image.network import Design, Init, Network
 from leyden.models.image.predicting import Picture, Predicting
 from leyden.models.image.starting import Start
@@ -27,6 +29,9 @@ from leyden.schedule import Decay
 from leyden.training import clock, pipeline, replicas, sharding
 from leyden.training.optimizers import OptimizerSpec
 from leyden.training.updates import ManualUpdates
+
+log = logging.getLogger(__name__)
+_WIDTHS, _DEPTH = (32, 64, 128), 2
 
 
 class ImageClassifier(pl.LightningModule):
@@ -39,7 +44,7 @@ class ImageClassifier(pl.LightningModule):
         pretrained: Start from the network's published weights, under a new head.
         weights_file: Start from these instead: safetensors, a state dict or a Leyden checkpoint.
         small_stem: Replace the first convolution by a 3x3 one of stride 1, and drop its pooling.
-        freeze: Layers that do not train, by name; `body` is all but the head.
+        freeze: Layers that do not train, by name; `body` is all but the head and a new stem.
         init: How new weights are drawn: the network's own way, or Xavier-uniform.
         widths: The channels of each block of the whitened network.
         depth: Convolutions in each of those blocks.
@@ -73,8 +78,8 @@ class ImageClassifier(pl.LightningModule):
         small_stem: bool = False,
         freeze: str | tuple[str, ...] = (),
         init: Init = "own",
-        widths: tuple[int, ...] = (32, 64, 128),
-        depth: int = 2,
+        widths: tuple[int, ...] = _WIDTHS,
+        depth: int = _DEPTH,
         mean: tuple[float, float, float] | None = None,
         std: tuple[float, float, float] | None = None,
         channels_last: bool = True,
@@ -107,21 +112,28 @@ class ImageClassifier(pl.LightningModule):
             depth=depth,
             small_stem=small_stem,
             init=init,
-            freeze=tuple(freeze.split(",")) if isinstance(freeze, str) else freeze,
+            freeze=tuple(freeze.replace(",", " ").split()) if isinstance(freeze, str) else freeze,
             mean=mean,
             std=std,
             channels_last=channels_last,
             borrowed=pretrained or weights_file is not None,
         )
         self.network = Network(design)
+        if network != "whitened" and (tuple(widths), depth) != (_WIDTHS, _DEPTH):
+            log.warning("--model.widths and depth go unused: they shape only the whitened network.")
         file = None if weights_file is None else Path(weights_file).expanduser()
         self._start = Start(self.network, design, file) if design.borrowed else None
 
         self.automatic_optimization = False
         self.label_smoothing = label_smoothing
         self.spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
+        require(
+            not self.spec.keeps_own_rate or not (filter_lr or head_lr or milestones or scale_lr),
+            f"--model.optimizer {optimizer} sets one rate by itself. Leave out --model.filter_lr, "
+            "head_lr, milestones and scale_lr.",
+        )
         self.plan = rates.Plan(warmup, lr_decay, milestones, milestone_factor)
-        self.updates, self.history = ManualUpdates(), History()
+        self.updates, self.history = ManualUpdates(), history.History()
 
         self.flip_average, self.top_k = flip_average, top_k
         self._evaluation = Evaluation(self.classes)
@@ -130,6 +142,20 @@ class ImageClassifier(pl.LightningModule):
     def forward(self, pixels: Tensor) -> Tensor:
         """Score [pictures, 3, size, size] values from 0 to 255: [pictures, classes]."""
         return self.network(pixels)
+
+    def setup(self, stage: str) -> None:
+        """From Python, a datamodule may have numbered the classes in its own way."""
+        mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        theirs: Any = getattr(data, "vocabs", mine)
+        require(
+            replace(Framing.parse(theirs["framing"]), max_pixels=self.framing.max_pixels)
+            == self.framing,
+            f"Give the data the model's size, {self.framing.size}, and crop, {self.framing.crop}.",
+        )
+        if theirs["classes"] != mine["classes"]:
+            data.vocabs = mine
+        if stage == "fit":
+            self.history = history.History()
 
     def configure_model(self) -> None:
         sharding.shard(self, self.network, list(surgery.blocks_of(self.network.layers)))
@@ -148,14 +174,20 @@ class ImageClassifier(pl.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._start = None
-        for name in ("network", "mean", "std"):  # what the weights' sizes need not give away
+        for name in ("network", "small_stem", "mean", "std"):  # which shapes need not give away
             saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
-            needed = f"The checkpoint's weights need --model.{name} {saved or 'null'}."
+            needed = f"The checkpoint's weights need --model.{name} {json.dumps(saved)}."
             require(saved == self.hparams[name], needed)
         if self._trainer is not None and self.trainer.state.fn == "fit":  # not in fine-tuning
             self.history.restore(checkpoint["history"])
 
     def on_fit_start(self) -> None:
+        history.require_free(Path(self.trainer.default_root_dir))
+        require(
+            self.hparams["analysis_dir"] is None,
+            "--model.analysis_dir is for validate and test. A fit's tables go in its run folder.",
+        )
+        self.train()  # `leyden.load` gives a model that is ready to predict
         if self._start is not None:
             weights = {f"network.{name}": x for name, x in self._start.weights().items()}
             self.trainer.strategy.load_model_state_dict({"state_dict": weights}, strict=False)
@@ -168,6 +200,11 @@ class ImageClassifier(pl.LightningModule):
 
     def training_step(self, batch: Pictures) -> dict[str, Any]:
         window, trainer = self.updates.window(self, batch), self.trainer
+        parts = getattr(trainer.strategy, "micro_batches", 1)
+        require(
+            len(batch.labels) > parts or not self.network.needs_two_pictures,
+            "At this --data.size, batch norm needs two pictures at once. Raise --data.batch_size.",
+        )
         total, tallies = sum(len(each.labels) for each in window), []
 
         def share(scores: Tensor, targets: Tensor) -> Tensor:
@@ -187,12 +224,17 @@ class ImageClassifier(pl.LightningModule):
             if replicas.place(trainer).leads:
                 self.history.add_tally(tally)
             result["means"] = {"top1": tally[2] / total, "top5": tally[3] / total}
-        step, last = clock.current_step(trainer) + 1, clock.ends_run(trainer)
-        times = self.history.end_step(step, self._per_epoch(), last)
+        step = clock.current_step(trainer) + 1
+        times = self.history.end_step(step, self._per_epoch())
         result["means"] |= {name: torch.tensor(seconds) for name, seconds in times.items()}
-        if "epoch_seconds" in times or last:
-            self._write_history()
+        if "epoch_seconds" in times:
+            self._write_history(step)
         return result
+
+    def on_train_end(self) -> None:
+        self._write_history(self.trainer.global_step)
+        if (seconds := self.history.mean_epoch_seconds()) is not None:
+            log.info("An epoch took %.1f s on average, leaving out the first.", seconds)
 
     def on_validation_epoch_start(self) -> None:
         self._evaluation = Evaluation(self.classes)
@@ -222,7 +264,7 @@ class ImageClassifier(pl.LightningModule):
             analysis.write(folder, scored)
         if trainer.state.fn == "fit":
             self.history.add_validation(trainer.global_step, self._per_epoch(), scored)
-            self._write_history()
+            self._write_history(trainer.global_step)
             self.history.restart_clock()
 
     def on_test_epoch_start(self) -> None:
@@ -292,9 +334,8 @@ class ImageClassifier(pl.LightningModule):
         folder = self.trainer.default_root_dir if fitting else self.hparams["analysis_dir"]
         return None if folder is None else Path(folder)
 
-    def _write_history(self) -> None:
-        if self.trainer.is_global_zero:
-            self.history.write(Path(self.trainer.default_root_dir))
+    def _write_history(self, step: int) -> None:
+        self.history.write(Path(self.trainer.default_root_dir), step, self._per_epoch())
 
 
 def _check_ranges(given: Any) -> None:

@@ -64,6 +64,7 @@ class Network(nn.Module):
 
     Attributes:
         new_stem: The name of the first layer, if it has been replaced.
+        needs_two_pictures: A batch norm that trains sees only one value of each picture.
     """
 
     mean: Tensor
@@ -78,7 +79,7 @@ class Network(nn.Module):
         self.new_stem = surgery.shrink_stem(self.layers) if design.small_stem else None
         if design.init == "xavier":
             surgery.use_xavier(self.layers)
-        self._frozen_norms = surgery.freeze(self.layers, design.freeze)
+        self._frozen_norms = surgery.freeze(self.layers, design.freeze, self.new_stem)
         self._layout = torch.channels_last if design.channels_last else torch.contiguous_format
         self._require_fit(design)
 
@@ -106,10 +107,19 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def _require_fit(self, design: Design) -> None:
+        areas: list[int] = []
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, inputs: areas.append(inputs[0][0, 0].numel()))
+            for layer in self.modules()
+            if isinstance(layer, nn.BatchNorm2d) and layer not in self._frozen_norms
+        ]
         try:
             self.eval()(torch.zeros(1, 3, design.size, design.size))
         except (RuntimeError, AssertionError, ValueError) as error:
             raise _too_small(design, error) from None
+        for hook in hooks:
+            hook.remove()
+        self.needs_two_pictures = 1 in areas
         self.train()
 
 

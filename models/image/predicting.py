@@ -61,9 +61,13 @@ class Predicting:
         return outputs
 
     def _opened(self, given: Picture) -> Image.Image:
-        if isinstance(given, Image.Image):
-            return pictures.as_seen(given)
-        return self.framing.read(Path(given))
+        if not isinstance(given, Image.Image):
+            return self.framing.read(Path(given))
+        try:
+            given.load()
+        except OSError as error:
+            raise Unreadable(f"A picture cannot be read: {error}.") from None
+        return pictures.as_seen(given)
 
     def _top(self, scores: Tensor) -> list[dict[str, Any]]:
         if not scores.isfinite().all():

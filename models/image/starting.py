@@ -52,8 +52,17 @@ class Start:
             require(
                 fits or self._may_be_new(name),
                 f"The weights of {origin} do not fit {self.design.name}: "
-                f"{name.removeprefix(_LAYERS)} is missing, or has another shape.",
+                f"{name.removeprefix(_LAYERS)} is missing, or has another shape. Give their own "
+                "--model.network and --data.size.",
             )
+        # A deeper network of the same family has all of a shallower one's tensors.
+        surplus = [x for x in found if x not in self._shapes and not x.startswith(self._head)]
+        surplus = [x for x in surplus if x.endswith(".weight") and not _is_of_side_head(x)]
+        require(
+            not surplus,
+            f"The weights of {origin} are another network's: {self.design.name} has no "
+            f"{''.join(surplus[:1]).removeprefix(_LAYERS)}. Give the right --model.network.",
+        )
         log.info("Starting from the weights of %s, with a new head.", origin)
         return kept
 
@@ -100,3 +109,7 @@ class Start:
             for name, tensor in dict(contents.get("state_dict", contents)).items()
             if isinstance(tensor, Tensor)
         }
+
+
+def _is_of_side_head(name: str) -> bool:
+    return name.lower().startswith(f"{_LAYERS}aux")

@@ -45,13 +45,13 @@ def use_xavier(network: nn.Module) -> None:
                 nn.init.zeros_(layer.bias)
 
 
-def freeze(network: nn.Module, names: Sequence[str]) -> list[nn.Module]:
+def freeze(network: nn.Module, names: Sequence[str], new_stem: str | None) -> list[nn.Module]:
     """Stop some layers from training, and return their normalising ones."""
     layers, frozen = dict(network.named_modules()), list[nn.Module]()
     for name in names:
         if name == BODY:
             head = {part for each in head_of(network) for part in each.modules()}
-            frozen += [each for each in network.modules() if each not in head]
+            frozen += [x for place, x in layers.items() if x not in head and place != new_stem]
             continue
         require(
             name and name in layers,

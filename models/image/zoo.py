@@ -54,8 +54,7 @@ class Torchvision:
         return torchvision.models.get_model(self.name, num_classes=classes, **settings)
 
     def published(self, classes: int) -> dict[str, Tensor]:
-        weights = torchvision.models.get_model(self.name, weights="DEFAULT").state_dict()
-        return {name: x for name, x in weights.items() if not name.lower().startswith("aux")}
+        return torchvision.models.get_model(self.name, weights="DEFAULT").state_dict()
 
     def normalisation(self) -> Normalisation:
         steps = torchvision.models.get_model_weights(self.name).DEFAULT.transforms()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from leyden.errors import LeydenError
 from leyden.models.kg.evidence import evidence
+from leyden.models.kg.graph import Graph
 from leyden.models.kg.names import Names, UnknownName
 from leyden.models.kg.ranking import Ranker
 
@@ -21,10 +22,14 @@ class Answering:
     """Gives a query the same output, to the last bit, whatever other queries come with it.
 
     For that each is encoded alone, and they are scored in blocks of one size.
+
+    Attributes:
+        known: The training graph, and any facts that were held out of its file.
     """
 
     ranker: Ranker
     names: Names
+    known: list[Graph]
     top_k: int
     top_evidence: int
     exclude_known: bool
@@ -63,7 +68,8 @@ class Answering:
             queries.append(encoded.query)
         rows = zip(block, numbers[..., None], self._scores(queries, numbers, size), strict=False)
         for (output, *_), (source, relation), scores in rows:
-            output["answers"] = self._best(scores, around.graph.answers(source, relation)[1])
+            known = torch.cat([graph.answers(source, relation)[1] for graph in self.known])
+            output["answers"] = self._best(scores, known.unique())
 
     def _scores(self, queries: list[Tensor], numbers: Tensor, size: int) -> Iterator[Tensor]:
         network, around = self.ranker.network, self.ranker.around

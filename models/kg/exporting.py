@@ -7,11 +7,13 @@ from typing import NamedTuple
 from torch import Tensor
 
 from leyden import files
+from leyden.errors import require
 from leyden.models.kg.names import Names
 from leyden.models.kg.network import Network
 
 FORMATS = ("vectors", "projector")
 INVERSE_PREFIX = "INVERSE:"
+_PROJECTOR_CONFIG = "projector_config.pbtxt"
 _ROWS_AT_ONCE = 4096
 
 
@@ -64,7 +66,15 @@ def write_projector(folder: Path, found: list[NamedVectors]) -> None:
             f'embeddings {{\n  tensor_name: "{table.title}"\n'
             f'  tensor_path: "{vectors}"\n  metadata_path: "{labels}"\n}}\n'
         )
-    files.write_text(folder / "projector_config.pbtxt", config)
+    files.write_text(folder / _PROJECTOR_CONFIG, config)
+
+
+def require_no_other_projector(folder: Path) -> None:
+    path = folder / _PROJECTOR_CONFIG
+    require(
+        not path.exists() or b"projector/entities.vectors.tsv" in path.read_bytes(),
+        f"--model.log_projector would replace {path}; choose another --run_dir.",
+    )
 
 
 def _numbers(vectors: Tensor) -> Iterator[str]:

@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 from leyden import settings, triples
 from leyden.errors import require
 from leyden.models.kg import exporting
-from leyden.models.kg.answering import Answering
+from leyden.models.kg.answering import ASKED, Answering
 from leyden.models.kg.attention import Attention
 from leyden.models.kg.evaluation import Evaluation
 from leyden.models.kg.graph import Graph
@@ -75,7 +75,7 @@ class LinkPredictor(pl.LightningModule):
         clip_per_tensor: Apply `--trainer.gradient_clip_val` to each tensor's norm by itself.
         top_k: Answers that `predict` gives for a query.
         top_evidence: Neighbours that it gives as evidence.
-        exclude_known: Leave training facts out of its answers.
+        exclude_known: Leave the training file's facts out of its answers.
         per_relation: Also score each relation by itself.
         val_candidates: Validate against a fixed sample of this many entities, which is quicker
             but flatters. The scores are then named `val/sampled_mrr` and so on.
@@ -189,6 +189,16 @@ class LinkPredictor(pl.LightningModule):
             saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
             needed = f"The checkpoint's weights need --model.{name} {str(saved).lower()}."
             require(saved == self.hparams[name], needed)
+        saved = checkpoint.get("hyper_parameters", {}).get("text", {}).get("activation")
+        needed = f"The checkpoint's weights need --model.text.activation {saved}."
+        require(not self.shape.words or saved in (None, self.shape.text.activation), needed)
+
+    def setup(self, stage: str) -> None:
+        """From Python, a datamodule may have numbered the names in its own way."""
+        mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        theirs: Any = getattr(data, "vocabs", mine)
+        if any(theirs[key] != mine[key] for key in ("entities", "relations")):
+            data.vocabs = mine
 
     def configure_model(self) -> None:
         sharding.shard(self, self.network, [])
@@ -208,10 +218,18 @@ class LinkPredictor(pl.LightningModule):
 
     def on_fit_start(self) -> None:
         vocabs, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
-        if isinstance(data, HasFacts) and not torch.equal(data.training_facts(), vocabs["triples"]):
-            # Fine-tuning adds its facts to the graph that the checkpoint brought.
-            joined = triples.distinct(torch.cat([vocabs["triples"], data.training_facts()]))
-            self.hparams["vocabs"], self._graph = {**vocabs, "triples": joined}, None
+        if isinstance(data, HasFacts):
+            # Fine-tuning adds its facts to those that the checkpoint brought.
+            for key, new in (
+                ("triples", data.training_facts()),
+                ("held_out", data.held_out_facts()),
+            ):
+                old = vocabs.get(key, new[:0])
+                if not torch.equal(old, new):
+                    vocabs = {**vocabs, key: triples.distinct(torch.cat([old, new]))}
+            self.hparams["vocabs"], self._graph = vocabs, None
+        if self.hparams["log_projector"]:
+            exporting.require_no_other_projector(Path(self.trainer.default_root_dir))
         if "mentions" in vocabs and self.shape.encoder not in LABELLED:
             log.warning("The mentions go unused: only the encoders edges and paths read text.")
 
@@ -300,9 +318,13 @@ class LinkPredictor(pl.LightningModule):
         Returns:
             For each, its `query`, `answers` and `evidence`, and an `error` if it has no answer.
         """
-        inputs = [inputs] if isinstance(inputs, str) else inputs
+        one = isinstance(inputs, str) or (isinstance(inputs, tuple) and ASKED in inputs)
+        inputs = [inputs] if one else inputs  # type: ignore[list-item]
         lines = [each if isinstance(each, str) else "\t".join(each) for each in inputs]
-        wanted = (self.top_k, self.top_evidence, self.exclude_known)
+        known = [self.graph]
+        if (held_out := self.hparams["vocabs"].get("held_out")) is not None:
+            known.append(Graph(held_out.to(self.device), self.shape.entities, self.shape.relations))
+        wanted = (known, self.top_k, self.top_evidence, self.exclude_known)
         was_training = self.training
         try:
             with torch.no_grad(), torch.autocast(self.device.type, enabled=False):

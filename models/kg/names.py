@@ -1,11 +1,14 @@
 """From numbers to the names that people read, and back."""
 
 import difflib
+from bisect import bisect
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 from leyden import triples
+
+_NEARBY = 300
 
 
 class UnknownName(Exception):
@@ -56,13 +59,17 @@ class Names:
             own = ", ".join(repr(self.entities[each]) for each in bearers[:10])
             raise UnknownName(f"Several entities are called {name!r}: {own}.")
         if not bearers:
-            raise _unknown("entity", name, [*self.entities, *self._bearers])
+            raise self._spellings.unknown(name)
         return bearers[0]
 
     def relation(self, name: str) -> int:
         if name not in self._relation_numbers:
-            raise _unknown("relation", name, self.relations)
+            raise _Spellings("relation", self.relations).unknown(name)
         return self._relation_numbers[name]
+
+    @cached_property
+    def _spellings(self) -> "_Spellings":
+        return _Spellings("entity", [*self.entities, *self._bearers])
 
     @cached_property
     def _entity_numbers(self) -> dict[str, int]:
@@ -86,9 +93,19 @@ def arrow(label: str, directed: int) -> str:
     return f"<-[{label}]-" if directed % 2 else f"-[{label}]->"
 
 
-def _unknown(kind: str, name: str, valid: Iterable[str]) -> UnknownName:
-    # Case is the commonest slip, and short names share too little for difflib to see past it.
-    folded = {each.casefold(): each for each in valid}
-    near = difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.5)
-    advice = f" Near matches: {', '.join(repr(folded[each]) for each in near)}." if near else ""
-    return UnknownName(f"Unknown {kind} {name!r}.{advice}")
+class _Spellings:
+    """Finds near matches. Case is the commonest slip, and difflib would not see past it."""
+
+    def __init__(self, kind: str, valid: Iterable[str]) -> None:
+        self._kind, self._folded = kind, {each.casefold(): each for each in valid}
+        self._sorted = {way: sorted(each[::way] for each in self._folded) for way in (1, -1)}
+
+    def unknown(self, name: str) -> UnknownName:
+        # A slip leaves either the start or the end whole, so only such names are compared.
+        folded, candidates = name.casefold(), set[str]()
+        for way, names in self._sorted.items():
+            at = bisect(names, folded[::way])
+            candidates.update(each[::way] for each in names[max(0, at - _NEARBY) : at + _NEARBY])
+        near = [self._folded[x] for x in difflib.get_close_matches(folded, candidates, cutoff=0.5)]
+        advice = f" Near matches: {', '.join(map(repr, near))}." if near else ""
+        return UnknownName(f"Unknown {self._kind} {name!r}.{advice}")

@@ -9,7 +9,8 @@ from torch import Tensor
 from leyden.errors import require
 from leyden.models.kg.bags import Bags
 from leyden.models.kg.graph import Graph, Span
-from leyden.models.kg.sampling import mixed, random_keys
+from leyden.models.kg.sampling import random_keys
+from leyden.seeding import mixed
 
 Kind = Literal["entity", "edge", "path", "mention"]
 NO_HOP = -1

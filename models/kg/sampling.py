@@ -7,21 +7,12 @@ import torch
 from torch import Tensor
 
 from leyden.models.kg.bags import Bags
-
-_LOW_32 = 2**32 - 1
+from leyden.seeding import mixed
 
 
 def random_keys(like: Tensor) -> Tensor:
     """Return a fresh key for each of some queries."""
     return torch.randint(2**62, like.shape, device=like.device)
-
-
-def mixed(keys: Tensor, salt: Tensor | int) -> Tensor:
-    """Return new keys, non-negative, that look unrelated to the old. Products wrap around."""
-    keys = keys * 0x5851F42D4C957F2D + salt
-    for _ in range(2):
-        keys = (keys ^ ((keys >> 32) & _LOW_32)) * 0x2545F4914F6CDD1D
-    return (keys ^ ((keys >> 32) & _LOW_32)) & (2**62 - 1)
 
 
 def draw(sizes: Tensor, limit: int | None, keys: Tensor) -> tuple[Bags, Tensor]:

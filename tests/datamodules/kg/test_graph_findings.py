@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from leyden import UserError
 from leyden.datamodules.kg import TripleData
 from tests.datamodules.kg.graphs import FACTS, graph, notes, write
 from tests.harness import run
@@ -77,14 +78,12 @@ def test_test_triples_that_a_checkpoint_has_learnt_are_counted():
     assert notes(data) == "3 of the test triples are also in training."
 
 
-def test_another_split_of_a_checkpoints_file_is_seen_to_leak():
+def test_what_a_checkpoint_has_learnt_is_never_held_out_for_it():
     learnt = TripleData(root=write("graph.txt", FULL))
     data = TripleData(root="graph.txt", split_seed=1)
     data.vocabs = learnt.vocabs
-    leaked = sum(
-        x in learnt.vocabs["triples"].tolist() for x in data.splits.triples["test"].tolist()
-    )
-    assert f"{leaked} of the test triples are also in training." in notes(data)
+    with pytest.raises(UserError, match="has trained on all that would be held out"):
+        data.check()
 
 
 def test_checksums_cover_the_triples_and_the_mentions():

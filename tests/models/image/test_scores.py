@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 from torchmetrics import functional as reference
 
 import leyden
+from leyden.datamodules.image import ImageData
 from leyden.datamodules.samples import shapes
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Evaluation
 from leyden.picture_batches import ScoredPictures
+from leyden.training.trainer import Trainer
 from tests import harness
 from tests.harness import FAULTS, TINY_IMAGE, run
 
@@ -119,7 +121,7 @@ def test_the_history_holds_means_and_survives_a_crash():
         )
     later = (epochs[1]["seconds"] + epochs[2]["seconds"]) / 2
     assert history["mean_epoch_seconds"] == pytest.approx(later)
-    assert rows[14]["train/mean_epoch_seconds"] == pytest.approx(later)
+    assert rows[14]["train/epoch_seconds"] == pytest.approx(epochs[2]["seconds"])
     assert [each["step"] for each in history["validations"]] == [4, 8, 12, 16, 17]
     last = history["validations"][-1]
     assert [each["pictures"] for each in last["batches"]] == [70, 70, 70, 70, 20]
@@ -141,3 +143,35 @@ def test_the_gluon_recipe_drops_its_rate_an_epoch_after_each_milestone():
     run("fit", "--config=image/cifar10-gluon.yaml", *small, *quick, "--run_dir=run").succeeded()
     rates = [row["lr/0"] for row in harness.metrics("run")]  # an epoch is one batch
     assert rates == pytest.approx([1e-3] * 31 + [1e-4] * 30 + [1e-5])
+
+
+def test_a_history_of_the_users_own_is_kept():
+    Path("run").mkdir()
+    Path("run/history.json").write_text("[]")
+    run("fit", *TINY_IMAGE, "--run_dir=run").refused("history.json")
+    assert Path("run/history.json").read_text() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        (["--data.size=5", "--data.batch_size=1"], "--data.batch_size"),
+        (["--model.analysis_dir=tables"], "validate and test"),
+        (["--model.optimizer=adam_inverse_sqrt"], "--model.filter_lr"),
+        (["--model.widths=8,8"], "like [1,2]"),
+    ],
+    ids=str,
+)
+def test_a_fit_that_cannot_do_as_it_is_told_says_so(settings, words):
+    run("fit", *TINY_IMAGE, *settings).refused(words)
+
+
+def test_from_python_the_data_takes_the_models_classes(recogniser):
+    folder = harness.write_pictures("two", 10, ("ring", "triangle"))
+    model, trainer = leyden.load(recogniser), Trainer(logger=False, enable_progress_bar=False)
+    right = sum(each["label"] in each["path"] for each in model.predict(folder))
+    (found,) = trainer.test(model, ImageData(root=folder, test_file=folder), verbose=False)
+    assert found["test/top1"] == pytest.approx(right / 20)
+    assert right > 10
+    with pytest.raises(leyden.UserError, match="size, 32"):
+        trainer.test(model, ImageData(root=folder, test_file=folder, size=16))

@@ -10,6 +10,7 @@ import torchvision
 
 import leyden
 from leyden.models.image import zoo
+from leyden.models.image.cifar_resnet import CifarResNet
 from tests import harness
 from tests.harness import SMALL_IMAGE, run
 
@@ -50,6 +51,8 @@ def test_a_file_of_weights_is_needed_only_to_start(name):
     fit = ["fit", *STILL, "--model.network=test_resnet", f"--model.weights_file={name}"]
     run(*fit, "--model.small_stem=true").succeeded()
     assert_same_but(layers(), weights, "fc.", "conv1.0.")
+    assert leyden.load(BEST).network.layers.conv1[0].weight.requires_grad
+    run("predict", "--ckpt_path", BEST, "--model.small_stem=false").refused("small_stem true")
     assert len(layers()["fc.weight"]) == 2
     Path(name).unlink()
     run(*fit, "--model.small_stem=true", "--trainer.max_steps=3").succeeded()
@@ -98,3 +101,9 @@ def test_a_file_that_does_not_fit_is_named(contents):
         Path("weights.pth").write_text("no weights")
     fit = ["fit", *STILL, "--model.network=cifar_resnet8", "--model.weights_file=weights.pth"]
     run(*fit).refused("weights.pth")
+
+
+def test_a_deeper_networks_weights_are_refused():
+    torch.save(CifarResNet(10, blocks=2).state_dict(), "weights.pth")
+    fit = ["fit", *STILL, "--model.network=cifar_resnet8", "--model.weights_file=weights.pth"]
+    run(*fit).refused("another network's", "stage1.1.")

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import leyden
+from leyden.datamodules.kg import TripleData
 from leyden.datamodules.samples import people
+from leyden.training.trainer import Trainer
 from tests import harness
 from tests.harness import SMALL_KG, TINY_KG, run
 
@@ -102,7 +104,9 @@ def test_fine_tuning_adds_its_facts_to_the_graph(completer):
     assert (first["entity"], first["known"]) == ("team-2", True)
 
 
-@pytest.mark.parametrize("setting", ["scoring=rotate", "attention=sigmoid_bilinear", "tanh=true"])
+@pytest.mark.parametrize(
+    "setting", ["scoring=rotate", "attention=sigmoid_bilinear", "tanh=true", "text.activation=relu"]
+)
 def test_weights_are_not_read_under_another_meaning(completer, setting):
     option = f"--model.{setting.partition('=')[0]}"
     run("test", "--ckpt_path", completer, f"--model.{setting}").refused(option)
@@ -116,3 +120,46 @@ def test_names_that_look_like_yaml_stay_names(relation):
     query = f"- 1\t{relation}\t?"
     assert len(leyden.load(BEST).predict([query])[0]["answers"]) == 7
     assert '"entity": "- 3"' in run("predict", "--ckpt_path", BEST, stdin=query).succeeded().out
+
+
+def test_an_edited_file_never_scores_what_the_checkpoint_trained_on():
+    lines = harness.write_graph("graph.tsv", 200).read_text().splitlines(keepends=True)
+    run("fit", *TINY_KG, "--data.root=graph.tsv", "--run_dir=run").succeeded()
+    before, vocabs = scores("test", BEST), leyden.load(BEST).hparams["vocabs"]
+    Path("graph.tsv").write_text("".join(lines[::-1]))
+    assert scores("test", BEST) == pytest.approx(before)
+    Path("graph.tsv").write_text("".join([*lines[40:], *(f"n{n}\tnext\tn0\n" for n in range(99))]))
+    for seed in (0, 1):
+        data = TripleData(root="graph.tsv", split_seed=seed, val_fraction=0.3, test_fraction=0.3)
+        data.vocabs = vocabs
+        held = data.held_out_facts().tolist()
+        assert held
+        assert not set(map(tuple, held)) & set(map(tuple, vocabs["triples"].tolist()))
+    Path("graph.tsv").rename("moved.tsv")
+    assert scores("test", BEST, "--data.test_file=moved.tsv")["test/mrr"] > 0
+
+
+def test_facts_held_out_of_the_users_file_are_known():
+    rows = [line.split("\t") for line in harness.write_graph("graph.tsv").read_text().splitlines()]
+    run("fit", *TINY_KG, "--data.root=graph.tsv", "--run_dir=run").succeeded()
+    model = leyden.load(BEST, top_k=12)
+    assert len(model.graph.triples) < len(rows)
+    for head, relation, tail in rows:
+        (output,) = model.predict((head, relation, "?"))
+        assert [each["entity"] for each in output["answers"] if each["known"]] == [tail]
+
+
+def test_new_mentions_beside_a_checkpoint_are_said_to_go_unused(completer):
+    Path("new.tsv").write_text("person-1\twas a student at\tuniversity-1\n")
+    validate = ["validate", "--ckpt_path", completer]
+    assert "goes unused" not in run(*validate).succeeded().err
+    assert "new.tsv goes unused" in run(*validate, "--data.mentions_file=new.tsv").succeeded().err
+
+
+def test_from_python_the_data_takes_the_models_numbers(completer):
+    for name in ("train", "valid", "test"):
+        lines = (people.folder() / f"{name}.tsv").read_text().splitlines(keepends=True)
+        Path(f"{name}.tsv").write_text("".join(lines[::-1]))
+    trainer = Trainer(logger=False, enable_progress_bar=False)
+    (found,) = trainer.test(leyden.load(completer), TripleData(root="."), verbose=False)
+    assert found == pytest.approx(scores("test", completer))
