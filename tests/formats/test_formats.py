@@ -1,7 +1,7 @@
 """Run folders that earlier releases wrote must go on opening. Never regenerate one.
 
 A folder is named for its format; those with an architecture's name hold the unsupervised parts.
-Each has a tiny translator on the generated sample, stopped part-way, and `expected.json`, which is
+Each has a tiny model on its generated sample, stopped part-way, and `expected.json`, which is
 what the release that wrote it computed.
 """
 
@@ -13,6 +13,7 @@ import pytest
 
 import leyden
 from leyden.checkpoint import FORMAT_VERSION
+from leyden.datamodules.samples import shapes
 from tests import harness
 from tests.harness import run
 
@@ -36,3 +37,21 @@ def test_it_resumes_to_the_same_result(expected):
     # Another CPU or library version rounds differently.
     perplexity = harness.metrics("run")[-1]["val/perplexity"]
     assert perplexity == pytest.approx(expected["final_perplexity"], rel=0.01)
+
+
+@pytest.mark.parametrize("task", ["kg", "image"])
+def test_the_other_tasks_runs_predict_and_resume_as_they_did(task):
+    shutil.copytree(Path(__file__).parent / f"1-{task}", "run")
+    expected = json.loads(Path("run/expected.json").read_text("utf-8"))
+    model = leyden.load("run/checkpoints/last.ckpt", top_k=3)
+    if task == "kg":
+        (output,) = model.predict("person-3\tlives_in\t?")
+        top = {each["entity"]: each["score"] for each in output["answers"]}
+    else:
+        (output,) = model.predict(shapes.draw("star"))
+        top = {each["label"]: each["probability"] for each in output["top"]}
+    assert top == pytest.approx(expected["top"], abs=1e-3)
+    assert "Resuming from step" in run("fit", "--run_dir=run").succeeded().err
+    assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
+        expected["final_loss"], rel=0.01
+    )

@@ -1,0 +1,137 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  devices: auto
+  strategy: auto
+  precision: null
+  num_sanity_val_steps: 1
+  enable_model_summary: false
+  sync_batchnorm: false
+  num_nodes: 1
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: -1
+  min_epochs: null
+  max_steps: 12
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: 1
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: 4
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 2
+  enable_checkpointing: null
+  enable_progress_bar: null
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: leyden.models.image.ImageClassifier
+  init_args:
+    network: whitened
+    pretrained: false
+    weights_file: null
+    small_stem: false
+    freeze: []
+    init: own
+    widths:
+    - 8
+    - 8
+    depth: 2
+    mean: null
+    std: null
+    channels_last: true
+    label_smoothing: 0.2
+    optimizer: muon,momentum=0.6,steps=3,normalise=true
+    lr: 0.03
+    filter_lr: 0.12
+    head_lr: 0.0016
+    scale_lr: false
+    warmup: 5%
+    lr_decay: linear
+    milestones: []
+    milestone_factor: 0.1
+    flip_average: true
+    top_k: 5
+    per_class: false
+    analysis_dir: null
+data:
+  class_path: leyden.datamodules.image.ImageData
+  init_args:
+    dataset: sample
+    train_file: null
+    val_file: null
+    test_file: null
+    size: 16
+    crop: 1.0
+    augment:
+      crop_area: 0.5
+      shift: 1
+      flip: 0.5
+      alternate_flips: false
+      vertical_flip: 0.0
+      noise: 0.0
+      blur: 0.3
+      tone: 0.0
+      colour: 0.0
+      rand_augment: null
+      erase: 0
+      mixup: 1.0
+      cutmix: 1.0
+    max_per_class: 7
+    skip_unreadable: false
+    max_pixels: 150000000
+    max_memory_mb: 1024
+    batch_size: 8
+    eval_batch_size: 70
+    root: null
+    val_fraction: 0.05
+    max_held_out: 2000
+    split_seed: 0
+    num_workers: 0
+    pin_memory: null
+    encoding: utf-8
+    max_line_length: 1000000
+    max_expansion: 200
+init_from: null
+lambdas:
+  schedules: null
+averaging:
+  decay: 0.9
+early_stopping:
+  patience: null
+  monitor: null
+  mode: auto
+  min_delta: 0.0
+checkpoint:
+  monitor: val/top1
+  mode: auto
+  every_n_steps: 3
+  keep_every_n_steps: null
+  keep_last: null
+wandb:
+  mode: auto
+  project: null
+  entity: null
+  name: null
+  group: null
+  tags: null
+  timeout: 20.0
+optimizer: null
+lr_scheduler: null
