@@ -175,9 +175,11 @@ class ImageClassifier(pl.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._start = None
         for name in ("network", "small_stem", "mean", "std"):  # which shapes need not give away
-            saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
-            needed = f"The checkpoint's weights need --model.{name} {json.dumps(saved)}."
-            require(saved == self.hparams[name], needed)
+            own = self.hparams[name]
+            # As text, since a sequence may come back as a list or as a tuple.
+            saved = json.dumps(checkpoint.get("hyper_parameters", {}).get(name, own))
+            needed = f"The checkpoint's weights need --model.{name} {saved}."
+            require(saved == json.dumps(own), needed)
         if self._trainer is not None and self.trainer.state.fn == "fit":  # not in fine-tuning
             self.history.restore(checkpoint["history"])
 
