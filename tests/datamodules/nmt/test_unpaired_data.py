@@ -188,6 +188,7 @@ def test_a_supervised_recipe_on_monolingual_text_points_to_the_other():
     run("check", "--config=nmt/multi30k.yaml", "--data.root=texts").refused("unsupervised.yaml")
 
 
+@pytest.mark.slow
 def test_a_folder_of_monolingual_text_trains_as_the_named_data_set_does():
     command = ["fit", UNSUPERVISED, *harness.TINY_NMT[1:]]
     command += [

@@ -55,7 +55,7 @@ def test_each_recipe_runs_on_the_users_own_data(recipe):
     else:
         role, path = "train.xx", harness.write_corpus("data", langs=("xx", "yy")) / "train.xx"
         own += ["--data.langs=[xx,yy]", "--model.feedforward_dim=16"]
-        own += ["--model.max_length_ratio=0.1"]
+        own += ["--model.max_length_ratio=0.1", "--data.rough.rounds=0"]
     run("fit", "--config", recipe, *own).succeeded()
     (folder,) = Path("runs", recipe.removesuffix(".yaml")).iterdir()
     assert harness.summary(folder)["checksums"][role] == sha256(path)

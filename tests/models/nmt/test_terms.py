@@ -26,7 +26,7 @@ LSTM = {"architecture": "bilstm", "decoder_layers": 2}
     [
         ("parallel", "fr-en", {"encoder fr", "decoder en"}),
         ("back_parallel", "en-fr", {"encoder en", "decoder fr"}),
-        ("warm_start", "en-fr", {"encoder en", "decoder fr"}),
+        pytest.param("warm_start", "en-fr", {"encoder en", "decoder fr"}, marks=pytest.mark.slow),
         ("denoising", "xx", {"encoder xx", "decoder xx"}),
         ("back_translation", "en-fr-en", {"encoder fr", "decoder en"}),
         ("back_translation", "en-xx-fr", {"encoder xx", "decoder fr"}),
