@@ -57,6 +57,8 @@ FROZEN = [
     "--model.weights_file=one/checkpoints/last.ckpt",
     "--model.freeze=body",
     "--model.optimizer=adam_inverse_sqrt,warmup_updates=10",
+    "--model.filter_lr=null",
+    "--model.head_lr=null",
 ]
 NOISY = [*TINY_IMAGE, *FAULTS, "--trainer.callbacks+=tests.several_ranks.Dropout", PIPELINE]
 BEST = "--ckpt_path=one/checkpoints/best.ckpt"
