@@ -1,4 +1,4 @@
-# A wider whitened network on CIFAR-10, in under an hour on 2 cores.
+# A wider whitened network on CIFAR-10, in about 50 minutes on one core.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier

@@ -1,4 +1,4 @@
-# A small whitened network with Muon on CIFAR-10, in under 15 minutes on 2 cores.
+# A small whitened network with Muon on CIFAR-10, in about 15 minutes on one core.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier

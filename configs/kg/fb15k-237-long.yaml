@@ -1,4 +1,4 @@
-# The best on FB15k-237 within an hour: ComplEx with no encoder, so answers come with no evidence.
+# The best on FB15k-237, in about 22 minutes: ComplEx with no encoder, and so with no evidence.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

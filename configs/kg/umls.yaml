@@ -1,4 +1,4 @@
-# A2N on UMLS, in under a minute on 2 cores.
+# A2N on UMLS, in under a minute.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor
