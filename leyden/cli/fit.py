@@ -119,8 +119,7 @@ def _train(
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
         log.info("Run folder: %s", folder.path)
     if resumed:
-        processes = trainer.num_nodes * trainer.num_devices
-        resuming.announce(resumed, raised, processes // replicas.stages_of(trainer))
+        resuming.announce(resumed, raised, replicas.count(trainer))
     own = cli.config_init["trainer"]["logger"]
     loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
     loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]

@@ -27,6 +27,11 @@ def place(trainer: pl.Trainer) -> Place:
     return Place(replica, trainer.world_size // stages, stage == 0)
 
 
+def count(trainer: pl.Trainer) -> int:
+    """Return the number of replicas. Unlike `place`, it knows before the ranks have met."""
+    return trainer.num_nodes * trainer.num_devices // stages_of(trainer)
+
+
 def stages_of(trainer: pl.Trainer) -> int:
     """Return the number of ranks that share each batch."""
     return trainer.strategy.stages if isinstance(trainer.strategy, PipelineStrategy) else 1

@@ -149,8 +149,7 @@ class Trainer(pl.Trainer):
             not self.overfit_batches,
             "--trainer.overfit_batches does not apply to this data; train on a few lines instead.",
         )
-        at_once = self.num_nodes * self.num_devices // replicas.stages_of(self)
-        steps = math.ceil(data.batches_per_epoch() / at_once)
+        steps = math.ceil(data.batches_per_epoch() / replicas.count(self))
         limit = self.limit_train_batches
         require(limit, "--trainer.limit_train_batches 0 leaves nothing to train on.")
         steps = min(steps, limit) if isinstance(limit, int) else max(1, int(steps * limit))
