@@ -37,7 +37,7 @@ class DataModule(pl.LightningDataModule):
         max_held_out: The most examples to hold out.
         split_seed: Picks them. It is apart from the run's seed, so that runs are comparable.
         num_workers: Processes that build training batches; 0 builds them in the trainer's.
-        pin_memory: Put batches in pinned memory; by default, when training on CUDA.
+        pin_memory: Put batches in pinned memory; by default, if they go from the host to CUDA.
         encoding: The encoding of text files that are not UTF-8 and have no byte-order mark.
         max_line_length: Refuse a line of more characters.
         max_expansion: Refuse a gzip file that expands to more than this many times its size.
@@ -81,6 +81,10 @@ class DataModule(pl.LightningDataModule):
         """Return the training stream."""
         raise NotImplementedError
 
+    def batch_device(self) -> torch.device | None:
+        """Return the accelerator on which training batches are built, if it is not the host."""
+        return None
+
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         """Return a split's batches, the same whatever the number of ranks."""
         raise NotImplementedError
@@ -114,6 +118,7 @@ class DataModule(pl.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        pins = on_cuda and self.batch_device() is None
         if self.num_workers:
             end_workers_at_exit()
         return DataLoader(
@@ -123,7 +128,7 @@ class DataModule(pl.LightningDataModule):
             collate_fn=_unchanged,
             num_workers=self.num_workers,
             worker_init_fn=ignore_stop_signals,
-            pin_memory=on_cuda if self.pin_memory is None else self.pin_memory,
+            pin_memory=pins if self.pin_memory is None else self.pin_memory,
             generator=torch.Generator(),  # or starting the loader would draw from the global one
         )
 

@@ -16,11 +16,16 @@ _ROWS_TO_FIND_THE_SIZE = 100
 
 
 def read_word_vectors(
-    path: Path, reader: TextReader, dim: int, wanted: Container[str]
+    path: Path,
+    reader: TextReader,
+    dim: int,
+    wanted: Container[str],
+    remedy: str = "Give --model.dim {0}",
 ) -> dict[str, np.ndarray]:
     """Return the first vector of each wanted token. The `count dim` header is optional.
 
     A row's last `dim` fields are its vector, and all that comes before them is its token.
+    `remedy` says how to make the model take vectors of another size, which replaces its `{0}`.
     """
     lines = enumerate(reader.lines(path), 1)
     rows = ((number, line.rstrip(" \t")) for number, line in lines if line.strip(" \t"))
@@ -35,8 +40,8 @@ def read_word_vectors(
     require(size, f"{path}, line {first[0][0]}: expected a token, then numbers, with spaces.")
     require(
         size == dim,
-        f"{path} holds vectors of {size} numbers, but the model's have {dim}. Give --model.dim "
-        f"{size}, or other vectors.",
+        f"{path} holds vectors of {size} numbers, but the model's have {dim}. "
+        f"{remedy.format(size)}, or other vectors.",
     )
     vectors: dict[str, np.ndarray] = {}
     count = 0

@@ -17,6 +17,10 @@ class UserError(LeydenError):
     exit_status = 2
 
 
+class CannotExport(UserError):
+    """One format does not fit the model, or needs a package that is not installed."""
+
+
 class Interrupted(LeydenError):
     """A signal ended the job."""
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from torch import nn
+
+from leyden.exhibits import Exhibit
+
 
 @dataclass
 class Findings:
@@ -66,6 +70,22 @@ class ExplainsScores(Protocol):
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return a few examples, each as labelled lines."""
+
+
+@runtime_checkable
+class Exhibits(Protocol):
+    """A module with things to look at, for the run's report and for W&B."""
+
+    def exhibits(self) -> list[Exhibit]:
+        """Return what the latest evaluation showed. Only rank 0 is asked."""
+
+
+@runtime_checkable
+class Compiles(Protocol):
+    """A module that chooses what `--trainer.compile` compiles; by default, all its children."""
+
+    def compiled_parts(self) -> Sequence[nn.Module]:
+        """Return the modules whose `forward` is to be compiled."""
 
 
 @runtime_checkable

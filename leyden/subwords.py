@@ -99,6 +99,10 @@ class Subwords:
         """Return the text of one id, with a space in front if it starts a word."""
         return str(self._pieces.id_to_piece(index)).replace(_WORD_START, " ")
 
+    def names(self) -> list[str]:
+        """Return every id's piece, as SentencePiece spells it."""
+        return [self._pieces.id_to_piece(index) for index in range(len(self))]
+
     def word_starts(self) -> list[bool]:
         """Say of each id whether it opens a word. In a script without spaces, every piece does."""
         pieces = map(self.piece, range(len(self)))

@@ -12,6 +12,9 @@ from leyden.errors import UserError, require
 
 # Leyden, and those of its dependencies whose classes a config can sensibly name.
 TRUSTED = ("leyden", "torch", "pytorch_lightning", "lightning_fabric", "torchmetrics")
+# No run's settings name these, and they can start programs.
+_START_PROGRAMS = ("leyden.sweeps", "leyden.cli.sweep", "leyden.testing")
+_PROBES = "leyden.testing.probes"  # callbacks that the contract's runs have
 
 
 @contextmanager
@@ -29,13 +32,20 @@ def imports_limited(allowed: Iterable[str], source: Path, remedy: str) -> Iterat
         require(valid, f"{remedy.format(module)}: name a module, such as my_plugin, not a file.")
     # jsonargparse's policy is global and can only grow, so the old one is put back by hand.
     before = dict(parsing_settings)
-    set_parsing_settings(import_path_denylist=["*"], import_path_allowlist=[*TRUSTED, *allowed])
+    set_parsing_settings(
+        import_path_denylist=["*", *_START_PROGRAMS],
+        import_path_allowlist=[*TRUSTED, _PROBES, *allowed],
+    )
     try:
         yield
     except Exception as error:
         denied = re.search(r"Importing '([\w.]+)' is not allowed", str(error))
         if denied is None:
             raise
+        require(
+            not denied[1].startswith(_START_PROGRAMS),
+            f"{source} names {denied[1]}, which no run uses.",
+        )
         raise UserError(
             f"{source} names {denied[1]}, which is not part of Leyden, so it was not imported. "
             f"If you trust it, add {remedy.format(denied[1].partition('.')[0])}."

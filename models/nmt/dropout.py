@@ -1,22 +1,5 @@
-"""Dropout that is cheap on a CPU."""
+"""The translator's name for the dropout that tasks share."""
 
-import torch
-from torch import Tensor, nn
+from leyden.dropout import Dropout
 
-_LEVELS = 1 << 16
-
-
-class Dropout(nn.Dropout):
-    """Draws four 16-bit numbers at a time, since torch's CPU generator is serial and slow.
-
-    With the loss in `loss.py`, this trains a small model 13% faster than torch's own operators.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        if not self.training or self.p == 0 or input.device.type != "cpu":
-            return super().forward(input)
-        dropped = min(round(self.p * _LEVELS), _LEVELS - 1)
-        words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None)
-        draws = words.view(torch.int16)[: input.numel()].view(input.shape)
-        kept = (draws >= dropped - _LEVELS // 2).to(input.dtype)
-        return input * kept.mul_(_LEVELS / (_LEVELS - dropped))
+__all__ = ["Dropout"]
