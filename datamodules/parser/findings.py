@@ -1,0 +1,48 @@
+"""What `check` and the start of a run say of a treebank."""
+
+from collections.abc import Mapping
+
+from leyden.datamodules.parser.treebank import Treebank
+from leyden.syntax.conllu import DEPREL, FORM
+from leyden.syntax.lexicons import Lexicons, normalised
+
+
+def row(split: str, treebank: Treebank, lexicons: Lexicons) -> dict[str, str | int]:
+    forms = [form for sentence in treebank.sentences for form in sentence.column(FORM)]
+    known = sum(normalised(form) in lexicons.words for form in forms)
+    return {
+        "split": split,
+        "sentences": len(treebank.sentences),
+        "words": len(forms),
+        "longest": max(map(len, treebank.sentences)),
+        "non-projective": len(treebank.nonprojective),
+        "known words": f"{known / len(forms):.1%}",
+    }
+
+
+def by_sentence(
+    treebank: Treebank, faults: Mapping[int, str], fate: str, most: int | None
+) -> list[str]:
+    """Return a line for each of the first faulty sentences, and one that counts the rest."""
+    listed = list(faults.items())[:most]
+    notes = [f"{treebank.sentences[number].where} has {fault}; {fate}." for number, fault in listed]
+    if rest := len(faults) - len(listed):
+        notes.append(f"So it is with {rest:,} more in {treebank.name}; `check` lists them all.")
+    return notes
+
+
+def unknown_labels(treebank: Treebank, lexicons: Lexicons) -> list[str]:
+    known = {label.partition(":")[0] for label in lexicons.labels}
+    found = {
+        x.partition(":")[0] for sentence in treebank.sentences for x in sentence.column(DEPREL)
+    }
+    if unknown := sorted(found - known):
+        return [f"{treebank.name} has labels that training lacks: {', '.join(unknown[:10])}."]
+    return []
+
+
+def repeats(split: str, treebank: Treebank, training: Treebank) -> list[str]:
+    seen = {tuple(sentence.column(FORM)) for sentence in training.sentences}
+    count = sum(tuple(sentence.column(FORM)) in seen for sentence in treebank.sentences)
+    total = len(treebank.sentences)
+    return [f"{count:,} of {total:,} {split} sentences are also in training."] if count else []

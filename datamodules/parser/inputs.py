@@ -1,0 +1,38 @@
+"""What `predict` reads: CoNLL-U, lines of tokens, or plain text."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Literal
+
+from leyden.datamodules.parser.locations import TREEBANK_NAME
+from leyden.errors import UserError
+from leyden.syntax import conllu
+from leyden.syntax.conllu import PlainText, Sentence
+
+InputFormat = Literal["auto", "conllu", "tokens", "text"]
+
+
+def read(
+    lines: Iterator[str], source: str, kind: InputFormat
+) -> Iterator[Sentence | list[str] | str]:
+    """Yield CoNLL-U sentences, lists of tokens, or lines of text. Blank lines yield nothing."""
+    if kind == "auto":
+        first, is_conllu = conllu.opening(lines)
+        lines = chain(first, lines)
+        if is_conllu or TREEBANK_NAME.fullmatch(source):
+            try:
+                yield from conllu.sentences(lines, source)
+            except UserError as error:
+                raise UserError(
+                    f"{error} If it is not CoNLL-U, give --data.input_format."
+                ) from None
+            return
+    if kind == "conllu":
+        yield from conllu.sentences(lines, source)
+        return
+    for line in filter(str.strip, lines):
+        if kind == "tokens":  # a token may hold any other kind of space
+            yield [token for token in re.split("[ \t\r]", line) if token.strip()]
+        else:
+            yield PlainText(line)

@@ -1,0 +1,96 @@
+"""Which files hold a split: those that are named, those in a folder, or published ones."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from leyden.datamodules.download import Download, fetch
+from leyden.datamodules.samples import treebank
+from leyden.errors import require
+
+Dataset = Literal["sample", "ewt"]
+
+TREEBANK_NAME = re.compile(r".*\.conll[ux]?(\.gz)?", re.IGNORECASE)
+_AS_WORD = re.compile(r"(?<![a-z])(train|dev|test|val)(?:ing|id|idation)?(?![a-z])")
+_IN_NAMES = {"train": "train", "val": "dev", "test": "test"}
+# UD English EWT 2.16: Silveira et al. 2014 and the UD contributors, CC BY-SA 4.0.
+PUBLISHED_URL = "https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/r2.16"
+PUBLISHED_SHA256 = {
+    "train": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
+    "val": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
+    "test": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
+}
+
+
+@dataclass(frozen=True)
+class Locations:
+    """Finds a split's files. A file that is named beats `root`, which beats `dataset`.
+
+    A named training file replaces the data set too, whose other splits would not fit it.
+    """
+
+    dataset: Dataset | None
+    root: Path | None
+    named: dict[str, Path | None]
+
+    def find(self, split: str) -> list[Path]:
+        if (path := self.named[split]) is not None:
+            return [path]
+        if self.root is not None:
+            return self._in_root(self.root, split)
+        if self.named["train"] is not None or self.dataset is None:
+            return []
+        if self.dataset == "sample":
+            return self._in_root(treebank.folder(), split)
+        file = f"en_ewt-ud-{_IN_NAMES[split]}.conllu"
+        url = f"{PUBLISHED_URL}/{file}"
+        return [fetch(Download(f"ud-english-ewt/{file}", url, PUBLISHED_SHA256[split]))]
+
+    def missing(self, split: str) -> str:
+        """Say that a split is missing, and where it could go."""
+        if self.root is None or not self.root.is_dir():
+            return (
+                f"There is no {split} file. Give --data.{split}_file, or a folder as --data.root."
+            )
+        return (
+            f"{self.root} has no *{_IN_NAMES[split]}*.conllu. Add one, or give --data.{split}_file."
+        )
+
+    def unused(self) -> list[Path]:
+        """Return the folder's treebanks whose names put them in no split."""
+        if self.root is None or not self.root.is_dir():
+            return []
+        used = {path.resolve() for split in _IN_NAMES for path in self.find(split)}
+        return [x for x in _treebanks(self.root) if x.resolve() not in used and not _split_of(x)]
+
+    def _in_root(self, root: Path, split: str) -> list[Path]:
+        require(root.exists(), f"--data.root {root} does not exist; check the path.")
+        if not root.is_dir():
+            return [root] if split == "train" else []
+        taken = {path.resolve() for path in self.named.values() if path is not None}
+        paths = [path for path in _treebanks(root) if path.resolve() not in taken]
+        if len(paths) == 1 and _split_of(paths[0]) is None:  # a lone file needs no name
+            return paths if split == "train" else []
+        found = [path for path in paths if _split_of(path) == split]
+        for path in found:
+            packed = path.with_name(f"{path.name}.gz")
+            require(
+                packed not in found, f"{root} has both {path.name} and {packed.name}; keep one."
+            )
+        return found
+
+
+def _treebanks(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if TREEBANK_NAME.fullmatch(path.name) and path.name[0] != "."
+    )
+
+
+def _split_of(path: Path) -> str | None:
+    """The last whole word decides, so that `train-latest.conllu` is training data."""
+    name = path.name.lower()
+    words = _AS_WORD.findall(name) or [x for x in ("test", "dev", "train") if x in name]
+    return words[-1].replace("dev", "val") if words else None

@@ -1,0 +1,198 @@
+"""The data of tagging and dependency parsing."""
+
+from collections.abc import Container, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leyden import files
+from leyden.datamodules.base import DataModule, EvaluationSet, Split
+from leyden.datamodules.parser import batching as streams
+from leyden.datamodules.parser import deriving, findings, inputs
+from leyden.datamodules.parser.deriving import Nonprojective
+from leyden.datamodules.parser.inputs import InputFormat
+from leyden.datamodules.parser.locations import Dataset, Locations
+from leyden.datamodules.parser.treebank import Treebank
+from leyden.datamodules.stream import Batches
+from leyden.datamodules.word_vectors import read_word_vectors
+from leyden.errors import require
+from leyden.notes import tell
+from leyden.protocols import Findings
+from leyden.sentence_batches import batches_by_length
+from leyden.syntax.batches import Batching, Derivations
+from leyden.syntax.lexicons import Lexicons
+from leyden.syntax.tokeniser import Tokeniser
+from leyden.text import STANDARD_STREAM, require_file
+
+_SPLITS = ("train", "val", "test")
+_FAULTS_SHOWN = 5
+
+
+class TreebankData(DataModule):
+    """Sentences with their tags and trees, in CoNLL-U or CoNLL-X.
+
+    `root` holds `*train*.conllu`, and perhaps `*dev*.conllu` and `*test*.conllu`, or is one file.
+
+    Args:
+        dataset: A named data set, used unless `root` or `train_file` is given.
+        train_file: The training sentences.
+        val_file: The validation sentences.
+        test_file: The test sentences.
+        vectors_file: Word vectors in word2vec's text format, which the model's start from.
+        nonprojective: Training trees whose arcs cross are built with a swap action, are lifted
+            until they do not, or are skipped.
+        batching: A training batch is whole sentences, shuffled states, or a state from each slot
+            of SyntaxNet's gold reader.
+        batch_size: States in a batch, or the reader's slots.
+        batch_words: Words in a batch of whole sentences, with padding.
+        eval_batch_words: Words that are scored in one step.
+        max_sentence_length: Refuse a treebank with a sentence of more words.
+        input_format: What `predict` reads. tokens are lines with spaces between the words; auto
+            tells CoNLL-U from text.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset | None = None,
+        train_file: Path | None = None,
+        val_file: Path | None = None,
+        test_file: Path | None = None,
+        vectors_file: Path | None = None,
+        nonprojective: Nonprojective = "swap",
+        batching: Batching = "sentences",
+        batch_size: int = 32,
+        batch_words: int = 500,
+        eval_batch_words: int = 4000,
+        max_sentence_length: int = 2000,
+        input_format: InputFormat = "auto",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.batch_size, self.batch_words = batch_size, batch_words
+        self.eval_batch_words, self.max_sentence_length = eval_batch_words, max_sentence_length
+        for name in ("batch_size", "batch_words", "eval_batch_words", "max_sentence_length"):
+            require(getattr(self, name) >= 1, f"--data.{name} must be at least 1.")
+        given = zip(_SPLITS, (train_file, val_file, test_file), strict=True)
+        named = {split: Path(path).expanduser() if path else None for split, path in given}
+        self.locations = Locations(dataset, self.root, named)
+        self.vectors_file = Path(vectors_file).expanduser() if vectors_file else None
+        self.nonprojective, self.batching, self.input_format = nonprojective, batching, input_format
+        self._splits: dict[str, Treebank] = {}
+        self._reported: set[str] = set()
+
+    @property
+    def vocabs(self) -> dict[str, Any]:
+        return super().vocabs
+
+    @vocabs.setter
+    def vocabs(self, vocabs: dict[str, Any]) -> None:
+        self._vocabs = vocabs
+        vars(self).pop("_derived", None)
+
+    def split(self, split: str) -> Treebank:
+        """Return a split's sentences. Only the files that it needs are read."""
+        if split not in self._splits:
+            holds_out = split != "test" and not self.locations.find("val")
+            treebank = self._read("train" if holds_out else split)
+            if holds_out:
+                held = self.held_out(len(treebank.sentences))
+                rest = np.setdiff1d(np.arange(len(treebank.sentences)), held)
+                self._splits |= {"val": treebank.part(held.tolist())}
+                self._splits |= {"train": treebank.part(rest.tolist())}
+            else:
+                self._splits[split] = treebank
+        self._splits[split].require_trees()
+        return self._splits[split]
+
+    def learn_vocabs(self) -> dict[str, Any]:
+        training = self.split("train")
+        lexicons = deriving.count(training, swaps=self.nonprojective == "swap")
+        tokeniser = Tokeniser.learn([sentence.tokens() for sentence in training.sentences])
+        return lexicons.stored() | tokeniser.stored()
+
+    def derivations(self) -> Derivations:
+        """Return what the numbers in the training batches refer to."""
+        return self._derived[0]
+
+    def word_vectors(self, dim: int, wanted: Container[str]) -> dict[str, np.ndarray]:
+        """Return the vectors that `vectors_file` has for some words."""
+        assert self.vectors_file is not None
+        remedy = "Give --model.bilstm.dim {0}, dim={0} in each template of words"
+        return read_word_vectors(self.vectors_file, self.reader, dim, wanted, remedy)
+
+    def train_batches(self, seed: int) -> Batches:
+        self.split("val")  # a fault in it should stop a run before its folder is made
+        derivations = self.derivations()
+        if self.batching == "sentences":
+            return streams.WholeSentences(derivations.lengths, self.batch_words, seed)
+        if self.batching == "states":
+            return streams.ShuffledStates(derivations, self.batch_size, seed)
+        return streams.ReadStates(derivations, self.batch_size)
+
+    def setup(self, stage: str) -> None:
+        used = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}
+        for split in used.get(getattr(stage, "value", stage), ()):
+            if split not in self._reported:
+                self._reported.add(split)
+                tell(self._notes(split, _FAULTS_SHOWN))
+
+    def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
+        sentences = self.split(split).sentences
+        groups = batches_by_length([len(each) for each in sentences], self.eval_batch_words)
+        # Middling lengths come first, since the first batch's trees are the ones shown.
+        groups.sort(key=lambda group: abs(len(sentences[group[len(group) // 2]]) - 12))
+        return [EvaluationSet([[sentences[i] for i in group] for group in groups], [])]
+
+    def read_inputs(self, source: str) -> Iterator[Any]:
+        name = "standard input" if source == STANDARD_STREAM else source
+        return inputs.read(self.reader.lines(source), name, self.input_format)
+
+    def check(self) -> Findings:
+        found, lexicons = Findings(), Lexicons.of(self.vocabs)
+        for split in _SPLITS if self.locations.find("test") else _SPLITS[:2]:
+            treebank = self.split(split)
+            found.rows.append(findings.row(split, treebank, lexicons))
+            found.problems += self._notes(split, None)
+            if split != "train":
+                found.problems += findings.unknown_labels(treebank, lexicons)
+                found.problems += findings.repeats(split, treebank, self.split("train"))
+        return found
+
+    def checksums(self) -> dict[str, str]:
+        paths = {
+            f"{split}.{number}" if number else split: path
+            for split in _SPLITS
+            for number, path in enumerate(self.locations.find(split))
+        }
+        paths |= {"vectors": self.vectors_file} if self.vectors_file else {}
+        for path in paths.values():
+            require_file(path)
+        return {role: files.sha256(path) for role, path in paths.items()}
+
+    @cached_property
+    def _derived(self) -> tuple[Derivations, list[int]]:
+        return deriving.derive(self.split("train"), Lexicons.of(self.vocabs), self.nonprojective)
+
+    def _read(self, split: str) -> Treebank:
+        paths = self.locations.find(split)
+        require(paths, self.locations.missing(split))
+        return Treebank.read(paths, self.reader, self.max_sentence_length)
+
+    def _notes(self, split: str, most: int | None) -> list[str]:
+        treebank = self.split(split)
+        if split != "train":
+            notes = findings.by_sentence(treebank, treebank.faults, "it is scored as it is", most)
+            if split == "val" and not self.locations.find("val"):
+                count = len(treebank.sentences)
+                notes.append(f"There is no validation file, so {count:,} sentences are held out.")
+            return notes
+        faults = treebank.faults | dict.fromkeys(self._derived[1], "a label new to the checkpoint")
+        notes = findings.by_sentence(treebank, faults, "it is left out of training", most)
+        if treebank.nonprojective and self.nonprojective != "swap":
+            fate = "lifted" if self.nonprojective == "lift" else "left out"
+            notes.append(f"{len(treebank.nonprojective):,} non-projective trees are {fate}.")
+        unused = self.locations.unused()
+        return notes + [f"{x} goes unused: its name has no train, dev or test." for x in unused]

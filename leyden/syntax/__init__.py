@@ -1,0 +1,1 @@
+"""What treebank data and parsers both need: CoNLL-U, trees, transitions and a tokeniser."""
