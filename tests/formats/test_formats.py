@@ -55,3 +55,19 @@ def test_the_other_tasks_runs_predict_and_resume_as_they_did(task):
     assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
         expected["final_loss"], rel=0.01
     )
+
+
+@pytest.mark.parametrize("model", ["parser", "syntaxnet"])
+def test_parsers_predict_and_resume_as_they_did(model):
+    shutil.copytree(Path(__file__).parent / f"1-{model}", "run")
+    expected = json.loads(Path("run/expected.json").read_text("utf-8"))
+    (output,) = leyden.load("run/checkpoints/last.ckpt", beam_size=2, n_best=2).predict(
+        expected["input"]
+    )
+    lines = output.splitlines()
+    assert lines[3 : lines.index("")] == expected["rows"]
+    assert float(lines[2].removeprefix("# score = ")) == pytest.approx(expected["score"], abs=0.01)
+    assert "Resuming from step" in run("fit", "--run_dir=run").succeeded().err
+    assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
+        expected["final_loss"], rel=0.01
+    )

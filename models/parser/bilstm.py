@@ -1,0 +1,73 @@
+"""A BiLSTM that tags, and gives each word a context (Kiperwasser and Goldberg 2016)."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from leyden.dropout import Dropout
+from leyden.models.parser.embedding import Embedding, Noise
+from leyden.models.parser.shape import Shape
+from leyden.models.parser.words import NOT_WORDS, Words
+from leyden.syntax.batches import starts_of
+
+
+class BiLSTM(nn.Module):
+    """A tag's score is the sum of its parts', so that rare tags learn from common ones."""
+
+    parts: Tensor
+
+    def __init__(self, shape: Shape, noise: Noise) -> None:
+        super().__init__()
+        assert shape.bilstm is not None
+        self.settings = settings = shape.bilstm
+        self.tables = nn.ModuleList(
+            Embedding(shape.lexicons[each], settings.dim, noise) for each in shape.inputs
+        )
+        self.inputs, width = shape.inputs, 2 * settings.hidden_dim
+        sizes = [settings.dim] + [width] * (settings.layers - 1)
+        self.onward, self.backward = (
+            nn.ModuleList(nn.LSTM(size, settings.hidden_dim) for size in sizes) for _ in range(2)
+        )
+        self.norm = nn.LayerNorm(settings.dim)
+        self.dropout = Dropout(noise.vector)
+        self.register_buffer("parts", torch.tensor(shape.tagset.parts()))
+        self.part_scores = nn.Linear(width, self.parts.size(1), bias=False)
+        self.tag_bias = nn.Parameter(torch.zeros(len(shape.tagset)))
+
+    def forward(self, words: Words) -> tuple[Tensor, Tensor]:
+        """Return `[words, tags]` scores and `[words, width]` contexts."""
+        looked_up = zip(self.tables, self.inputs, strict=True)
+        summed = sum(table(words.ids(each)[NOT_WORDS:]) for table, each in looked_up)
+        states, directions = self.norm(summed), _layouts(words)
+        for depth, pair in enumerate(zip(self.onward, self.backward, strict=True), 1):
+            inputs = self.dropout(states).to(self.tag_bias.dtype)
+            states = torch.cat(
+                [_run(x, inputs, *way) for x, way in zip(pair, directions, strict=True)], 1
+            )
+            if depth == self.settings.tag_layer:
+                scores = F.linear(self.part_scores(self.dropout(states)), self.parts, self.tag_bias)
+        return scores, states
+
+
+def _layouts(words: Words) -> list[tuple[Tensor, Tensor]]:
+    """For each direction, return the word in each padded place, and each word's place.
+
+    Padding always comes last, so it changes nothing. Packed sequences would forgo oneDNN's LSTM.
+    """
+    lengths, count = words.lengths, len(words.lengths)
+    sentence = np.repeat(np.arange(count), lengths)
+    onward = np.arange(len(words)) - starts_of(lengths)[sentence]
+    layouts = []
+    for time in (onward, lengths[sentence] - 1 - onward):
+        padded = np.zeros((lengths.max(), count), dtype=np.int64)
+        padded[time, sentence] = np.arange(len(words))
+        layouts.append((words.tensor(padded), words.tensor(time * count + sentence)))
+    return layouts
+
+
+def _run(lstm: nn.Module, inputs: Tensor, padded: Tensor, places: Tensor) -> Tensor:
+    # oneDNN has no bf16 LSTM for most CPUs, and autocast would ask it for one.
+    with torch.autocast("cpu", enabled=False):
+        outputs, _ = lstm(F.embedding(padded, inputs))
+    return F.embedding(places, outputs.flatten(0, 1))

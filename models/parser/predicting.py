@@ -1,0 +1,94 @@
+"""From what a user hands in to CoNLL-U, or to drawn trees."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from leyden.errors import UserError
+from leyden.models.parser.drawing import draw
+from leyden.models.parser.evaluation import tree
+from leyden.models.parser.parsing import Parse, Parsing
+from leyden.syntax import conllu
+from leyden.syntax.conllu import PlainText, Sentence
+from leyden.syntax.tokeniser import Tokeniser
+
+OutputFormat = Literal["conllu", "tree"]
+Input = str | Sequence[str] | Sentence
+_BREAK = re.compile("[\t\n\r]")
+
+
+@dataclass(frozen=True)
+class Predicting:
+    """`DependencyParser` describes the settings."""
+
+    parsing: Parsing
+    tokeniser: Tokeniser
+    n_best: int
+    output_format: OutputFormat
+    split_sentences: bool
+    max_sentence_length: int
+
+    def outputs(self, inputs: Iterable[Input]) -> list[str]:
+        """Return each input's sentences, with a blank line between any two."""
+        groups = self._sentences(list(inputs))
+        sentences = [sentence for group in groups for sentence in group if len(sentence)]
+        for sentence in sentences:
+            if len(sentence) > self.max_sentence_length:
+                start = " ".join(sentence.column(conllu.FORM)[:8])[:80]
+                where = f"{sentence.where}: " if sentence.source else ""
+                raise UserError(
+                    f"{where}The sentence that starts {start!r} has {len(sentence):,} words, over "
+                    f"the limit of {self.max_sentence_length:,}. Split it, or raise "
+                    "--model.max_sentence_length."
+                )
+        parses = iter(self.parsing.parses(sentences, self.n_best))
+        return [
+            "\n".join(self._written(x, next(parses)) if len(x) else x.written({}) for x in group)
+            for group in groups
+        ]
+
+    def _sentences(self, inputs: list[Input]) -> list[list[Sentence]]:
+        groups: dict[int, list[Sentence]] = {}
+        texts: dict[int, list[str]] = {}
+        for number, each in enumerate(inputs):
+            if isinstance(each, Sentence):
+                groups[number] = [each]
+            elif not isinstance(each, str):
+                groups[number] = [_of_words(each)] if each else []
+            else:
+                text = io.StringIO(each.removeprefix("\ufeff"), newline=None)
+                lines = [line.rstrip("\n") for line in text]
+                if not isinstance(each, PlainText) and conllu.opening(iter(lines))[1]:
+                    groups[number] = list(conllu.sentences(lines, f"input {number + 1}"))
+                else:
+                    texts[number] = lines
+        every = [line for lines in texts.values() for line in lines]
+        split = iter(self.tokeniser.tokens(every, self.split_sentences))
+        for number, lines in texts.items():
+            found = (tokens for line in islice(split, len(lines)) for tokens in line)
+            groups[number] = list(map(Sentence.of_tokens, found))
+        return [groups[number] for number in range(len(inputs))]
+
+    def _written(self, sentence: Sentence, parses: list[Parse]) -> str:
+        blocks = []
+        for rank, parse in enumerate(parses, 1):
+            notes = [f"# rank = {rank}", f"# score = {parse.score:.3f}"] if self.n_best > 1 else []
+            if self.output_format == "conllu":
+                blocks.append(sentence.written(parse.columns, notes))
+            else:
+                drawn = draw(tree(sentence.rows(), parse))
+                blocks.append("".join(f"{note}\n" for note in notes) + drawn)
+        return "\n".join(blocks)
+
+
+def _of_words(words: Sequence[str]) -> Sentence:
+    for word in words:
+        if not isinstance(word, str) or not word.strip() or _BREAK.search(word):
+            raise UserError(
+                f"{word!r} cannot be a token: it is blank, is no string, or holds a tab or a "
+                "line end."
+            )
+    return Sentence.of_tokens([(word, [word], True) for word in words])

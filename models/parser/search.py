@@ -1,0 +1,137 @@
+"""Greedy and beam decoding, of many sentences at once and of any length."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from leyden.errors import LeydenError
+from leyden.models.parser.scorer import Prepared
+from leyden.syntax.batches import starts_of
+from leyden.syntax.transitions import ArcStandard, Array, Stacks, States, System
+
+
+class Path(NamedTuple):
+    """A finished state: each word's label and head, and the sum of its actions' scores."""
+
+    labels: Array
+    heads: Array
+    score: float
+
+
+class Beams:
+    """The same number of paths for each sentence that is still being searched.
+
+    Attributes:
+        sentences: Those sentences' numbers.
+        totals: `[sentences, width]` scores; minus infinity where there is no path.
+        states: A row for each entry of `totals`.
+        arc_scores: `[words, heads]`: what each arc adds to a path, beside its action's score.
+    """
+
+    def __init__(self, scorer: Prepared, system: System, width: int, normalise: bool) -> None:
+        self.scorer, self.system, self.width, self.normalise = scorer, system, width, normalise
+        lengths = scorer.words.lengths
+        self._first_words = starts_of(lengths)
+        self.sentences = np.arange(len(lengths))
+        self.states = system.start(np.repeat(lengths, width))
+        self.totals = np.full((len(lengths), width), -np.inf)
+        self.totals[:, 0] = 0
+        self.arc_scores: Array | None = None
+
+    @property
+    def live(self) -> Array:
+        """Whether each path has actions left to take."""
+        return (self.totals > -np.inf) & ~self.states.done.reshape(self.totals.shape)
+
+    @property
+    def unfinished(self) -> Array:
+        """Whether each sentence has such a path."""
+        return np.asarray(self.live.any(1))
+
+    @torch.no_grad()
+    def extensions(self) -> tuple[Array, Array, Array]:
+        """Score every legal way on. A finished path goes on unchanged, under action 0.
+
+        Returns:
+            `[sentences, width * actions]` totals, the live rows, and their features.
+        """
+        live, features = np.flatnonzero(self.live), self.scorer.features
+        states = self.states if len(live) == len(self.states) else self.states.take(live)
+        first_words = self._first_words[self.sentences[live // self.width]]
+        rows = features.among(features.rows(states), first_words)
+        scores = self.scorer(self.scorer.words.tensor(rows)).float()
+        steps = (scores.log_softmax(1) if self.normalise else scores).cpu().numpy()
+        if self.arc_scores is not None:
+            assert isinstance(states, Stacks) and isinstance(self.system, ArcStandard)
+            top, second = (np.maximum(states.stacked(depth), 0) for depth in (0, 1))
+            for first, (dependent, head) in enumerate([(second, top), (top, second)], 1):
+                gains = self.arc_scores[first_words + dependent - 1, head]
+                steps[:, first : self.system.swap : 2] += np.where(dependent, gains, 0)[:, None]
+        totals = self.totals.ravel()
+        # Scores that are not numbers must still lead somewhere, for the guards to report them.
+        steps = np.nan_to_num(steps) if not np.isfinite(steps).all() else steps
+        extended = np.where(self.system.legal(states), totals[live, None] + steps, -np.inf)
+        if len(live) < len(totals):
+            extended, of_live = np.full((len(totals), self.system.actions), -np.inf), extended
+            extended[:, 0] = totals
+            extended[live] = of_live
+        return extended.reshape(len(self.sentences), -1), live, rows
+
+    def best(self, extended: Array) -> tuple[Array, Array]:
+        """Return the totals and the places of each sentence's best extensions, best first."""
+        if self.width == 1:
+            places = extended.argmax(1)[:, None]  # a tie goes to the lowest action
+            return np.take_along_axis(extended, places, 1), places
+        totals, chosen = torch.from_numpy(extended).topk(self.width)
+        return totals.numpy(), chosen.numpy()
+
+    def advance(self, totals: Array, places: Array) -> Array:
+        """Replace the paths by some of their extensions, and return each one's old row."""
+        parents, actions = np.divmod(places, self.system.actions)
+        parents = (parents + self.width * np.arange(len(places))[:, None]).ravel()
+        if self.width > 1:
+            self.states = self.states.take(parents)
+        self.totals = totals
+        self.system.apply(self.states, actions.ravel(), np.flatnonzero(self.live))
+        return parents
+
+    def keep(self, wanted: Array) -> None:
+        """Go on with only the sentences that are marked."""
+        self.states = self.states.take(np.flatnonzero(np.repeat(wanted, self.width)))
+        self.sentences, self.totals = self.sentences[wanted], self.totals[wanted]
+
+
+def decode(
+    scorer: Prepared,
+    system: System,
+    width: int,
+    normalise: bool = True,
+    arc_scores: Array | None = None,
+) -> list[list[Path]]:
+    """Return each sentence's finished paths, best first. A width of 1 is greedy.
+
+    Args:
+        normalise: Add up log-probabilities, not raw scores.
+        arc_scores: As in `Beams`.
+    """
+    beams = Beams(scorer, system, width, normalise)
+    beams.arc_scores = arc_scores
+    found: list[list[Path]] = [[] for _ in beams.sentences]
+    while len(beams.sentences):
+        beams.advance(*beams.best(beams.extensions()[0]))
+        if not (unfinished := beams.unfinished).all():
+            for row in np.flatnonzero(~unfinished).tolist():
+                totals = enumerate(beams.totals[row].tolist(), row * width)
+                paths = [_path(beams.states, at, total) for at, total in totals if total > -np.inf]
+                found[beams.sentences[row]] = paths
+            beams.keep(unfinished)
+    if not all(each.isfinite().all() for each in scorer.scorer.output.parameters()):
+        raise LeydenError("The model's weights are not finite: its training diverged.")
+    return found
+
+
+def _path(states: States, row: int, score: float) -> Path:
+    words = slice(1, states.lengths[row] + 1)
+    heads = states.heads[row, words] if isinstance(states, Stacks) else states.lengths[:0]
+    return Path(states.labels[row, words].copy(), heads.copy(), score)

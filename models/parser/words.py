@@ -1,0 +1,78 @@
+"""Sentences as ids. Their words are numbered end to end from 2; 0 is no word, and 1 the root."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leyden.devices import sent
+from leyden.models.parser.attributes import OF_TAGS, Attribute
+from leyden.models.parser.shape import Shape
+from leyden.syntax.batches import spans, starts_of
+from leyden.syntax.lexicons import normalised
+from leyden.syntax.transitions import Array
+
+NOT_WORDS = 2
+
+
+@dataclass(frozen=True)
+class Words:
+    """Everything that a network may know of some sentences.
+
+    Attributes:
+        lengths: The words in each sentence.
+        forms: For each number, its row in the tables of the attributes of forms.
+        tables: Each attribute's ids, for each distinct form or for each tag.
+        tags: For each number, its predicted tag's row in the tables of the attributes of tags.
+        context: For each number, an encoder's vector.
+    """
+
+    lengths: Array
+    forms: Tensor
+    tables: dict[Attribute, Tensor]
+    tags: Tensor | None = None
+    context: Tensor | None = None
+
+    @classmethod
+    def of(
+        cls, forms: Sequence[str], lengths: Array, shape: Shape, device: torch.device
+    ) -> "Words":
+        rows: dict[str, int] = {}
+        numbers = [rows.setdefault(form, len(rows) + NOT_WORDS) for form in forms]
+        distinct = [normalised(form) for form in rows]
+        tables = {
+            attribute: lexicon.table(shape.tagset.tags if attribute.name in OF_TAGS else distinct)
+            for attribute, lexicon in shape.lexicons.items()
+        }
+        on_device = {name: torch.from_numpy(table).to(device) for name, table in tables.items()}
+        return cls(lengths, torch.tensor([*range(NOT_WORDS), *numbers], device=device), on_device)
+
+    def __len__(self) -> int:
+        return len(self.forms) - NOT_WORDS
+
+    def tensor(self, array: Array) -> Tensor:
+        """Return an array on the words' device."""
+        return sent(torch.from_numpy(array), self.forms.device)
+
+    def ids(self, attribute: Attribute, numbers: Tensor | None = None) -> Tensor:
+        """Return an attribute's ids for some numbers, or for all of them."""
+        rows = self.tags if attribute.name in OF_TAGS else self.forms
+        assert rows is not None
+        return self.tables[attribute][rows if numbers is None else rows[numbers]]
+
+    def tagged(self, tags: Tensor) -> "Words":
+        """Return these words with a tag for each."""
+        first = torch.arange(NOT_WORDS, device=tags.device)
+        return replace(self, tags=torch.cat([first, tags + NOT_WORDS]))
+
+    def words_of(self, sentences: Array) -> Array:
+        """Return some sentences' words, counting from 0."""
+        return spans(starts_of(self.lengths)[sentences], self.lengths[sentences])
+
+    def only(self, sentences: Array) -> "Words":
+        """Return some of the sentences, numbered afresh."""
+        kept = self.tensor(np.r_[:NOT_WORDS, self.words_of(sentences) + NOT_WORDS])
+        tags = None if self.tags is None else self.tags[kept]
+        return Words(self.lengths[sentences], self.forms[kept], self.tables, tags)

@@ -1,0 +1,150 @@
+import json
+from pathlib import Path
+
+import pytest
+from udtools import udeval
+
+import leyden
+from leyden.datamodules.samples import treebank
+from leyden.exhibits import Tree
+from leyden.models.parser import metrics
+from leyden.models.parser.drawing import draw
+from leyden.syntax import conllu
+from tests.harness import run
+from tests.leyden.syntax.test_conllu import AWKWARD
+from tests.models.parser.parsers import TINY_PARSER, block, is_tree, untrained
+
+GOLD = "".join(treebank.generate()["test"])
+PREDICTED = (conllu.UPOS, conllu.XPOS, conllu.FEATS, conllu.HEAD, conllu.DEPREL)
+
+
+def read(text):
+    return list(conllu.sentences(text.split("\n"), "output"))
+
+
+def blanked(text):
+    return "".join(x.written(dict.fromkeys(PREDICTED, "_" * len(x))) + "\n" for x in read(text))
+
+
+def official_scores(gold, system):
+    scores = udeval.evaluate(*(udeval.load_conllu_file(str(path)) for path in (gold, system)))
+    return {f"test/{x.lower()}": scores[x].f1 for x in ("UPOS", "XPOS", "UFeats", "UAS", "LAS")}
+
+
+def test_scores_equal_the_official_scorers(parser):
+    # Subtypes and features that are not universal must not count, and nor must their order.
+    gold = GOLD.replace("\tnsubj\t", "\tnsubj:pass\t").replace("Degree=Pos", "Own=1|Degree=Pos")
+    Path("gold.conllu").write_text(gold.replace("\tADV\tRB", "\tADJ\tRB").replace("=Ind", "=Def"))
+    checkpoint = ["--ckpt_path", parser, "--model.beam_size=2"]
+    run("test", *checkpoint, "--data.test_file=gold.conllu", "--output=s.json").succeeded()
+    run("predict", *checkpoint, "--input=gold.conllu", "--output=out.conllu").succeeded()
+    ours = json.loads(Path("s.json").read_text())
+    assert ours == pytest.approx(official_scores("gold.conllu", "out.conllu"), abs=1e-7)
+    assert 0.5 < ours["test/las"] < ours["test/uas"] < 1
+    assert ours["test/upos"] < 1
+
+
+@pytest.mark.parametrize(
+    ("skip", "arcs"), [("none", 5), ("upos", 3), ("xpos", 4), ("xpos_and_brackets", 3), ("form", 2)]
+)
+def test_punctuation_can_be_left_out_of_attachment_scores(skip, arcs):
+    words = [("a", "X", "NN"), ("(", "PUNCT", "-LRB-"), ("%", "SYM", "NN"), ("b", "X", "NN")]
+    gold = [
+        ["1", form, "_", *tags, "_", "0", "root"] for form, *tags in [*words, (".", "PUNCT", ".")]
+    ]
+    counts = metrics.count(gold, {conllu.HEAD: ["0"] * 5, conllu.DEPREL: ["dep"] * 5}, skip)
+    assert dict(counts) == {"words": 5, "arcs": arcs, "uas": arcs, "las": 0}
+
+
+def test_gold_columns_are_never_read_and_the_rest_is_kept(parser):
+    given = AWKWARD + "\n# only a comment\n\n" + GOLD
+    out = run("predict", "--ckpt_path", parser, stdin=given.rstrip()).succeeded().out
+    assert blanked(out) == blanked(given)
+    assert run("predict", "--ckpt_path", parser, stdin=blanked(given)).out == out
+    assert all(is_tree(each.heads()) for each in read(out) if len(each))
+
+
+def test_text_tokens_and_conllu_give_the_same_tree(parser):
+    model = leyden.load(parser)
+    (text,) = model.predict("The dogs don't like my scarf.")
+    assert "3-4\tdon't\t" in text
+    assert text.startswith("# text = The dogs don't like my scarf.\n")
+    assert read(text)[0].heads() == [2, 5, 5, 5, 0, 7, 5, 5]
+    tokens = ["The", "dogs", "do", "n't", "like", "my", "scarf", "."]
+    others = model.predict([tokens, blanked(text), "", []])
+    assert [x.heads() for out in others for x in read(out)] == [read(text)[0].heads()] * 2
+    assert others[2:] == ["", ""]
+    lines = run("predict", "--ckpt_path", parser, "--data.input_format=tokens", stdin="don't go.\n")
+    assert read(lines.out)[0].column(conllu.FORM) == ["don't", "go."]
+
+
+def test_a_line_may_hold_several_sentences(parser):
+    predict = ["predict", "--ckpt_path", parser]
+    assert len(read(run(*predict, stdin="He sings. She waits!\n\nHe runs.").out)) == 3
+    whole = run(*predict, "--model.split_sentences=false", stdin="He sings. She waits!\n")
+    assert len(read(whole.out)) == 1
+
+
+def test_n_best_trees_differ_and_fall_in_score(parser):
+    text = "The king sees a dog with a hat."
+    parses = read(leyden.load(parser, beam_size=8, n_best=3).predict([text])[0])
+    assert [each.lines[1] for each in parses] == [f"# rank = {rank}" for rank in (1, 2, 3)]
+    scores = [float(each.lines[2].removeprefix("# score = ")) for each in parses]
+    assert scores == sorted(scores, reverse=True)
+    assert len({str(each.rows()) for each in parses}) == 3
+    assert read(leyden.load(parser, beam_size=8).predict([text])[0])[0].rows() == parses[0].rows()
+
+
+def test_trees_are_drawn(parser):
+    tree = Tree(list("abcd"), list("ABCD"), [2, 3, 0, 3], ["det", "nsubj", "root", "obj"], [])
+    assert draw(tree) == "3 c C root\n├─ 2 b B nsubj\n│  └─ 1 a A det\n└─ 4 d D obj\n"
+    (drawn,) = leyden.load(parser, output_format="tree").predict(["He sings."])
+    assert drawn == "2 sings VERB root\n├─ 1 He PRON nsubj\n└─ 3 . PUNCT punct\n"
+
+
+@pytest.mark.parametrize("encoder", ["bilstm", "none"])
+@pytest.mark.parametrize("beam_size", [1, 3])
+def test_even_random_weights_give_trees_whatever_the_length_or_company(
+    tmp_path, encoder, beam_size
+):
+    model, _ = untrained(tmp_path, encoder=encoder, beam_size=beam_size, hidden_dims=(8,))
+    inputs = [["dog"] * 170, ["x"], ["the", "cat", "日本", "sings"], ["a", "b"]]
+    outputs = model.predict(inputs)
+    assert all(is_tree(read(out)[0].heads()) for out in outputs)
+    assert outputs[1:] == [model.predict([each])[0] for each in inputs[1:]]
+
+
+def test_mistakes_in_prediction_are_explained(parser):
+    predict = ["predict", "--ckpt_path", parser]
+    run(*predict, "--model.n_best=2").refused("--model.beam_size 2")
+    run(*predict, "--model.max_sentence_length=2", stdin="a b c").refused("3 words", "'a b c'")
+    run(*predict, stdin="1\ta\t_\n").refused("standard input, line 1", "10 columns")
+    run(*predict, '--model.features=["context @ s1 s0 s2 b0"]').refused("--model.features null")
+
+
+def test_nothing_assumes_english():
+    """A verb-final language in another script, with its own tags and labels and no XPOS."""
+    nouns, verbs = ["კატა", "ძაღლი", "ქალი", "ბავშვი", "მგელი"], ["ხედავს", "იცნობს", "ეძებს"]
+    tags, labels = ["სახელი", "სახელი", "ზმნა"], ["ქვემდებარე", "დამატება", "ძირი"]
+    blocks = [
+        block([one, f"{other}ს", verb], [3, 3, 0], labels, tags)
+        + block([f"{other}ს", one, verb], [3, 3, 0], [labels[1], labels[0], labels[2]], tags)
+        for one in nouns
+        for other in nouns
+        for verb in verbs
+    ]
+    Path("ka.conllu").write_text("".join(blocks), encoding="utf-8")
+    longer = ["--trainer.max_steps=80", "--trainer.val_check_interval=80", "--model.lr=0.01"]
+    longer += ["--model.bilstm.layers=1", "--model.dropout=0", "--model.hidden_dims=[32]"]
+    longer += [
+        "--model.bilstm.dim=24",
+        "--model.bilstm.hidden_dim=16",
+        "--checkpoint.every_n_steps=80",
+    ]
+    run("fit", *TINY_PARSER, *longer, "--data.root=ka.conllu", "--run_dir=run").succeeded()
+    scores = json.loads(Path("run/summary.json").read_text())["best"]["scores"]
+    assert scores == {"val/upos": 1, "val/uas": 1, "val/las": 1}
+    given = block("მგელის კატა ეძებს", "___").replace("X\t_", "_\town")
+    (out,) = leyden.load("run/checkpoints/best.ckpt").predict([given])
+    assert read(out)[0].column(conllu.DEPREL) == [labels[1], labels[0], labels[2]]
+    assert read(out)[0].column(conllu.XPOS) == ["own"] * 3
