@@ -7,6 +7,7 @@ if __name__ != "leyden.callbacks":
 from leyden.callbacks.averaging import MovingAverage
 from leyden.callbacks.checkpoints import Checkpoints
 from leyden.callbacks.early_stopping import EarlyStop
+from leyden.callbacks.exhibiting import ShowExhibits
 from leyden.callbacks.lambdas import LambdaSchedules
 from leyden.callbacks.predictions import PredictionWriter
 from leyden.callbacks.progress import Progress
@@ -21,5 +22,6 @@ __all__ = [
     "PredictionWriter",
     "Progress",
     "RunningLoss",
+    "ShowExhibits",
     "Throughput",
 ]

@@ -3,6 +3,7 @@
 import logging
 import netrc
 import os
+import re
 import secrets
 import shlex
 import urllib.error
@@ -16,6 +17,8 @@ from pytorch_lightning.loggers import WandbLogger
 
 from leyden import files
 from leyden.errors import UserError
+from leyden.exhibits import Exhibit
+from leyden.loggers import media
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,9 @@ class Tracking:
         group: Groups runs in the interface.
         tags: Labels for the run.
         timeout: Seconds to wait for the server before logging offline.
+        log_exhibits: At each validation, log what the task shows, such as translations or its
+            worst mistakes. These hold a little of the validation data.
+        log_model: When the run finishes, log best.ckpt as a model artifact.
     """
 
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
@@ -42,6 +48,8 @@ class Tracking:
     group: str | None = None
     tags: list[str] | None = None
     timeout: float = 20.0
+    log_exhibits: bool = True
+    log_model: bool = False
 
 
 class TrackedRun:
@@ -89,6 +97,29 @@ class TrackedRun:
             return str(self._run.url)
         runs = f"{shlex.quote(str(self._folder / 'wandb'))}/offline-run-*"
         return f"logged offline. To upload: wandb login && wandb sync {runs}"
+
+    def show(self, step: int, exhibits: list[Exhibit], draw: media.Draw) -> None:
+        """Log a validation's exhibits, each as `exhibits/<title>`."""
+        if exhibits:
+            self._run.log({**media.converted(exhibits, draw), "trainer/global_step": step})
+
+    def log_model(self, checkpoint: Path, best: dict[str, Any]) -> None:
+        """Log the best checkpoint. It is safe in the run folder, so a failure is only reported."""
+        import wandb
+
+        name = "model-" + re.sub(r"[^\w.-]", "_", self.id, flags=re.ASCII)
+        about = {key: value for key, value in best.items() if key != "samples"}
+        try:
+            artifact = wandb.Artifact(name, type="model", metadata=about)
+            artifact.add_file(str(checkpoint))
+            self._run.log_artifact(artifact, aliases=["best"])
+        except (wandb.Error, OSError, ValueError) as error:
+            log.warning("%s was not logged to W&B: %s", checkpoint, error)
+
+    def describe_best(self, best: dict[str, Any]) -> None:
+        """Add to the summary when the best scores were reached, and how they were computed."""
+        protocol = {f"protocol/{name}": text for name, text in best.get("protocol", {}).items()}
+        self._run.summary.update(protocol | ({"best/step": best["step"]} if best else {}))
 
     def finish(self, scores: dict[str, float], failed: bool) -> None:
         self._run.summary.update({f"best/{name}": value for name, value in scores.items()})

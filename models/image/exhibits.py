@@ -1,0 +1,47 @@
+"""What a pass shows: its confusion matrix, and its worst mistakes with their pictures."""
+
+import io
+from collections import Counter
+from pathlib import PurePath
+
+from leyden.exhibits import Exhibit, Gallery, Heatmap, Heatmaps, Picture
+from leyden.models.image.evaluation import Mistake, Scored
+
+_MOST_CLASSES = 20
+
+
+def of_pass(scored: Scored) -> list[Exhibit]:
+    worst = [_picture(scored, each) for each in scored.mistakes if each.name in scored.thumbnails]
+    matrix = Heatmaps("Confusion matrix", [_confusion(scored)])
+    return [matrix, Gallery("Worst mistakes", worst)] if worst else [matrix]
+
+
+def _confusion(scored: Scored) -> Heatmap:
+    """Of many classes, keep those in the commonest confusions, and sum the other columns."""
+    pairs, count = scored.pairs, len(scored.classes)
+    confused = sorted((pair for pair in pairs if pair[0] != pair[1]), key=lambda x: (-pairs[x], x))
+    wanted = dict.fromkeys([*(each for pair in confused for each in pair), *range(count)])
+    kept = sorted(list(wanted)[:_MOST_CLASSES])
+    names = [scored.classes[each] for each in kept]
+    values: list[list[float]] = [[pairs[true, predicted] for predicted in kept] for true in kept]
+    caption = "Pictures, shaded by their share of the true class."
+    if len(kept) < count:
+        totals: Counter[int] = Counter()
+        for (true, _), pictures in pairs.items():
+            totals[true] += pictures
+        values = [[*row, totals[true] - sum(row)] for true, row in zip(kept, values, strict=True)]
+        caption += f" These are the {len(kept)} most confused of {count:,} classes."
+    columns = names if len(kept) == count else [*names, "(any other)"]
+    return Heatmap(caption, names, columns, values, "true class", "predicted class", by_row=True)
+
+
+def _picture(scored: Scored, mistake: Mistake) -> Picture:
+    png = io.BytesIO()
+    scored.thumbnails[mistake.name].save(png, "PNG")
+    label, predicted = scored.classes[mistake.label], scored.classes[mistake.predicted]
+    lines = [
+        f"{label} taken for {predicted}",
+        f"P({label}) = {mistake.probability:.3f}",
+        "/".join(PurePath(mistake.name).parts[-2:]),
+    ]
+    return Picture(png.getvalue(), "\n".join(lines))
