@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -11,8 +11,9 @@ from typing import Any
 
 import filelock
 
-from leyden import files
+from leyden import exhibits, files
 from leyden.errors import UserError, require
+from leyden.exhibits import Exhibit
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,14 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def exhibits(self) -> Path:
+        return self.path / "exhibits.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
@@ -76,6 +85,27 @@ class RunFolder:
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         files.write_text(self.summary, to_json(summary))
+
+    def read_exhibits(self) -> tuple[int, list[Exhibit]]:
+        """Return the step of the validation whose exhibits are kept, and those exhibits."""
+        if not self.exhibits.exists():
+            return 0, []
+        try:
+            kept = json.loads(self.exhibits.read_bytes())
+            return int(kept["step"]), [*filter(None, map(exhibits.from_plain, kept["exhibits"]))]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self.exhibits} is damaged, or is not a run's.") from None
+
+    def write_exhibits(self, step: int, shown: Sequence[Exhibit]) -> None:
+        require(
+            not self.exhibits.exists() or b'"leyden_exhibits"' in self.exhibits.read_bytes()[:80],
+            f"{self.exhibits} exists and is not a run's; move it away.",
+        )
+        plain = {"leyden_exhibits": 1, "step": step, "exhibits": [*map(exhibits.to_plain, shown)]}
+        # A task's numbers may well be NumPy's or torch's.
+        relaxed = json.dumps(plain, default=lambda number: number.item())
+        strict = json.loads(relaxed, parse_constant=lambda name: None)
+        files.write_text(self.exhibits, json.dumps(strict) + "\n")
 
     def require_nothing_to_lose(self) -> None:
         """Refuse to start from step 0 over files that are not from an attempt just like it."""

@@ -1,0 +1,80 @@
+"""`report`: an HTML page for one run, for several, or for a sweep."""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from leyden.cli import usage
+from leyden.errors import UserError
+from leyden.reports import comparison, finding, page, single, sweep
+from leyden.reports.markup import Html
+from leyden.reports.runs import Run
+from leyden.run_folder import RunFolder
+from leyden.text import STANDARD_STREAM
+
+log = logging.getLogger(__name__)
+
+
+def run(arguments: list[str]) -> None:
+    """Write the page, and say where it is."""
+    options = _parser().parse_intermixed_args(arguments)
+    named = [path.expanduser() for path in options.folders]
+    # `runs/*` also matches the report that `report runs` wrote.
+    folders = [path for path in named if not page.is_report(path)] or named
+    runs, written = _report(folders)
+    for problem in (problem for each in runs for problem in each.problems):
+        print(f"Warning: {problem}", file=sys.stderr)
+    if str(options.output) == STANDARD_STREAM:
+        sys.stdout.buffer.write(written.encode())
+        return
+    default = RunFolder(folders[0] if len(folders) == 1 else Path()).report
+    path = options.output.expanduser() if options.output else default
+    page.write(path, written)
+    print(f"Report: {path}")
+
+
+def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:
+    """Write a run's own report as it ends. The run has its results, so nothing here fails it."""
+    try:
+        ended = Run.read(folder.path, config=config)
+        page.write(folder.report, single.report(ended))
+        for problem in ended.problems:
+            log.warning("The report is incomplete: %s", problem)
+    except Exception as error:
+        log.warning("No report was written: %s", error)
+
+
+def _report(folders: list[Path]) -> tuple[list[Run], Html]:
+    if len(folders) == 1 and sweep.is_sweep(folders[0]):
+        swept = sweep.Sweep.read(folders[0])
+        return swept.runs, sweep.report(swept)
+    runs = finding.runs_in(folders)
+    return runs, single.report(runs[0]) if len(runs) == 1 else comparison.report(runs)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See {self.prog} --help.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=f"{usage.program()} report", description=usage.COMMANDS["report"], allow_abbrev=False
+    )
+    parser.add_argument(
+        "folders",
+        metavar="FOLDER",
+        nargs="+",
+        type=Path,
+        help="A run's folder, a sweep's, or a folder of runs.",
+    )
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        type=Path,
+        help="The page; - is standard output. By default report.html, in the folder if one is "
+        "named and in the working folder if several are. Only an earlier report is replaced.",
+    )
+    return parser

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages about runs, made from their folders without torch."""

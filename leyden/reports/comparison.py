@@ -1,0 +1,160 @@
+"""The page that compares runs, and its sections, which a sweep's page has too."""
+
+from collections.abc import Container, Iterable, Sequence
+
+from leyden.reports import charts, curves, page, pieces, seeds, style
+from leyden.reports.charts import Line
+from leyden.reports.curves import Topic
+from leyden.reports.markup import MISSING, Html, duration, joined, number, section, table, tag
+from leyden.reports.runs import Run
+
+
+def report(runs: Sequence[Run]) -> Html:
+    compared, title = Comparison(runs), f"{len(runs)} runs compared"
+    kinds = len(compared.groups)
+    return page.document(
+        title,
+        pieces.header(title, f"{kinds} configurations" if kinds > 1 else "One configuration"),
+        pieces.problems(problem for run in runs for problem in run.problems),
+        compared.scores(),
+        compared.over_seeds(),
+        compared.settings(),
+        compared.charts(),
+        compared.protocols(),
+    )
+
+
+class Comparison:
+    """Runs, coloured by their group of seeds."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs, self.groups = runs, seeds.groups(runs)
+        self.colours = {
+            run.name: style.colour(n) for n, group in enumerate(self.groups) for run in group.runs
+        }
+        monitors = [run.monitor for run in runs if run.monitor in run.scores]
+        self._monitors = list(dict.fromkeys(monitors))
+        self._metrics = self._headline(name for run in runs for name in run.scores)
+
+    def scores(self) -> Html:
+        head = ["run", "status", *self._metrics, "best step", "steps", "time"]
+        rows = [
+            [
+                self._named(run),
+                pieces.status(run.status),
+                *map(run.scores.get, self._metrics),
+                *(run.best_step, run.step, duration(run.seconds)),
+            ]
+            for run in self.runs
+        ]
+        shown = table(head, rows, numeric=range(2, len(head)))
+        warned = pieces.problems(_unlike(self.runs))
+        return section("Scores", warned, shown, note="of each run's best checkpoint")
+
+    def over_seeds(self) -> Html:
+        if not any(len(group.counted) > 1 for group in self.groups):
+            return Html()
+        rows = [
+            [
+                charts.keyed(group.name, style.colour(n)),
+                len(group.counted),
+                *(_with_spread(group.score(metric)) for metric in self._metrics),
+            ]
+            for n, group in enumerate(self.groups)
+        ]
+        head = ["configuration", "seeds", *self._metrics]
+        note = "mean ± sample standard deviation, of finished runs"
+        return section("Over seeds", table(head, rows, numeric=range(1, len(head))), note=note)
+
+    def settings(self, already_shown: Container[str] = ()) -> Html:
+        differing = seeds.differences(self.runs)
+        differing = {key: x for key, x in differing.items() if key not in already_shown}
+        return section("Settings that differ", self._by_run("setting", differing))
+
+    def protocols(self) -> Html:
+        """Scores that were computed in different ways must not pass for comparable."""
+        known = [run.part("best", "protocol") for run in self.runs]
+        shared, differing = {}, {}
+        for key in dict.fromkeys(key for each in known for key in each):
+            values = [str(each.get(key, MISSING)) for each in known]
+            if len(seen := {x for x, each in zip(values, known, strict=True) if each}) > 1:
+                differing[key] = values
+            else:
+                shared[key] = seen.pop()
+        parts = [self._by_run("protocol", differing), pieces.definitions(shared)]
+        return section(
+            "How the scores were computed",
+            tag("div", *parts, class_="stack") if any(parts) else Html(),
+            note="not in the same way for every run" if differing else "",
+        )
+
+    def charts(self) -> Html:
+        topics: tuple[Topic, ...] = ("Learning curves", "Schedules", "Throughput")
+        logged = self._headline(name for run in self.runs for name in run.curves)
+        keys = [(group.name, style.colour(n)) for n, group in enumerate(self.groups)]
+        keys[style.COLOURS :] = [("the others", "rest")] * (len(keys) > style.COLOURS)
+        averaged = any(len(group.counted) > 1 for group in self.groups)
+        note = "by step" + ("; a band is one standard deviation over seeds" if averaged else "")
+        sections = []
+        for topic in topics:
+            from_zero = topic != "Learning curves"
+            if names := [name for name in logged if curves.topic(name) == topic]:
+                figures = (charts.lines(x, self._lines(x), from_zero=from_zero) for x in names)
+                sections.append(
+                    section(topic, charts.legend(keys), charts.grid(figures), note=note)
+                )
+        return joined(sections)
+
+    def _lines(self, metric: str) -> list[Line]:
+        lines = []
+        for n, group in enumerate(self.groups):
+            mean, spread = group.curve(metric)
+            if mean:
+                lines.append(Line(group.name, mean, style.colour(n), spread=spread))
+            faint = bool(mean) or n >= style.COLOURS
+            having = (run for run in group.runs if metric in run.curves)
+            lines += [Line(x.name, x.curves[metric], style.colour(n), faint) for x in having]
+        return lines
+
+    def _headline(self, names: Iterable[str]) -> list[str]:
+        """Put the monitored metrics first, and leave out the parts of a metric that has a whole."""
+        every = dict.fromkeys(names)
+        kept = [x for x in every if x in self._monitors or not _is_part(x, every)]
+        return sorted(kept, key=lambda x: (x not in self._monitors, x != "train/loss"))
+
+    def _by_run(self, what: str, values: dict[str, list[str]]) -> Html:
+        """Return a table that is taller than it is wide."""
+        names = [self._named(run) for run in self.runs]
+        if not values or len(values) >= len(names):
+            return table([what, *names], [[key, *row] for key, row in values.items()])
+        return table(["run", *values], list(zip(names, *values.values(), strict=True)))
+
+    def _named(self, run: Run) -> Html:
+        return charts.keyed(run.name, self.colours[run.name])
+
+
+def _unlike(runs: Sequence[Run]) -> list[str]:
+    """Warn of scores that stand side by side, but answer different questions."""
+    if len({run.settings.get("model.class_path") for run in runs} - {None}) > 1:
+        return ["These runs are of different model classes, whose scores may not compare."]
+    if len({run.validated_on for run in runs} - {frozenset()}) > 1:
+        return ["These runs were validated on different data, so their scores do not compare."]
+    return []
+
+
+def _is_part(name: str, every: Container[str]) -> bool:
+    parts = name.split("/")
+    return len(parts) > 3 or (len(parts) == 3 and name.rpartition("/")[0] in every)
+
+
+def _with_spread(score: tuple[float, float | None] | None) -> str:
+    if score is None:
+        return MISSING
+    mean, spread = score
+    if spread is None:
+        return number(mean)
+    return (
+        f"{number(mean)} ± {spread:,.2f}"
+        if abs(mean) >= 10
+        else f"{number(mean)} ± {number(spread)}"
+    )

@@ -1,0 +1,46 @@
+"""The document around a report, and the file that it goes to."""
+
+from pathlib import Path
+
+import leyden
+from leyden import files
+from leyden.errors import require
+from leyden.reports import style
+from leyden.reports.markup import Html, tag
+
+_MARK = tag("meta", name="generator", content="Leyden report")
+# A page that is passed around can then neither run a script nor reach the network.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def document(title: str, *body: Html) -> Html:
+    """Return a whole page."""
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        _MARK,
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", Html(style.CSS)),
+    )
+    footer = tag("footer", f"Written by Leyden {leyden.__version__}.")
+    text = f"<!DOCTYPE html>\n{tag('html', head, tag('body', *body, footer), lang='en')}\n"
+    return Html(text.encode(errors="replace").decode())  # a file's name need not be Unicode
+
+
+def is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(256)
+
+
+def write(path: Path, page: Html) -> None:
+    """Write a page, over nothing but an earlier report."""
+    require(not path.is_dir(), f"{path} is a folder; name a file with --output.")
+    require(
+        not path.is_file() or not path.stat().st_size or is_report(path),
+        f"{path} exists and is not a report. Move it, or give `report` another --output.",
+    )
+    files.write_text(path, page)

@@ -1,0 +1,128 @@
+"""What a report reads of a run folder, which may be old, damaged or still being written."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from leyden import exhibits, yaml_reader
+from leyden.errors import UserError
+from leyden.exhibits import Exhibit
+from leyden.reports import curves
+from leyden.reports.curves import Curve
+from leyden.reports.markup import is_number
+from leyden.run_folder import RunFolder
+
+T = TypeVar("T")
+_HOLDING_OUT = ("data.split_seed", "data.val_fraction", "data.max_held_out")
+
+
+@dataclass
+class Run:
+    """One run.
+
+    Attributes:
+        settings: The config, under dotted keys.
+        problems: What could not be read. The rest is still worth showing.
+    """
+
+    name: str
+    folder: RunFolder
+    summary: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path, name: str = "", config: dict[str, Any] | None = None) -> "Run":
+        """Read a folder. A caller that holds the config saves the time of parsing it."""
+        folder = RunFolder(path)
+        run = cls(name or path.resolve().name, folder, folder.read_summary())
+        if not run.summary:
+            run.problems.append(f"{folder.summary} is missing or damaged.")
+        if config is None:
+            config = run._tried(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
+        run.settings = _flat(config)
+        run.curves = run._tried(lambda: curves.read(folder.metrics), {})
+        return run
+
+    @property
+    def status(self) -> str:
+        return str(self.summary.get("status") or "unknown")
+
+    @property
+    def step(self) -> int:
+        """The last step logged or saved. A summary is not rewritten while its run goes on."""
+        saved = self.summary.get("step")
+        logged = (int(curve[-1][0]) for curve in self.curves.values())
+        return max([saved if isinstance(saved, int) else 0, *logged])
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return self.part("best")
+
+    @property
+    def best_step(self) -> int | None:
+        return step if isinstance(step := self.best.get("step"), int) else None
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {name: x for name, x in self.part("best", "scores").items() if is_number(x)}
+
+    @property
+    def monitor(self) -> str:
+        """The metric that chose the best checkpoint, or else the first that was scored."""
+        return str(self.best.get("monitor") or next(iter(self.scores), ""))
+
+    @property
+    def validated_on(self) -> frozenset[str]:
+        """The validation files' checksums; without any, what was held out from and how."""
+        known = self.part("checksums")
+        for kind in ("val", "train", "mono"):
+            if found := [str(x) for role, x in known.items() if role.startswith(kind)]:
+                how = () if kind == "val" else _HOLDING_OUT
+                return frozenset([*found, *(f"{x} {self.settings.get(x)}" for x in how)])
+        return frozenset()
+
+    @property
+    def seconds(self) -> float | None:
+        spent = [self.part("times").get(f"{x}_seconds") for x in ("training", "validation")]
+        return sum(spent) if all(map(is_number, spent)) else None  # type: ignore[arg-type]
+
+    def part(self, *keys: str) -> dict[str, Any]:
+        """Return a mapping in the summary, which is empty if it is not there."""
+        found: Any = self.summary
+        for key in keys:
+            found = found[key] if isinstance(found.get(key), dict) else {}
+        return found
+
+    def exhibits(self) -> tuple[int | None, list[Exhibit]]:
+        """Return the best validation's step and exhibits, or failing those its samples."""
+        nothing: tuple[int, list[Exhibit]] = (0, [])
+        step, kept = self._tried(self.folder.read_exhibits, nothing)
+        if kept and (self.status == "running" or self.best_step in (None, step)):
+            return step, kept
+        return self.best_step, exhibits.of_samples(self.best.get("samples") or ())
+
+    def _tried(self, read: Callable[[], T], otherwise: T) -> T:
+        try:
+            return read()
+        except UserError as error:
+            self.problems.append(str(error))
+            return otherwise
+
+
+def is_run(path: Path) -> bool:
+    folder = RunFolder(path)
+    return bool(folder.read_summary()) or (folder.config.is_file() and folder.metrics.is_file())
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Name settings as flags do."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and value:
+            flat |= _flat(value, prefix if key == "init_args" else f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,94 @@
+"""Which runs differ only in their seed, and their mean and spread."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from leyden.reports.curves import Curve
+from leyden.reports.markup import MISSING
+from leyden.reports.pieces import setting
+from leyden.reports.runs import Run
+
+SEED = "seed_everything"
+# These cannot change a result.
+_IDLE = (
+    "wandb.",
+    "trainer.default_root_dir",
+    "trainer.enable_progress_bar",
+    "trainer.logger",
+    "data.num_workers",
+    "data.pin_memory",
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that are alike but for their seeds."""
+
+    name: str
+    runs: list[Run]
+
+    @property
+    def counted(self) -> list[Run]:
+        """A finished run for each seed. A repeated seed would understate the spread."""
+        finished = (run for run in self.runs if run.status == "finished")
+        by_seed: dict[str, Run] = {}
+        for run in finished:
+            by_seed.setdefault(setting(run.settings.get(SEED)), run)
+        return list(by_seed.values())
+
+    def score(self, metric: str) -> tuple[float, float | None] | None:
+        """Return the mean and the sample standard deviation, if every seed has the metric."""
+        values = [run.scores[metric] for run in self.counted if metric in run.scores]
+        if not values or len(values) < len(self.counted):
+            return None
+        return fmean(values), stdev(values) if len(values) > 1 else None
+
+    def curve(self, metric: str) -> tuple[Curve, list[float]]:
+        """Return the mean and the standard deviation at the steps that every seed has logged."""
+        seeds = [dict(run.curves.get(metric, ())) for run in self.counted]
+        means, spreads = [], []
+        for step in seeds[0] if len(seeds) > 1 else ():
+            if all(step in seed for seed in seeds):
+                mean = fmean(seed[step] for seed in seeds)
+                means.append((step, mean))
+                # `stdev` works in exact fractions, which is too slow for long curves.
+                spreads.append(
+                    (sum((x[step] - mean) ** 2 for x in seeds) / (len(seeds) - 1)) ** 0.5
+                )
+        return means, spreads
+
+
+def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """Return each run's value of whatever could change a result and is not the same in all."""
+    known = [_conditions(run) for run in runs]
+    keys = dict.fromkeys(key for each in known for key in each)
+    return {
+        key: [each.get(key, MISSING) for each in known]
+        for key in keys
+        if len({each.get(key) for each in known if each}) > 1
+    }
+
+
+def groups(runs: Sequence[Run]) -> list[Group]:
+    differing = {key: values for key, values in differences(runs).items() if key != SEED}
+    places: dict[object, list[int]] = defaultdict(list)
+    for at, run in enumerate(runs):
+        places[tuple(x[at] for x in differing.values()) if run.settings else at].append(at)
+    found = []
+    for first, *others in places.values():
+        named = ", ".join(f"{key}={values[first]}" for key, values in differing.items())
+        name = runs[first].name + (f" and {len(others)} more" if others else "")
+        telling = others and 0 < len(named) <= 60
+        found.append(Group(named if telling else name, [runs[at] for at in (first, *others)]))
+    return found
+
+
+def _conditions(run: Run) -> dict[str, str]:
+    """The same settings give another result on other data, or under a launcher's other ranks."""
+    if not run.settings:
+        return {}
+    found = {key: setting(x) for key, x in run.settings.items() if not key.startswith(_IDLE)}
+    found |= {f"checksum of {role}": str(x)[:10] for role, x in run.part("checksums").items()}
+    return found | {"processes": str(run.part("hardware").get("processes", MISSING))}

@@ -1,0 +1,46 @@
+"""A task's exhibits, as parts of a page."""
+
+import base64
+
+from leyden.exhibits import Exhibit, Heatmaps, Picture, Table, Trees
+from leyden.reports import arcs, heatmaps, page
+from leyden.reports.markup import Html, joined, section, table, tag
+from leyden.reports.runs import Run
+
+
+def sections(run: Run, whose: str = "") -> Html:
+    """Return a section for each exhibit of a run's best validation."""
+    step, exhibits = run.exhibits()
+    note = ", ".join(filter(None, (whose, f"validation at step {step:,}" if step else "")))
+    parts = []
+    for each in exhibits:
+        try:
+            parts.append(section(each.title, drawn(each), note=note))
+        except (TypeError, ValueError, IndexError) as error:  # it may be any plugin's
+            run.problems.append(f"{run.folder.exhibits}: {each.title} is malformed ({error}).")
+    return joined(parts)
+
+
+def alone(exhibit: Exhibit) -> Html:
+    """Return a page of one exhibit, as W&B shows it."""
+    return page.document(exhibit.title, drawn(exhibit))
+
+
+def drawn(exhibit: Exhibit) -> Html:
+    if isinstance(exhibit, Table):
+        return table(exhibit.columns, exhibit.rows)
+    if isinstance(exhibit, Trees):
+        figures, layout = [arcs.draw(tree) for tree in exhibit.trees], "stack"
+        if any(any(tree.wrong) for tree in exhibit.trees):
+            figures.append(tag("small", "A red, dashed arc has the wrong head or label."))
+    elif isinstance(exhibit, Heatmaps):
+        figures, layout = [heatmaps.draw(each) for each in exhibit.maps], "row"
+    else:
+        figures, layout = [_picture(each) for each in exhibit.pictures], "gallery"
+    return tag("div", *figures, class_=layout) if figures else Html()
+
+
+def _picture(picture: Picture) -> Html:
+    source = f"data:image/png;base64,{base64.b64encode(picture.png).decode()}"
+    image = tag("img", src=source, alt=picture.caption)
+    return tag("figure", image, tag("figcaption", picture.caption), class_="card")

@@ -1,0 +1,129 @@
+"""The page of one run."""
+
+from collections import defaultdict
+from statistics import median
+
+from leyden.reports import charts, curves, page, pieces, showing, style
+from leyden.reports.charts import Line
+from leyden.reports.curves import Topic
+from leyden.reports.markup import MISSING, Html, duration, folded, number, section, table, tag
+from leyden.reports.runs import Run
+
+_MOST_COLUMNS = 6
+
+
+def report(run: Run) -> Html:
+    exhibits = showing.sections(run)  # first, since it may find a problem
+    classes = [str(run.settings.get(f"{part}.class_path", "")) for part in ("model", "data")]
+    started = str(run.part("times").get("started", "")).replace("T", " ")
+    about = [" on ".join(x.rpartition(".")[2] for x in classes if x), started]
+    marked = "by step; the dashed line marks the best checkpoint" if run.best_step else "by step"
+    return page.document(
+        run.name,
+        pieces.header(run.name, pieces.status(run.status), *about),
+        pieces.problems(run.problems),
+        _tiles(run),
+        _scores(run),
+        _charts(run, "Learning curves", marked),
+        exhibits,
+        _charts(run, "Schedules"),
+        _charts(run, "Throughput"),
+        section(
+            "How it was run",
+            folded("Settings", pieces.definitions(run.settings)),
+            folded("Hardware", pieces.definitions(run.part("hardware"))),
+            folded("Versions", pieces.definitions(run.part("versions"))),
+            folded("Data checksums", pieces.definitions(run.part("checksums"))),
+        ),
+    )
+
+
+def _tiles(run: Run) -> Html:
+    tiles = []
+    if (score := run.best.get("score", run.scores.get(run.monitor))) is not None:
+        chosen = "Best" if "monitor" in run.best else "Final"
+        tiles.append((f"{chosen} {run.monitor}", number(score), f"at step {number(run.best_step)}"))
+    validating = duration(run.part("times").get("validation_seconds")) if run.seconds else MISSING
+    hardware = run.part("hardware")
+    where = f"on {hardware.get('processes')} \N{MULTIPLICATION SIGN} {hardware.get('device')}"
+    tiles.append(("Steps", number(run.step), where if hardware else ""))
+    if run.seconds:
+        tiles.append(("Time", duration(run.seconds), f"{validating} of it validating"))
+    if rates := [name for name in run.curves if name.endswith("_per_second")]:
+        name = next((x for x in rates if "batches" not in x), rates[0])
+        unit = name.rpartition("/")[2].removesuffix("_per_second")
+        rate = median(y for _, y in run.curves[name])
+        shown = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+        tiles.append(("Throughput", shown, f"{unit} a second, the median"))
+    if memory := hardware.get("peak_memory_mb"):
+        tiles.append(("Peak memory", f"{number(memory)} MB", "of the first process"))
+    return pieces.tiles(*tiles)
+
+
+def _scores(run: Run) -> Html:
+    """Give each direction a column, but fold away scores by class or by relation."""
+    by_part: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, score in run.scores.items():
+        metric = "/".join(name.split("/")[:2])
+        by_part[name[len(metric) + 1 :]][metric] = score
+    columns = sorted((part for part in by_part if "/" not in part), key=bool)
+    if len(columns) > _MOST_COLUMNS:
+        columns = [part for part in columns if not part]
+    rest = [part for part in by_part if part not in columns]
+    main, other = (list({x: 0 for part in ps for x in by_part[part]}) for ps in (columns, rest))
+    head = ["metric", *(part or ("all" if len(columns) > 1 else "score") for part in columns)]
+    scores = table(head, [[x, *(by_part[part].get(x) for part in columns)] for x in main])
+    parts = table(["", *other], [[part, *map(by_part[part].get, other)] for part in rest])
+    protocol = pieces.definitions(run.part("best", "protocol"))
+    return section(
+        "Scores",
+        tag("div", scores, protocol, class_="row fills") if scores or protocol else Html(),
+        folded("Scores in detail", parts),
+        note="of the best checkpoint" + (", and how they were computed" if protocol else ""),
+    )
+
+
+def _charts(run: Run, topic: Topic, note: str = "") -> Html:
+    families: dict[str, list[str]] = defaultdict(list)
+    for name in run.curves:
+        if curves.topic(name) == topic:
+            families[_family(name, run)].append(name)
+
+    def importance(title: str) -> tuple[bool, ...]:
+        names = families[title]
+        scored = any(name.startswith("val") for name in names)
+        return run.monitor not in names, "train/loss" not in names, not scored
+
+    figures = []
+    for title in sorted(families, key=importance):
+        names = sorted(families[title], key=lambda name: name.count("/"))
+        if len(names) > style.COLOURS:  # by class or by relation
+            names = ([x for x in names if x.count("/") <= 2] or names)[: style.COLOURS]
+        left_out = len(families[title]) - len(names)
+        lines = [
+            Line("all" if x == title else x.removeprefix(f"{title}/"), run.curves[x], f"c{n}")
+            for n, x in enumerate(names)
+        ]
+        learning = topic == "Learning curves"
+        figure = charts.lines(
+            title if len(names) > 1 else names[0],
+            lines if len(names) > 1 else [Line(names[0], lines[0].points, "c0")],
+            from_zero=not learning,
+            best_step=run.best_step if learning else None,
+            with_legend=len(names) > 1,
+            note=f"{left_out:,} more in metrics.csv" if left_out else "",
+        )
+        figures.append(figure)
+    return section(topic, charts.grid(figures), note=note)
+
+
+def _family(name: str, run: Run) -> str:
+    """Return the title of a metric's chart, which it shares with those on the same scale."""
+    split, *parts = name.split("/")
+    if split == "lambda":
+        return split
+    if name.startswith("train/loss/"):
+        return f"train/loss/{parts[1]}"
+    if len(parts) == 1 and {f"train/{parts[0]}", f"val/{parts[0]}"} <= run.curves.keys():
+        return parts[0]
+    return "/".join([split, *parts[:1]])

@@ -1,0 +1,142 @@
+"""The page of a sweep: its ranking, what each parameter did, and its trials compared."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leyden.errors import UserError
+from leyden.reports import charts, page, pieces, showing
+from leyden.reports.comparison import Comparison
+from leyden.reports.markup import MISSING, Html, duration, is_number, number, section, table
+from leyden.reports.runs import Run, is_run
+
+RANKING = "ranking.json"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A line of the ranking. A trial that failed early has no run."""
+
+    name: str
+    status: str
+    score: float | None
+    parameters: dict[str, Any]
+    error: str
+    run: Run | None
+
+    @classmethod
+    def read(cls, sweep: Path, entry: dict[str, Any]) -> "Trial":
+        name, folder, score = f"trial {entry['number']}", sweep / entry["folder"], entry["score"]
+        run = Run.read(folder, name) if is_run(folder) else None
+        if run and entry["status"] == "stopped":  # to itself it may seem to have finished
+            run.summary["status"] = "stopped"
+        return cls(
+            name,
+            str(entry["status"]),
+            score if is_number(score) and math.isfinite(score) else None,
+            dict(entry["parameters"]),
+            str(entry.get("error") or ""),
+            run,
+        )
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep's trials, the best first."""
+
+    name: str
+    metric: str
+    goal: str
+    trials: list[Trial]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Sweep":
+        try:
+            ranking = json.loads((folder / RANKING).read_bytes())
+            trials = [Trial.read(folder, entry) for entry in ranking["trials"]]
+            return cls(folder.resolve().name, str(ranking["metric"]), ranking["goal"], trials)
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{folder / RANKING} is damaged. Repeat the sweep's command to write it again, or "
+                f"compare the runs in {folder / 'trials'}."
+            ) from None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [trial.run for trial in self.trials if trial.run]
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / RANKING).is_file() and (folder / "sweep.yaml").is_file()
+
+
+def report(sweep: Sweep) -> Html:
+    compared = Comparison(sweep.runs)
+    keys = list(dict.fromkeys(key for trial in sweep.trials for key in trial.parameters))
+    best = next((trial for trial in sweep.trials if trial.score is not None), None)
+    exhibits = showing.sections(best.run, best.name) if best and best.run else Html()
+    return page.document(
+        sweep.name,
+        pieces.header(sweep.name, f"A sweep to {sweep.goal} {sweep.metric}"),
+        pieces.problems(problem for run in sweep.runs for problem in run.problems),
+        _tiles(sweep, best),
+        section("Ranking", _ranking(sweep, keys, compared.colours)),
+        section(f"{sweep.metric} by parameter", _effects(sweep, keys, compared.colours)),
+        compared.over_seeds(),
+        compared.settings({key.replace(".init_args.", ".") for key in keys}),
+        compared.charts(),
+        exhibits,
+        compared.protocols(),
+    )
+
+
+def _tiles(sweep: Sweep, best: Trial | None) -> Html:
+    statuses = [trial.status for trial in sweep.trials]
+    counts = ", ".join(f"{statuses.count(x)} {x}" for x in dict.fromkeys(statuses))
+    return pieces.tiles(
+        (
+            f"Best {sweep.metric}",
+            number(best and best.score),
+            best.name if best else "no score yet",
+        ),
+        ("Trials", number(len(statuses)), counts),
+        ("Time", duration(sum(run.seconds or 0 for run in sweep.runs)), "over all trials"),
+    )
+
+
+def _ranking(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
+    errors = any(trial.error for trial in sweep.trials)
+    rows = [
+        [
+            charts.keyed(trial.name, colours.get(trial.name, "rest")),
+            pieces.status(trial.status),
+            trial.score,
+            *(_short(trial.parameters.get(key, MISSING)) for key in keys),
+            trial.run and trial.run.step,
+            *[trial.error] * errors,
+        ]
+        for trial in sweep.trials
+    ]
+    head = ["trial", "status", sweep.metric, *keys, "steps", *["error"] * errors]
+    return table(head, rows, numeric=range(2, len(keys) + 4))
+
+
+def _effects(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
+    figures = []
+    for key in keys:
+        scored = [
+            (x.parameters[key], x.score, x.name, colours.get(x.name, "rest"))
+            for x in sweep.trials
+            if x.score is not None and key in x.parameters
+        ]
+        if not all(is_number(dot[0]) and math.isfinite(dot[0]) for dot in scored):
+            scored = [(pieces.setting(dot[0]), *dot[1:]) for dot in scored]
+        if len({dot[0] for dot in scored}) > 1:
+            figures.append(charts.scatter(key, scored))
+    return charts.grid(figures)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else pieces.setting(value)
