@@ -1,0 +1,110 @@
+"""A sweep's folder: where each file is, and what it was started with."""
+
+import json
+import secrets
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import filelock
+
+from leyden import files
+from leyden.errors import UserError, require
+from leyden.run_folder import RunFolder, to_json
+from leyden.sweeps import fit_flags, storage
+from leyden.sweeps.ledger import Ledger
+from leyden.sweeps.sweep_file import Sweep
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a sweep was given beside its file.
+
+    Attributes:
+        storage: A database's URL, without its password.
+        study: The sweep's name in the storage.
+        home: Tells this folder's trials from those of other machines that share the database.
+    """
+
+    flags: list[str]
+    seed: int
+    storage: str | None
+    study: str
+    home: str = field(default_factory=lambda: secrets.token_hex(8))
+    format_version: int = 1
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    """The paths in one sweep folder."""
+
+    path: Path
+
+    @property
+    def sweep_file(self) -> Path:
+        return self.path / "sweep.yaml"
+
+    @property
+    def start(self) -> Path:
+        return self.path / "sweep.json"
+
+    @property
+    def ranking(self) -> Path:
+        return self.path / "ranking.json"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "best.yaml"
+
+    def trial(self, number: int) -> RunFolder:
+        return RunFolder(self.path / "trials" / str(number))
+
+    def locked(self) -> filelock.BaseFileLock:
+        """Return the lock that workers hold briefly, to add a trial or to write the ranking."""
+        return filelock.FileLock(self.path / ".sweep.lock")
+
+    def read_start(self) -> Start | None:
+        if not self.start.exists():
+            return None
+        try:
+            return Start(**json.loads(self.start.read_bytes()))
+        except (ValueError, TypeError):
+            raise UserError(
+                f"{self.start} is not a sweep's, or is a newer release's. Choose another --run_dir."
+            ) from None
+
+    def require_nothing_to_lose(self, source: Path) -> None:
+        """Refuse to start a sweep over a run, or over files that have the names of its own."""
+        require(not self.path.is_file(), f"--run_dir {self.path} is a file; name a folder.")
+        taken = [self.best, self.ranking, self.path / "trials", self.path / "report.html"]
+        taken += [RunFolder(self.path).summary]
+        taken += [] if source.resolve() == self.sweep_file.resolve() else [self.sweep_file]
+        for path in taken:
+            require(
+                not path.exists() or self.start.exists(),
+                f"{path} exists, but {self.path} holds no sweep. Choose another --run_dir.",
+            )
+
+    def join(self, sweep: Sweep, source: Path, start: Start, url: str | None) -> tuple[Ledger, str]:
+        """Start the sweep here, or go on with it. Return its ledger and the folder's id."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self.locked():
+            if saved := self.read_start():
+                remedy = f"--storage {saved.storage}" if saved.storage else "no --storage"
+                require(
+                    saved.storage == start.storage,
+                    f"{self.path} was started with {remedy}. Give the same to resume it.",
+                )
+                start = replace(start, home=saved.home, study=saved.study)
+            opened = storage.database(url) if url else storage.journal(self.path / "optuna.journal")
+            ledger = Ledger(opened, start.study, sweep, start.seed)
+            ledger.require_same(
+                {**sweep.search, "--seed": start.seed, "flags": fit_flags.binding(start.flags)},
+                str(self.path) if saved or not url else f"The study {start.study} in --storage",
+                "Undo the change, or choose another --run_dir"
+                + (" and give the sweep another name." if url else "."),
+            )
+            files.write_text(self.start, to_json(asdict(start)))
+            contents = source.read_bytes()
+            with files.atomic_write(self.sweep_file) as copy:
+                copy.write(contents)
+        return ledger, start.home
