@@ -1,23 +1,16 @@
-"""Running the command line, in this process or in real ones, and reading what it wrote."""
+"""Small settings for each task, their data, and `leyden.testing`'s tools for the checkout."""
 
-import csv
-import io
-import json
-import os
-import re
-import socket
-import subprocess
 import sys
-import time
-from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
-import torch
-
-from leyden.cli import main
 from leyden.datamodules.samples import english_french, shapes
+from leyden.testing import jobs
+from leyden.testing.commands import Result, run
+from leyden.testing.jobs import free_port
+from leyden.testing.runs import assert_same_run, load, metrics, summary
+
+__all__ = ["Result", "assert_same_run", "free_port", "load", "metrics", "run", "summary"]
 
 CHECKOUT = Path(__file__).parents[1]
 PROGRAM = [sys.executable, str(CHECKOUT / "cli.py")]
@@ -166,139 +159,13 @@ TINY_IMAGE = [
 ]
 FAULTS = ["--trainer.callbacks+=tests.plugins.Fault"]
 
-
-@dataclass
-class Result:
-    status: int
-    out: str
-    err: str
-
-    def succeeded(self):
-        assert self.status == 0, self.err
-        return self
-
-    def refused(self, *words):
-        """Assert a user's error: status 2, and a short message with these words."""
-        assert self.status == 2, self.err
-        assert "Traceback" not in self.err
-        message = self.err[self.err.index("Error: ") :]
-        assert len(message) < 900, message
-        for word in words:
-            assert str(word) in message
-        return self
-
-
-def run(*arguments, stdin=b"", env=None):
-    """Run a command in this process, which saves the seconds that importing torch takes."""
-    stdin = stdin.encode() if isinstance(stdin, str) else stdin
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    with (
-        mock.patch.dict(os.environ, env or {}),
-        mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))),
-        redirect_stdout(out),
-        redirect_stderr(err),
-    ):
-        status = main([str(argument) for argument in arguments])
-    return Result(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
-
-
-class Job:
-    """A command in a process group of its own."""
-
-    def __init__(self, *arguments, program=PROGRAM, env=None, stdin=b""):
-        self._stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        self.process = subprocess.Popen(
-            [*program, *map(str, arguments)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**os.environ, **{k: str(v) for k, v in (env or {}).items()}},
-            start_new_session=True,
-        )
-
-    def result(self, timeout=240):
-        """Wait until every process that shares the job's output has ended."""
-        try:
-            out, err = self.process.communicate(self._stdin, timeout)
-        except subprocess.TimeoutExpired:
-            self.signal_all(9)
-            raise AssertionError(f"hung:\n{self.process.communicate()[1].decode()}") from None
-        return Result(self.process.returncode, out.decode(), err.decode())
-
-    def signal_all(self, number):
-        os.killpg(self.process.pid, number)
-
-    def wait_until(self, condition, timeout=120, pause=0.01):
-        deadline = time.monotonic() + timeout
-        while not condition():
-            assert self.process.poll() is None, self.result().err
-            if time.monotonic() > deadline:
-                self.signal_all(9)
-                raise AssertionError(f"waited in vain:\n{self.result().err}")
-            time.sleep(pause)
+Job = partial(jobs.Job, program=PROGRAM)
+on = partial(jobs.on, program=PROGRAM)
+side_by_side = partial(jobs.side_by_side, program=PROGRAM)
 
 
 def spawn(*arguments, **options):
     return Job(*arguments, **options).result()
-
-
-def on(ranks, *arguments, **options):
-    """Run on some number of ranks, in this process if one will do."""
-    if ranks == 1:
-        return run(*arguments, **options)
-    return spawn(*arguments, f"--trainer.devices={ranks}", **options)
-
-
-def side_by_side(ranks, *arguments, env=None, stdin=b""):
-    """As `on`, but the ranks start together, as a cluster's do. That saves one's start-up time."""
-    if ranks == 1:
-        return run(*arguments, env=env, stdin=stdin)
-    command, env = (
-        [*arguments, f"--trainer.devices={ranks}"],
-        {"MASTER_PORT": free_port(), **(env or {})},
-    )
-    jobs = [
-        Job(*command, env={**env, "LOCAL_RANK": x}, stdin=b"" if x else stdin) for x in range(ranks)
-    ]
-    first, *others = (job.result() for job in jobs)
-    failed = next((each for each in (first, *others) if each.status), first)
-    return Result(failed.status, first.out, failed.err)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def load(folder, name="last"):
-    return torch.load(Path(folder, "checkpoints", f"{name}.ckpt"), weights_only=True)
-
-
-def summary(folder):
-    return json.loads(Path(folder, "summary.json").read_text())
-
-
-def metrics(folder):
-    with Path(folder, "metrics.csv").open(newline="") as file:
-        return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
-
-
-def assert_same_run(folder, reference):
-    """Assert equal bits in weights and optimizers, and equal metrics but for speeds."""
-    for name in ("last", "best"):
-        ours, theirs = load(folder, name), load(reference, name)
-        assert ours["global_step"] == theirs["global_step"]
-        torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], rtol=0, atol=0)
-        states = ([o["state"] for o in each["optimizer_states"]] for each in (ours, theirs))
-        torch.testing.assert_close(*states, rtol=0, atol=0)
-    timed = "per_second|_seconds|time_share"
-    ours, theirs = (
-        [{k: v for k, v in row.items() if not re.search(timed, k)} for row in metrics(each)]
-        for each in (folder, reference)
-    )
-    assert ours == theirs
-    assert summary(folder)["best"] == summary(reference)["best"]
 
 
 def write_corpus(folder, sizes=None, langs=("en", "fr")):

@@ -1,9 +1,5 @@
 """Tasks and callbacks from outside Leyden, as a user would write them."""
 
-import os
-import signal
-from pathlib import Path
-
 import pytorch_lightning as pl
 import torch
 from torch import nn
@@ -11,7 +7,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from leyden.datamodules.base import DataModule, EvaluationSet
 from leyden.datamodules.stream import ShuffledRows
-from leyden.errors import LeydenError
+from leyden.testing import probes
 from leyden.training import sharding
 
 
@@ -51,6 +47,21 @@ class Regression(pl.LightningModule):
         return [{"y": y} for y in self.net(rows.view(-1, 4))[:, 0].tolist()]
 
 
+class Forgetful(Regression):
+    """Keeps a running value outside its checkpoints, and so resumes wrongly."""
+
+    def training_step(self, batch):
+        self.weight *= 0.9
+        return super().training_step(batch)
+
+
+class Wordy(Regression):
+    """Predicts blocks of lines."""
+
+    def predict(self, inputs):
+        return [f"y\n{output['y']}\n" for output in super().predict(inputs)]
+
+
 class PlainPoints(pl.LightningDataModule):
     def train_dataloader(self):
         return DataLoader(TensorDataset(*points(40, 0)), batch_size=8, shuffle=True)
@@ -75,44 +86,12 @@ class Points(DataModule):
         return [EvaluationSet([points(16, 1)], points(16, 1))]
 
 
-class Fault(pl.Callback):
-    """Does what FAULT=kind:step:rank says. It is not a setting, so resuming sees no change."""
-
-    def on_train_batch_start(self, trainer, module, batch, batch_idx):
-        kind, step, rank = os.environ.get("FAULT", "none:0:0").split(":")
-        if (trainer.global_step + 1, trainer.global_rank) != (int(step), int(rank)):
-            return
-        if kind == "crash":
-            raise LeydenError("Crashed on purpose.")
-        if kind == "nan":
-            next(module.parameters()).data.fill_(float("nan"))
-        elif kind == "full":  # the next save goes to a device that is always full
-            folder = Path(trainer.default_root_dir, "checkpoints")
-            (folder / f".last.ckpt.{os.getpid()}.partial").symlink_to("/dev/full")
-        elif kind.startswith("group-"):
-            os.killpg(0, signal.Signals[kind.removeprefix("group-")])
-        else:
-            os.kill(os.getpid(), signal.Signals[kind])
+class Fault(probes.Fault):
+    """Under a name outside Leyden, which resuming must be allowed to import."""
 
 
-class Witness(pl.Callback):
-    """Saves what each rank saw, in the folder that WITNESS names."""
-
-    def on_train_start(self, trainer, module):
-        self.seen = {"batches": [], "noise": [], "threads": torch.get_num_threads()}
-        sizes = [getattr(p, "to_local", lambda p=p: p)().numel() for p in module.parameters()]
-        self.seen["share"] = sum(sizes) / sum(p.numel() for p in module.parameters())
-
-    def on_train_batch_start(self, trainer, module, batch, batch_idx):
-        self.seen["batches"].append(repr(batch))
-        self.seen["noise"].append(torch.initial_seed())
-
-    def on_train_end(self, trainer, module):
-        if "WITNESS" in os.environ:
-            self.seen["weights"] = [
-                p.detach() for p in module.parameters() if self.seen["share"] == 1
-            ]
-            torch.save(self.seen, Path(os.environ["WITNESS"], f"rank{trainer.global_rank}.pt"))
+class Witness(probes.Witness):
+    """Likewise."""
 
 
 REGRESSION = [

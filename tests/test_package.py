@@ -1,7 +1,6 @@
 """The layout, and Leyden as it is installed."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import harness
+from tests import harness, installs
 from tests.harness import CHECKOUT
 
 FOLDERS = ("models", "datamodules", "callbacks", "configs")
@@ -30,32 +29,19 @@ def test_a_bare_import_names_the_right_one(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_an_install_runs_beside_the_users_own_models_package(kind, tmp_path):
-    source, pip = tmp_path / "source", [sys.executable, "-m", "pip", "--quiet"]
-    ignored = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
-    shutil.copytree(CHECKOUT, source, symlinks=True, ignore=ignored)
-    if kind == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", source], check=True)
-        (package,) = tmp_path.glob("leyden-*.whl")
-        expected = {
-            f"leyden/{path.relative_to(source)}"
-            for folder in FOLDERS
-            for path in (source / folder).rglob("*.*")
-        }
-        assert expected <= set(zipfile.ZipFile(package).namelist())
-    else:
-        git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
-        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Test"]):
-            subprocess.run([*git, *command], check=True)
-        package = f"git+file://{source}"
+def test_the_wheel_holds_every_file_of_the_linked_folders(wheel):
+    sources = (wheel / "sources.txt").read_text().splitlines()
+    expected = {f"leyden/{path}" for path in sources if path.partition("/")[0] in FOLDERS}
+    assert "leyden/configs/nmt.yaml" in expected
+    assert expected <= set(zipfile.ZipFile(*wheel.glob("leyden-*.whl")).namelist())
 
-    # A new environment that borrows this one's dependencies, but not its Leyden.
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], check=True)
-    (site,) = Path("env").glob("lib/*/site-packages")
-    subprocess.run([*pip, "--python=env/bin/python", "install", "--no-deps", package], check=True)
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    shutil.rmtree(source)
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_an_install_runs_beside_the_users_own_models_package(kind, tmp_path, request):
+    folder = request.getfixturevalue("wheel") if kind == "wheel" else tmp_path
+    if kind == "git":
+        installs.from_git(folder)
 
     Path("project/models").mkdir(parents=True)
     Path("project/models/__init__.py").write_text(
@@ -65,7 +51,7 @@ def test_an_install_runs_beside_the_users_own_models_package(kind, tmp_path):
         "class Mine(Translator): pass\n"
     )
     os.chdir("project")
-    leyden = {"program": [str(tmp_path / "env/bin/leyden")]}
+    leyden = {"program": [folder / "env/bin/leyden"]}
     own = ["--model=models.Mine", "--trainer.devices=2"] if kind == "git" else []
     harness.spawn("fit", *harness.TINY_NMT, *own, **leyden).succeeded()
     (best,) = Path("runs/nmt/sample-supervised").glob("*/checkpoints/best.ckpt")

@@ -1,0 +1,41 @@
+"""The surroundings in which runs are repeatable, and touch nothing of the user's."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import torch
+
+
+@contextmanager
+def isolation(home: Path) -> Iterator[None]:
+    """Keep runs away from the user's caches and accounts, and on loopback."""
+    threads = torch.get_num_threads()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
+            patch.delenv(name)
+        for name in ("LEYDEN_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(home / name.lower()))
+        patch.setenv("NETRC", str(home / "netrc"))
+        patch.setenv("WANDB_MODE", "disabled")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+        # Exactness holds on a CPU, for a given number of threads; tiny models like one best.
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        patch.setenv("OMP_NUM_THREADS", "1")
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+def home_folder(folders: pytest.TempPathFactory) -> Path:
+    """Return the folder of this process's caches."""
+    home = folders.getbasetemp() / "leyden-home"
+    home.mkdir(exist_ok=True)
+    return home

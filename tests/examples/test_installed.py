@@ -1,0 +1,64 @@
+"""The examples, copied out of the checkout and run against the installed wheel."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests import harness
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def project(in_empty_folder, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    shutil.copytree(harness.CHECKOUT / "examples", "project")
+    monkeypatch.chdir("project")
+
+
+def test_the_examples_pass_the_contract(wheel, tmp_path):
+    inside = f"import leyden\nassert leyden.__file__.startswith({str(wheel)!r})\n"
+    Path("conftest.py").write_text(inside)
+    # With -P, the plugins are found as the `pytest` command would find them.
+    program = [wheel / "env/bin/python", "-P", "-m", "pytest"]
+    result = harness.Job(f"--basetemp={tmp_path}/inner", program=program).result(timeout=1200)
+    assert result.status == 0, result.out + result.err
+    # sentiment does not shard, and transe leaves out three ranks and one precision.
+    assert " passed, 7 skipped" in result.out, result.out
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "setting", "values", "shown"),
+    [
+        ("sentiment", "val/accuracy", "dim", [2, 16], "Confused labels"),
+        ("transe", "val/mrr", "norm", [1, 2], "TransEPredictor"),
+    ],
+    ids=["sentiment", "transe"],
+)
+def test_an_example_is_swept_and_reported(wheel, name, metric, setting, values, shown):
+    sweep = {
+        "method": "grid",
+        "metric": {"name": metric, "goal": "maximize"},
+        "command": ["leyden", "fit", "--config", f"{name}.yaml", "${args}"],
+        "parameters": {f"model.{setting}": {"values": values}},
+    }
+    Path("sweep.yaml").write_text(json.dumps(sweep))
+    short = ["--trainer.max_steps=20", "--trainer.val_check_interval=10"]
+    leyden = {"program": [wheel / "env/bin/leyden"]}
+    harness.spawn("sweep", "--config=sweep.yaml", "--run_dir=swept", *short, **leyden).succeeded()
+
+    trials = json.loads(Path("swept/ranking.json").read_text())["trials"]
+    assert [trial["status"] for trial in trials] == ["finished"] * 2
+    assert trials[0]["score"] > trials[1]["score"]
+    assert f"model.{setting}" in Path("swept/report.html").read_text()
+    for trial in trials:
+        folder = Path("swept", trial["folder"])
+        model = harness.load(folder, "best")["leyden"]["config"]["model"]
+        assert model["class_path"].startswith(f"{name}.")
+        assert model["init_args"][setting] == trial["parameters"][f"model.{setting}"]
+        report = (folder / "report.html").read_text()
+        assert metric in report
+        assert shown in report
+    assert f"class_path: {name}." in Path("swept/best.yaml").read_text()
