@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import leyden
-from leyden import checkpoint, files, loading
+from leyden import checkpoint, files, loading, portable
 from leyden.cli.parser import CLI
-from leyden.errors import require, suggestion
+from leyden.errors import CannotExport, require, suggestion
 from leyden.protocols import Exports
 from leyden.text import STANDARD_STREAM
 
@@ -28,18 +28,31 @@ def run(cli: CLI) -> None:
     require(folder.is_dir() or not folder.exists(), f"--output {folder} is a file; name a folder.")
     cli.build()
     model = cli.model
-    require(isinstance(model, Exports), f"{type(model).__name__} has no format to export to.")
-    formats = list(model.export_formats())
+    own = list(model.export_formats()) if isinstance(model, Exports) else []
+    formats = list(dict.fromkeys([*portable.FORMATS, *own]))
     require(
         wanted is None or wanted in formats,
         f"--format: {wanted!r} is not one of {', '.join(formats)}."
         + suggestion(str(wanted), formats),
     )
-    loading.load_weights(model, checkpoint.read(saved.path), saved.path)
+    contents = checkpoint.read(saved.path)
+    loading.load_weights(model, contents, saved.path)
+    # Settings given with the command, such as a beam's width, go into the export.
+    config, given = contents[checkpoint.RECORD]["config"], cli.resolved()
+    config |= {section: given[section] for section in ("model", "data") if given.get(section)}
+    hyper_parameters = contents.get("hyper_parameters", {})
+    hyper_parameters |= {k: v for k, v in model.hparams.items() if k in hyper_parameters}
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(files.PARTIAL_SUFFIX, ".export", folder) as staging:
         for name in [wanted] if wanted else formats:
-            model.export(Path(staging), name)
+            try:
+                if name in own:
+                    model.export(Path(staging), name)
+                else:
+                    portable.FORMATS[name](contents, model, Path(staging))
+            except CannotExport as error:
+                require(wanted is None, f"--format {name}: {error}")
+                log.warning("%s is left out. %s", name, error)
         written = _move_in(Path(staging), folder, whole=wanted is None)
     log.info("Wrote %s to %s.", ", ".join(written), folder)
 

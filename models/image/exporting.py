@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from leyden import files
-from leyden.errors import require
+from leyden.errors import CannotExport
 from leyden.models.image.network import Network
 from leyden.pictures import Framing
 
@@ -30,7 +30,8 @@ def write_onnx(
     folder: Path, network: Network, framing: Framing, classes: list[str], mirror: bool
 ) -> None:
     """Write model.onnx, from RGB bytes to probabilities, and model.json, which it also holds."""
-    require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install ".[onnx]".')
+    if not find_spec("onnxscript"):
+        raise CannotExport('ONNX export needs the onnx extra: pip install ".[onnx]".')
     size, device = framing.size, network.mean.device
     example = torch.zeros((2, size, size, 3), dtype=torch.uint8, device=device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

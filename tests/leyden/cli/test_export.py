@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import leyden
+from leyden.datamodules.samples import shapes
 from tests import harness
 from tests.harness import TINY_KG, run
 
@@ -84,5 +86,29 @@ def test_a_mistake_is_named(completer, arguments, words):
     assert not list(Path().iterdir())
 
 
-def test_a_task_with_no_format_says_so(best):
-    run("export", "--ckpt_path", best, "--output=out").refused("Translator has no format")
+def test_every_task_exports_a_slim_checkpoint_and_safetensors(best, completer, recogniser, parser):
+    inputs = ["A dog sings.", "person-3\tlives_in\t?", shapes.draw("star"), "A dog sings."]
+    for path, given in zip((best, completer, recogniser, parser), inputs, strict=True):
+        for name in ("checkpoint", "safetensors"):
+            run("export", "--ckpt_path", path, "--output=out", "--format", name).succeeded()
+        assert Path("out/model.ckpt").stat().st_size < 0.8 * path.stat().st_size
+        assert leyden.load("out/model.ckpt").predict([given]) == leyden.load(path).predict([given])
+        weights = torch.load(path, weights_only=True)["state_dict"]
+        torch.testing.assert_close(load_file("out/model.safetensors"), weights, rtol=0, atol=0)
+    scores = [run("validate", "--ckpt_path", x).succeeded().out for x in (parser, "out/model.ckpt")]
+    assert scores[0] == scores[1]
+    run("fit", "--ckpt_path=out/model.ckpt").refused("--init_from")
+    run("fit", "--init_from=out/model.ckpt", "--trainer.max_steps=1").succeeded()
+
+
+def test_a_format_that_does_not_fit_is_refused_by_name_and_otherwise_left_out():
+    old = harness.CHECKOUT / "tests/formats/1-bilstm/checkpoints/last.ckpt"
+    export = ["export", "--ckpt_path", old, "--output=out"]
+    run(*export, "--format=ctranslate2").refused("--format ctranslate2")
+    assert "ctranslate2 is left out" in run(*export).succeeded().err
+    assert {path.name for path in Path("out").iterdir()} == {
+        "model.ckpt",
+        "model.safetensors",
+        "export.json",
+    }
+    assert not {"generator", "training_weights"} & set(torch.load("out/model.ckpt"))
