@@ -23,6 +23,7 @@ from leyden.datamodules.nmt.terms import Plan, Terms
 from leyden.datamodules.nmt.vocabulary import Vocabulary
 from leyden.datamodules.nmt.warm_start import Rough, WarmStart
 from leyden.errors import require
+from leyden.notes import tell
 from leyden.protocols import Findings
 from leyden.sentence_batches import Direction, Route, SubwordVectors
 from leyden.stand_ins import StandIns
@@ -203,8 +204,9 @@ class TranslationData(DataModule):
                 if each:
                     log.info("%s: %s", split, ", ".join(map(str, each)))
         if stage == "fit":
-            for line in (*self.streams.sizes(), *self.sources.notes()):
+            for line in self.streams.sizes():
                 log.info("%s", line)
+            tell(self.sources.notes())
 
     def train_batches(self, seed: int) -> TermBatches:
         return TermBatches(self.streams.by_term, seed, self._place()[1])

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -43,6 +44,12 @@ class Attention(nn.Module):
             is_causal=causal,
         )
         return self.output(attended.transpose(1, 2).flatten(2))
+
+    def weights(self, states: Tensor, memory: KeysValues, visible: Tensor) -> Tensor:
+        """Return `[rows, heads, queries, keys]` weights, which the fused kernel never gives out."""
+        queries = self._by_head(self.query(states)).float()
+        scores = queries @ memory.keys.float().mT / queries.size(-1) ** 0.5
+        return scores.masked_fill(~visible, -torch.inf).softmax(-1)
 
     def _by_head(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)

@@ -47,14 +47,20 @@ class TrainedDirections(nn.Module):
             + suggestion(str(lang), self.langs, cutoff=0.6),
         )
 
+    def trained(self) -> list[Direction]:
+        """Return the directions, the default first. Denoising translates nothing."""
+        return [each for each in self._recorded() if each.source != each.target]
+
+    def _recorded(self) -> list[Direction]:
+        pairs = self.longest_source.nonzero().tolist()
+        pairs.sort(key=self.preferred.tolist().__ne__)
+        return [Direction(self.langs[i], self.langs[j]) for i, j in pairs]
+
     def choose(self, source: str | None, target: str | None) -> Direction:
         """Complete a direction from the trained ones, and refuse one that cannot work."""
         self.require_known(source, "--model.source")
         self.require_known(target, "--model.target")
-        pairs = self.longest_source.nonzero().tolist()
-        pairs.sort(key=self.preferred.tolist().__ne__)
-        every = [Direction(self.langs[i], self.langs[j]) for i, j in pairs]
-        trained = [d for d in every if d.source != d.target]  # denoising translates nothing
+        every, trained = self._recorded(), self.trained()
         for direction in trained:
             if source in (None, direction.source) and target in (None, direction.target):
                 return direction

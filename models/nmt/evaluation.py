@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 from leyden import ranks
 from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores, round_trip_scores
-from leyden.models.nmt.translate import Translating
+from leyden.models.nmt.translate import Trace, Translating
 from leyden.sentence_batches import Direction, Route, TextPairs, TextRoute
 
-_SAMPLES = 3
+_SAMPLES, _SHOWN = 3, 50
 Way = Direction | Route
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
+    """One scored line. On a route, `last_input` is the first hop's translation."""
+
     source: str
     last_input: str
     output: str
     reference: str
+    trace: Trace | None
 
     def labelled(self, way: Way) -> dict[str, str]:
         shown = {way.source: self.source}
@@ -35,7 +38,8 @@ class Evaluation:
         self.tokenizer = tokenizer
         self.protocol: dict[str, str] = {}
         self.samples: list[dict[str, str]] = []
-        self._lines: dict[Way, list[tuple[int, _Line]]] = defaultdict(list)
+        self.first_lines: dict[Way, list[Line]] = {}
+        self._lines: dict[Way, list[tuple[int, Line]]] = defaultdict(list)
         self._perplexity: dict[Way, Perplexity] = defaultdict(Perplexity)
 
     def add(self, batch: TextPairs, translating: Translating) -> None:
@@ -53,7 +57,8 @@ class Evaluation:
         signatures: dict[str, dict[Way, str]] = defaultdict(dict)
         for way, numbered in self._lines.items():
             lines = ranks.gather_in_order(numbered)
-            sources, middles, outputs, references = zip(*lines, strict=True)
+            sources, middles, outputs, references, _ = zip(*lines, strict=True)
+            self.first_lines[way] = lines[:_SHOWN]
             scores, signed = corpus_scores(outputs, references, way.target, self.tokenizer)
             scores["perplexity"] = float(self._perplexity[way].compute())
             if way.source == way.target:
@@ -78,7 +83,9 @@ class Evaluation:
     def _add(
         self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: Translating
     ) -> None:
-        lines = map(_Line, batch.sources, inputs, _best(last, inputs), batch.references)
+        found = last.traced(inputs)
+        outputs, traces = [best.text for (best, *_), _ in found], [trace for _, trace in found]
+        lines = map(Line, batch.sources, inputs, outputs, batch.references, traces)
         self._lines[way] += zip(batch.indices, lines, strict=True)
         perplexity = self._perplexity[way].to(last.network.output_bias.device)
         perplexity.update(*last.surprise(inputs, batch.references))

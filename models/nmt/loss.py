@@ -14,22 +14,21 @@ def summed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> T
 
 
 class _SmoothedCrossEntropy(torch.autograd.Function):
-    """`F.cross_entropy` with its gradient written out, which saves passes over the logits."""
+    """`F.cross_entropy` with its gradient written out, so that one softmax serves both."""
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        log_probs = logits.log_softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
-        ctx.save_for_backward(log_probs, targets)
-        ctx.smoothing = smoothing
-        right = log_probs.gather(1, targets[:, None])[:, 0]
-        losses = (smoothing - 1) * right - smoothing * log_probs.mean(1)
-        return (losses * (targets != PAD)).sum()
+        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+        probabilities, right = logits.softmax(1), targets[:, None]
+        # Any column gives the log of the softmax's divisor, but only the highest never underflows.
+        log_total = logits.amax(1) - probabilities.amax(1).log()
+        expected = (1 - smoothing) * logits.gather(1, right)[:, 0] + smoothing * logits.mean(1)
+        gradient = probabilities.scatter_add_(1, right, logits.new_full(right.shape, smoothing - 1))
+        ctx.save_for_backward(gradient, right != PAD)
+        ctx.floor = smoothing / logits.size(1)
+        return ((log_total - expected) * (targets != PAD)).sum()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        log_probs, targets = ctx.saved_tensors
-        # The same as `exp`, which on an AMD CPU takes three times as long.
-        gradient = log_probs.softmax(1).sub_(ctx.smoothing / log_probs.size(1))
-        right = targets[:, None]
-        gradient.scatter_(1, right, gradient.gather(1, right) - (1 - ctx.smoothing))
-        return gradient.mul_(upstream * (right != PAD)), None, None
+        gradient, real = ctx.saved_tensors
+        return gradient.sub(ctx.floor).mul_(upstream * real), None, None

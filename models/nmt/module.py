@@ -1,9 +1,10 @@
 """The translation task."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
@@ -12,8 +13,9 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from leyden import settings
-from leyden.errors import require
-from leyden.models.nmt import architectures, terms
+from leyden.errors import CannotExport, require
+from leyden.exhibits import Exhibit
+from leyden.models.nmt import architectures, exhibits, exporting, terms
 from leyden.models.nmt.architectures import Architecture
 from leyden.models.nmt.directions import TrainedDirections
 from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
@@ -27,6 +29,7 @@ from leyden.models.nmt.scores import Tokenizer
 from leyden.models.nmt.sharing import Sharing
 from leyden.models.nmt.start import Start
 from leyden.models.nmt.step import Step
+from leyden.models.nmt.transformer import Layer
 from leyden.models.nmt.translate import SearchSettings, Translating
 from leyden.schedule import Decay, Position, RateSchedule, Schedule
 from leyden.sentence_batches import (
@@ -104,9 +107,12 @@ class Translator(pl.LightningModule):
         max_length_ratio: A translation ends after this many times its source's subwords, plus 10.
         piece_length: Lines of more subwords are translated in pieces; by default, the length of
             the longest training source.
-        decode_tokens: Source subwords times hypotheses that are decoded at once.
+        decode_tokens: Source subwords times hypotheses that are decoded in one batch.
         bleu_tokenizer: sacrebleu's tokeniser; by default 13a, or zh or char for unspaced scripts.
     """
+
+    prompt = "Type a line to translate."
+    training_keys = ("generator",)
 
     def __init__(
         self,
@@ -251,6 +257,7 @@ class Translator(pl.LightningModule):
             decode_tokens=decode_tokens,
         )
         self.evaluation = Evaluation(bleu_tokenizer)
+        self._exhibits: list[Exhibit] = []
         self._whole = sharding.WholeCopy(build)
         self._loaded: dict[str, Any] | None = None  # what a checkpoint held beside the weights
 
@@ -281,6 +288,10 @@ class Translator(pl.LightningModule):
         sharding.shard(self, self.network, self.network.blocks(), self.network.entries)
         if self.discriminator is not None:
             sharding.shard(self, self.discriminator, [])
+
+    def compiled_parts(self) -> list[torch.nn.Module]:
+        """Return a Transformer's layers. torch cannot compile an LSTM."""
+        return [block for block in self.network.blocks() if isinstance(block, Layer)]
 
     def configure_optimizers(self) -> list[Optimizer]:
         """Return the encoder's, the decoder's, and any discriminator's and language models'."""
@@ -339,9 +350,12 @@ class Translator(pl.LightningModule):
             self.evaluation.add(batch, self._translating(batch.direction))
 
     def on_validation_epoch_end(self) -> None:
-        self._whole.release()
         split = "test" if self.trainer.testing else "val"
         scores = self.evaluation.scores()
+        # Now, while the network is whole and has the averaged weights.
+        if self.trainer.is_global_zero and not self.trainer.sanity_checking:
+            self._exhibits = exhibits.of_pass(self.evaluation.first_lines, self._translating)
+        self._whole.release()
         require(scores, "--model.source and --model.target match none of --data.directions.")
         # Every rank has computed the same scores. A mean of them would be rounded.
         named = {f"{split}/{name}": score for name, score in scores.items()}
@@ -365,6 +379,10 @@ class Translator(pl.LightningModule):
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the first few translations of the last pass."""
         return self.evaluation.samples
+
+    def exhibits(self) -> list[Exhibit]:
+        """Return a few translations of the last pass, and any attention maps."""
+        return self._exhibits
 
     def on_predict_start(self) -> None:
         self.directions.choose(self.source, self.target)  # fail before any input is read
@@ -401,6 +419,19 @@ class Translator(pl.LightningModule):
             {"source": line, "translations": [each._asdict() for each in translations]}
             for line, translations in zip(lines, found, strict=True)
         ]
+
+    def export_formats(self) -> Sequence[str]:
+        return exporting.FORMATS
+
+    def export(self, folder: Path, format: str) -> None:
+        """Write a CTranslate2 model of each trained direction that `source` and `target` allow."""
+        if self.stand_ins is not None:
+            raise CannotExport("The model copies words through stand-ins, which only Leyden does.")
+        asked = [self.directions.choose(self.source, self.target)]
+        for each in asked if self.source or self.target else self.directions.trained() or asked:
+            path = folder / format / str(each)
+            banned = self.banned[each.target]
+            exporting.write_ctranslate2(path, self.network, self.subwords, each, banned)
 
     def _translating(self, direction: Direction) -> Translating:
         limit = self.piece_length or self.directions.piece_length(direction.source)

@@ -88,6 +88,10 @@ class Network(PerLanguage):
         """Encode the source, ready for a search."""
         raise NotImplementedError
 
+    def attention_to_source(self, source: Tensor, prefix: Tensor, langs: Langs) -> Tensor | None:
+        """Return `[sentences, prefix positions, source positions]` weights, if there are any."""
+        return None
+
     def forward(self, source: Tensor, prefix: Tensor, langs: Langs = (0, 0)) -> Tensor:
         """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
         return self.write(self.read(source, langs[0]), prefix, langs[1])

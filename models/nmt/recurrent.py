@@ -269,8 +269,19 @@ class AttentionalBiLstm(RecurrentNetwork):
             every.append(output)
         return torch.cat(every, 1), state, None
 
+    def attention_to_source(self, source: Tensor, prefix: Tensor, langs: Langs) -> Tensor:
+        memory, lang = self.read(source, langs[0]), langs[1]
+        inputs = self.look_up(prefix, self.decoder, lang, None)
+        outputs = self._first_layer(inputs, None, memory, lang)[0]
+        queries = self._queries(F.pad(outputs[:, :-1], (0, 0, 1, 0)), inputs, lang)
+        scores = queries.float() @ memory.states.float().mT
+        return scores.masked_fill(~memory.real[:, None], -torch.inf).softmax(-1)
+
+    def _queries(self, previous: Tensor, inputs: Tensor, lang: int) -> Tensor:
+        return self.decoder.of("query", lang)(previous) + inputs
+
     def _attend(self, previous: Tensor, inputs: Tensor, memory: Memory, lang: int) -> Tensor:
-        queries = (self.decoder.of("query", lang)(previous) + inputs).to(memory.states.dtype)
+        queries = self._queries(previous, inputs, lang).to(memory.states.dtype)
         by_sentence = queries.reshape(len(memory.states), -1, queries.size(2))
         contexts = F.scaled_dot_product_attention(
             by_sentence, memory.states, memory.states, memory.real[:, None], scale=1.0

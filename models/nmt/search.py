@@ -10,12 +10,17 @@ from torch import Tensor
 
 from leyden.subwords import END
 
+_GROUP = 32
+
 
 class Decoding(Protocol):
     """A network part-way through a batch, with the same number of hypotheses per sentence."""
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Append `[sentences, hypotheses]` tokens, and return the logits of the next ones."""
+        """Append `[sentences, hypotheses]` tokens, and return the logits of the next ones.
+
+        The search may overwrite them.
+        """
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
         """Go on with these sentences, and these rows of the flattened hypotheses."""
@@ -47,7 +52,9 @@ class Rules:
 
     def log_probs(self, logits: Tensor, length: int, sentences: Tensor) -> Tensor:
         """Return the model's own log-probabilities, but minus infinity for what is forbidden."""
-        log_probs = logits.float().log_softmax(-1)
+        logits = logits.float().contiguous()
+        in_place = logits.is_cpu and logits.is_inference()  # a copy would overflow the CPU's cache
+        log_probs = torch.log_softmax(logits, -1, out=logits if in_place else None)
         log_probs.index_fill_(-1, self.banned, -math.inf)
         if length == 0:
             log_probs[..., END] = -math.inf
@@ -117,6 +124,23 @@ def _follow(
     ]
 
 
+def highest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return each row's `topk`, which on a CPU reads scores twenty times slower than `amax`.
+
+    The best scores all lie in the groups with the best maxima, so only those are searched.
+    """
+    size = scores.size(1)
+    groups = size // _GROUP
+    if groups < 4 * count:
+        return scores.topk(count)
+    grouped, columns = groups * _GROUP, torch.arange(size, device=scores.device)
+    leading = scores[:, :grouped].unflatten(1, (_GROUP, groups)).amax(1).topk(count).indices
+    members = (leading[..., None] + columns[:grouped:groups]).flatten(1)
+    members = torch.cat([members, columns[grouped:].expand(len(scores), -1)], 1)
+    found, places = scores.gather(1, members).topk(count)
+    return found, members.gather(1, places)
+
+
 def beam_search(
     decoding: Decoding, rules: Rules, width: int, length_penalty: float
 ) -> list[list[Hypothesis]]:
@@ -137,7 +161,7 @@ def beam_search(
         log_probs = rules.log_probs(decoding.step(prefixes[..., -1]), length, sentences)
         _, live, vocab_size = log_probs.shape
         extended = log_probs.add_(totals[..., None]).flatten(1)
-        totals, choices = extended.topk(min(2 * width, extended.size(1)))
+        totals, choices = highest(extended, min(2 * width, extended.size(1)))
         parents, tokens = choices // vocab_size, choices % vocab_size
         numbers = sentences.tolist()
 

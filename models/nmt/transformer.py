@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from leyden.models.nmt.attention import Attention, KeysValues
 from leyden.models.nmt.dropout import Dropout
 from leyden.models.nmt.network import Features, Langs, Network, Shape
+from leyden.models.nmt.packing import packed
 from leyden.models.nmt.sharing import Side
 from leyden.models.nmt.shortcut import LexicalShortcut
 from leyden.subwords import PAD
@@ -172,6 +174,19 @@ class Transformer(Network):
     def begin(self, source: Tensor, langs: Langs = (0, 0)) -> "CachedDecoding":
         return CachedDecoding(self, source, langs)
 
+    def attention_to_source(self, source: Tensor, prefix: Tensor, langs: Langs) -> Tensor:
+        """Return the mean over the decoder's layers and heads."""
+        found: list[Tensor] = []
+
+        def note(attention: Attention, inputs: tuple[Any, ...]) -> None:
+            found.append(attention.weights(*inputs))
+
+        with ExitStack() as hooks:
+            for layer in self.decoder.layers_of(langs[1]):
+                hooks.enter_context(layer.source_attention.register_forward_pre_hook(note))
+            self(source, prefix, langs)
+        return torch.cat(found, 1).mean(1)
+
     def encode(self, source: Tensor, lang: int = 0) -> tuple[Tensor, Tensor]:
         """Return the source's states, and an attention mask that hides its padding."""
         return self.read(source, lang)[:2]
@@ -195,15 +210,27 @@ class Transformer(Network):
         words: KeysValues | None = None,
         visible: Tensor | None = None,
     ) -> Tensor:
+        return self.project(self._last_states(states, lang, words, visible), lang)
+
+    def logits_for_search(self, lang: int) -> Callable[..., Tensor]:
+        """Return `logits` for one language, faster unless a subclass has its own output layer."""
+        if (type(self).logits, type(self).project) != (Transformer.logits, Network.project):
+            return lambda states, *source: self.logits(states, lang, *source)
+        project = packed(self.output_table(lang), self.of("output_bias", lang))
+        return lambda states, *source: project(self._last_states(states, lang, *source))
+
+    def _last_states(
+        self, states: Tensor, lang: int, words: KeysValues | None, visible: Tensor | None
+    ) -> Tensor:
         states = self.decoder.of("norm", lang)(states)
         if words is not None:
             states = self.decoder.of("shortcut", lang)(states, words, visible)
-        return self.project(states, lang)
+        return states
 
     def _placed(self, embeddings: Tensor, side: Side, lang: int, position: int | None) -> Tensor:
         first, last = (0, embeddings.size(1)) if position is None else (position, position + 1)
         positions = torch.arange(first, last, device=embeddings.device)
-        offsets = _sinusoids(positions, self.shape.dim).to(embeddings.dtype)
+        offsets = sinusoids(positions, self.shape.dim).to(embeddings.dtype)
         if self.shape.language_embeddings:
             offsets = offsets + side.get_parameter("language_embedding")[lang]
         return self.dropout(embeddings * math.sqrt(self.shape.dim) + offsets)
@@ -219,6 +246,7 @@ class CachedDecoding:
         self.visible, self.words = encoded.visible, network.words(encoded, self.lang)
         self.source = [layer.source_attention.project(encoded.states) for layer in self.layers]
         self.past: list[KeysValues | None] = [None] * len(self.layers)
+        self.logits = network.logits_for_search(self.lang)
         self.position = 0
 
     def step(self, tokens: Tensor) -> Tensor:
@@ -226,7 +254,7 @@ class CachedDecoding:
         for i, layer in enumerate(self.layers):
             states, self.past[i] = layer.step(states, self.past[i], self.source[i], self.visible)
         self.position += 1
-        return self.network.logits(states, self.lang, self.words, self.visible)
+        return self.logits(states, self.words, self.visible)
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
         if len(sentences) < len(self.visible):
@@ -240,7 +268,7 @@ def _embedding(shape: Shape) -> nn.Parameter:
     return nn.Parameter(torch.randn(shape.vocab_size, shape.dim) / math.sqrt(shape.dim))
 
 
-def _sinusoids(positions: Tensor, dim: int) -> Tensor:
+def sinusoids(positions: Tensor, dim: int) -> Tensor:
     rates = 10000.0 ** (-torch.arange(0, dim, 2, device=positions.device) / dim)
     angles = positions[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], 1)[:, :dim]

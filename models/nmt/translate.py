@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from leyden.seeding import derive_seed
 from leyden.sentence_batches import Direction, batches_by_length, framed
 from leyden.stand_ins import StandIns, Word
 from leyden.subwords import PAD, Subwords
+from leyden.threads import each_alone
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024
@@ -27,6 +29,14 @@ class Translation(NamedTuple):
 
     text: str
     score: float
+
+
+class Trace(NamedTuple):
+    """The subwords that a search read and wrote, and the words behind any stand-ins among them."""
+
+    source: list[int]
+    output: list[int]
+    words: Words
 
 
 @dataclass(frozen=True)
@@ -78,9 +88,22 @@ class Translating:
 
     def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
         """Return each line's best translations, best first. A blank line gets one blank."""
+        return [translations for translations, _ in self.traced(lines)]
+
+    def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], Trace | None]]:
+        """As `translate`, with the best search through the first piece of each line."""
         hidden = [list(map(self._hide, self._cut(ids))) for ids in self.subwords.encode(lines)]
         found = iter(self._search([ids for line in hidden for ids, _ in line]))
-        return [self._join([(next(found), words) for _, words in line]) for line in hidden]
+        results = []
+        for line in hidden:
+            parts = [(next(found), words) for _, words in line]
+            trace = Trace(line[0][0], parts[0][0][0].tokens, line[0][1]) if line else None
+            results.append((self._join(parts), trace))
+        return results
+
+    def text(self, ids: list[int], words: Words) -> str:
+        """Return an output's subwords as text, with its stand-ins spelt out."""
+        return self.subwords.decode(self.stand_ins.restore(ids, words) if self.stand_ins else ids)
 
     def surprise(
         self, sources: Sequence[str], references: Sequence[str]
@@ -106,9 +129,10 @@ class Translating:
         settings = self.settings
         width = settings.beam_size if settings.temperature is None else settings.n_best
         lengths = [len(ids) + 2 for ids in sentences]
-        found: dict[int, list[Hypothesis]] = {}
-        for batch in batches_by_length(lengths, settings.decode_tokens // width):
-            found.update(zip(batch, self._search_batch([sentences[i] for i in batch]), strict=True))
+        batches = batches_by_length(lengths, settings.decode_tokens // width)
+        sources = [[sentences[i] for i in batch] for batch in batches]
+        outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
+        found = dict(zip(chain(*batches), chain(*outputs), strict=True))
         if not all(best and math.isfinite(best[0].log_prob) for best in found.values()):
             raise LeydenError("The model's probabilities are not finite: its training diverged.")
         return [found[i] for i in range(len(sentences))]
@@ -137,9 +161,6 @@ class Translating:
     def _hide(self, ids: list[int]) -> tuple[list[int], Words]:
         return self.stand_ins.hide(ids, self.direction.source) if self.stand_ins else (ids, {})
 
-    def _text(self, ids: list[int], words: Words) -> str:
-        return self.subwords.decode(self.stand_ins.restore(ids, words) if self.stand_ins else ids)
-
     def _join(self, found: list[tuple[list[Hypothesis], Words]]) -> list[Translation]:
         """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
         if not found:
@@ -147,7 +168,7 @@ class Translating:
         translations = []
         hypotheses, hidden = zip(*found, strict=True)
         for parts in list(zip(*hypotheses, strict=False))[: self.settings.n_best]:
-            texts = map(self._text, (part.tokens for part in parts), hidden)
+            texts = map(self.text, (part.tokens for part in parts), hidden)
             length = sum(len(part.tokens) + 1 for part in parts)
             score = sum(part.log_prob for part in parts) / length**self.settings.length_penalty
             translations.append(Translation(" ".join(filter(None, texts)), score))

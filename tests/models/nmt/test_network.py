@@ -82,3 +82,10 @@ def test_every_tensor_follows_the_network_to_its_device():
     tokens = torch.ones(2, 3, dtype=torch.long, device="meta")
     summed_cross_entropy(network(tokens, tokens), tokens, 0.1).backward()
     assert network.begin(tokens).step(tokens).device.type == "meta"
+
+
+def test_the_loss_stays_exact_where_a_targets_probability_underflows():
+    logits = torch.tensor([[0.0, 500.0, -500.0]], requires_grad=True)
+    loss = summed_cross_entropy(logits, torch.tensor([2]), 0.0)
+    assert loss.item() == 1000
+    assert torch.autograd.grad(loss, logits)[0].tolist() == [[0, 1, -1]]

@@ -104,6 +104,28 @@ def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, share
 
 
 @pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
+@given(seed=seeds, sources=sentences, shortcut=st.booleans())
+def test_the_shortcuts_of_inference_mode_change_nothing(method, seed, sources, shortcut):
+    network, source = tiny_network(seed, lexical_shortcut=shortcut), framed(sources, START)
+    expected = decode(method, Uncached(network, source), sources)
+    with torch.inference_mode():
+        assert_same(decode(method, network.begin(source), sources), expected)
+        assert_same(decode(method, Uncached(network, source), sources), expected)
+
+
+@pytest.mark.parametrize("name", ["project", "logits"])
+def test_a_search_uses_a_subclasss_own_output_layer(name):
+    def negated(*args):
+        return -getattr(Transformer, name)(*args)
+
+    network, sources = tiny_network(0), [[5, 6, 7]]
+    network.__class__ = type("Contrary", (Transformer,), {name: negated})
+    source = framed(sources, START)
+    expected = decode("beam", Uncached(network, source), sources)
+    assert_same(decode("beam", network.begin(source), sources), expected)
+
+
+@pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
 @given(seed=seeds, sources=sentences)
 def test_a_sentence_decodes_the_same_alone_or_in_a_batch(method, seed, sources):
     network = tiny_network(seed)
@@ -150,3 +172,15 @@ def test_samples_follow_the_tempered_distribution(temperature, share):
     counts = Counter(tuple(sample.tokens) for sample in samples)
     assert set(counts) <= {(5,), (6,)}
     assert counts[5,] / 4000 == pytest.approx(share, abs=0.025)
+
+
+@given(seeds, st.integers(1, 12), st.integers(12, 4000), st.sampled_from([0, 0.5, 0.999]))
+def test_the_grouped_search_for_the_highest_scores_equals_topk(seed, count, size, banned):
+    random = torch.Generator().manual_seed(seed)
+    scores = torch.randn(3, size, generator=random).round(decimals=2)  # with ties
+    scores[torch.rand(3, size, generator=random) < banned] = -math.inf
+    scores[0, -1] = 9  # in the columns that fill no group
+    found, places = search.highest(scores, count)
+    assert torch.equal(found, scores.topk(count).values)
+    assert torch.equal(scores.gather(1, places), found)
+    assert all(len(set(row)) == count for row in places.tolist())

@@ -1,0 +1,27 @@
+"""An output layer that is laid out once for a whole search, and not again at every step."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def packed(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return `F.linear` with these weights, which must not change while it is in use.
+
+    A CPU's BLAS copies the weights into its own layout in each product, which with a search's few
+    rows takes a fifth of the time. oneDNN can keep that copy, but gives no gradient.
+    """
+    can_keep = (
+        torch.is_inference_mode_enabled()
+        and weight.is_cpu
+        and weight.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    )
+    if not can_keep:
+        return lambda states: F.linear(states, weight, bias)
+    kept = torch.ops.mkldnn._reorder_linear_weight(weight, None)
+    return lambda states: torch.ops.mkldnn._linear_pointwise(states, kept, bias, "none", [], "")
