@@ -1,4 +1,4 @@
-# A2N on FB15k-237, in about 11 minutes on one core.
+# A2N on FB15k-237, in about 13 minutes on one core.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

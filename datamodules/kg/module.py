@@ -1,6 +1,5 @@
 """The data of knowledge-graph completion."""
 
-import logging
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,9 +22,9 @@ from leyden.datamodules.kg.sentences import read_sentences
 from leyden.datamodules.kg.splits import Renumbered, Splits
 from leyden.datamodules.table import Separator
 from leyden.errors import UserError, require
+from leyden.notes import tell
 from leyden.protocols import Findings
 
-log = logging.getLogger(__name__)
 _TEXT_ROLES = ("mentions", "sentences", "sentence_vectors")
 
 
@@ -185,8 +184,7 @@ class TripleData(DataModule):
     def setup(self, stage: str) -> None:
         if stage != "predict" and not self._has_warned:
             self._has_warned = True
-            for note in self._notes():
-                log.info(note)
+            tell(self._notes())
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         facts, numbered = self._required(split), self.numbered

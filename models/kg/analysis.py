@@ -7,6 +7,7 @@ import torch
 
 from leyden import files
 from leyden.errors import require
+from leyden.exhibits import Table
 from leyden.models.kg.evidence import evidence
 from leyden.models.kg.names import Names
 from leyden.models.kg.ranking import Ranker
@@ -41,6 +42,17 @@ def case(
     for number, item in enumerate(attended, 1):
         lines[f"evidence {number}"] = f"{item['weight']:.3f}  {item['text']}"
     return Case(rank == 1, lines)
+
+
+def table(cases: list[Case]) -> Table:
+    """Return a row for each query, with its evidence in one cell."""
+    columns = [_FIRST_LABEL, "prediction", "target"]
+    rows: list[list[str | float]] = [[each.lines[x] for x in columns] for each in cases]
+    reasons = [[text for label, text in x.lines.items() if label not in columns] for x in cases]
+    if not any(reasons):
+        return Table("Answers", columns, rows)
+    rows = [[*row, "\n".join(own)] for row, own in zip(rows, reasons, strict=True)]
+    return Table("Answers", [*columns, "evidence, by weight of attention"], rows)
 
 
 def require_free(folder: Path) -> None:

@@ -50,7 +50,7 @@ class Answering:
         return outputs
 
     def _parsed(self, line: str) -> tuple[int, int]:
-        fields = line.split("\t")
+        fields = line.split("\t" if "\t" in line else None)  # spaces will do for one-word names
         if len(fields) != 3 or (fields[0] == ASKED) == (fields[2] == ASKED):
             raise UnknownName("A query is head<TAB>relation<TAB>? or ?<TAB>relation<TAB>tail.")
         backward = fields[0] == ASKED

@@ -65,12 +65,16 @@ def pool(kind: Attention, keys: Tensor, memories: Sequence[Memory]) -> tuple[Ten
     logits = [_added([term.dots(keys) for term in memory.keys]) for memory in memories]
     logits = [each.to(torch.promote_types(each.dtype, torch.float32)) for each in logits]
     bags = [memory.bags for memory in memories]
+    logits = [
+        each if bag.real is None else each.masked_fill(~bag.real, -torch.inf)
+        for each, bag in zip(logits, bags, strict=True)
+    ]
     if kind == "sigmoid_bilinear":
         weights = [each.sigmoid() for each in logits]
     elif kind == "sigmoid_avg_bilinear":
         weights = _normalised([each.sigmoid() for each in logits], bags)
     else:
-        highest = logits[0].new_full((len(keys),), -torch.inf)
+        highest = logits[0].new_full((len(keys),), torch.finfo(logits[0].dtype).min)
         for each, bag in zip(logits, bags, strict=True):
             highest.scatter_reduce_(0, bag.row, each.detach(), "amax")
         shifted = [each - highest[bag.row] for each, bag in zip(logits, bags, strict=True)]

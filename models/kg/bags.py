@@ -10,17 +10,23 @@ from torch import Tensor
 
 
 class Bags:
-    """Items grouped by query, with no padding.
+    """Items grouped by query, with no padding unless each bag is given the same `width`.
+
+    Padding makes every shape known on the host, which then need not wait for an accelerator.
 
     Attributes:
         offsets: Where each query's items start, and where the last ends: [queries + 1].
         row: Each item's query, in rising order: [items].
+        real: With padding, which items are not: [items].
     """
 
-    def __init__(self, sizes: Tensor) -> None:
+    def __init__(self, sizes: Tensor, width: int | None = None) -> None:
         self.count = len(sizes)
-        self.offsets = F.pad(sizes.cumsum(0), (1, 0))
-        self.row = torch.repeat_interleave(sizes)
+        room = sizes if width is None else torch.full_like(sizes, width)
+        self.offsets = F.pad(room.cumsum(0), (1, 0))
+        items = None if width is None else self.count * width
+        self.row = torch.repeat_interleave(room, output_size=items)
+        self.real = None if width is None else self.slot() < sizes[self.row]
 
     @classmethod
     def of_rows(cls, row: Tensor, count: int) -> "Bags":
@@ -36,12 +42,13 @@ class Bags:
 
 
 class Lookup:
-    """Items that each name a row of a table. On a CPU, no [items, dim] tensor is ever built."""
+    """Items that name rows of a table. Eager on a CPU, it builds no [items, dim] tensor."""
 
     def __init__(self, bags: Bags, table: Tensor, index: Tensor) -> None:
         self.bags, self.table, self.index = bags, table, index
         self._fused = (
             table.device.type == "cpu"
+            and not torch.compiler.is_compiling()  # which cannot trace a sparse product
             and table.dtype in (torch.float32, torch.float64)
             # The sparse product allows no more entries than a dense one would have.
             and 0 < len(index) <= bags.count * len(table)

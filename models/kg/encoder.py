@@ -72,8 +72,12 @@ class NeighbourEncoder(nn.Module):
 
     def _memory(self, items: Items, entities: Table, relations: Tensor) -> Memory:
         bags, label = items.bags, items.label.clamp(min=0)
-        distinct, entity = items.entity.clamp(min=0).unique(return_inverse=True)
-        vectors = entities(distinct)
+        entity = items.entity.clamp(min=0)
+        if bags.real is None or entities.sparse:
+            distinct, entity = entity.unique(return_inverse=True)
+            vectors = entities(distinct)
+        else:  # the number of distinct entities is not known on the host
+            vectors = entities(slice(None))
         ends = [Lookup(bags, vectors, hop.contiguous()) for hop in entity.unbind(1)]
         if items.kind == "entity":
             terms = [Term(ends[0])]

@@ -13,6 +13,8 @@ from leyden.seeding import derive_seed
 from leyden.triples import RankedQueries
 
 _SAMPLES = 3
+# Places in the split. Neighbouring queries tend to share an entity, and so to look alike.
+_SHOWN = frozenset([*range(_SAMPLES), 10, 30, 100, 300, 1000, 3000, 10_000])
 
 
 class Evaluation:
@@ -47,6 +49,7 @@ class Evaluation:
             analysis.require_free(analysis_dir)
         self._cases: list[tuple[int, analysis.Case]] = []
         self._queries, self._note = 0, ""
+        self.shown: list[analysis.Case] = []
 
     def add(self, batch: RankedQueries) -> None:
         self._note, self._queries = batch.note, self._queries + len(batch.source)
@@ -58,7 +61,7 @@ class Evaluation:
             found = self.ranker.ranks(batch, self.sample)
             self.metrics.update(found, batch.relation)
             for row, place in enumerate(batch.place.tolist()):
-                if self.analysis_dir is not None or place < _SAMPLES:
+                if self.analysis_dir is not None or place in _SHOWN:
                     about = (batch, row, float(found[row]), self.top_evidence)
                     self._cases.append((place, analysis.case(self.ranker, self.names, *about)))
 
@@ -66,9 +69,10 @@ class Evaluation:
         """Return the scores, their protocol and a few cases. Every rank must call it."""
         prefix = "" if self.sample is None else "sampled_"
         scores = {prefix + name: float(x) for name, x in self.metrics.compute().items()}
-        cases = ranks.gather_in_order(self._cases)
+        numbered = ranks.gather_in_order((place, (place, case)) for place, case in self._cases)
+        self.shown = [case for place, case in numbered if place in _SHOWN]
         if self.analysis_dir is not None and ranks.is_first_process():
-            analysis.write(self.analysis_dir, cases)
+            analysis.write(self.analysis_dir, [case for _, case in numbered])
         against = "all" if self.sample is None else f"a sample of {len(self.sample):,}"
         protocol = {
             "ranking": f"{sum(ranks.gather(self._queries)):,} queries, for heads and tails, "
@@ -80,7 +84,7 @@ class Evaluation:
             protocol["neighbours"] = _limit(around.settings.evaluation)
             if around.with_mentions:
                 protocol["mentions"] = _limit(around.settings.evaluation_mentions)
-        return scores, protocol, [each.lines for each in cases[:_SAMPLES]]
+        return scores, protocol, [case.lines for place, case in numbered if place < _SAMPLES]
 
 
 def _limit(most: int | None) -> str:

@@ -27,15 +27,22 @@ class EdgeLists:
         self.label, self.target = label.int(), target.int()
 
     def sample(
-        self, source: Tensor, limit: int | None, keys: Tensor, hidden: Span | None = None
+        self,
+        source: Tensor,
+        limit: int | None,
+        keys: Tensor,
+        hidden: Span | None = None,
+        padded: bool = False,
     ) -> tuple[Bags, Tensor, Tensor]:
         """Return the labels and targets of up to `limit` edges of each source, none hidden."""
         start = self.starts[source]
         sizes = self.starts[source + 1] - start
-        bags, place = draw(sizes if hidden is None else sizes - hidden.size, limit, keys)
+        bags, place = draw(sizes if hidden is None else sizes - hidden.size, limit, keys, padded)
         place = place + start[bags.row]
         if hidden is not None:
             place = place + hidden.size[bags.row] * (place >= hidden.first[bags.row])
+        if bags.real is not None:
+            place = place * bags.real
         return bags, self.label[place].long(), self.target[place].long()
 
 

@@ -13,8 +13,10 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from leyden import settings, triples
+from leyden.devices import runs_ahead
 from leyden.errors import require
-from leyden.models.kg import exporting
+from leyden.exhibits import Exhibit
+from leyden.models.kg import analysis, exporting
 from leyden.models.kg.answering import ASKED, Answering
 from leyden.models.kg.attention import Attention
 from leyden.models.kg.evaluation import Evaluation
@@ -37,6 +39,8 @@ from leyden.triples import HasFacts, Queries, RankedQueries
 log = logging.getLogger(__name__)
 # What the weights' own sizes do not give away.
 _MEANING = ("encoder", "scoring", "attention", "residual", "tanh")
+# Merging a sparse gradient makes the host wait for a GPU, so smaller tables go without.
+_DENSE_ON_A_GPU = 2**26
 
 
 class LinkPredictor(pl.LightningModule):
@@ -65,7 +69,7 @@ class LinkPredictor(pl.LightningModule):
         lambda_n3: Weight of the N3 norm: a number, or a schedule such as `0:0.1,100%:0.05`.
         lambda_relation_prediction: Weight of predicting a fact's relation from its entities.
         table_optimizer: For entity, relation and word vectors: a name and its settings. On one
-            device, row_adagrad touches only the entities in a batch.
+            device, row_adagrad touches only the entities in a batch, unless a GPU's table is small.
         table_lr: Its peak learning rate.
         optimizer: For the encoder's other weights.
         lr: Its peak learning rate.
@@ -83,6 +87,8 @@ class LinkPredictor(pl.LightningModule):
         max_scores: The most scores to hold in memory at once when ranking.
         log_projector: End a run by writing its vectors for TensorBoard's projector to its folder.
     """
+
+    prompt = "Type `head relation ?` or `? relation tail`, with tabs if a name has spaces."
 
     def __init__(
         self,
@@ -166,6 +172,7 @@ class LinkPredictor(pl.LightningModule):
         self._evaluation: Evaluation | None = None
         self._protocol: dict[str, str] = {}
         self._samples: list[dict[str, str]] = []
+        self._shown: list[analysis.Case] = []
 
     @property
     def graph(self) -> Graph:
@@ -208,9 +215,11 @@ class LinkPredictor(pl.LightningModule):
         tables = self.network.table_parameters()
         others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
         # Ranks can only average dense gradients.
-        alone = isinstance(self.trainer.strategy, SingleDeviceStrategy)
+        strategy = self.trainer.strategy
+        alone = isinstance(strategy, SingleDeviceStrategy)
         for table in self.network.entity_tables():
-            table.sparse = alone and self.table_spec.takes_sparse_gradients
+            pays = not runs_ahead(strategy.root_device) or table.weight.numel() > _DENSE_ON_A_GPU
+            table.sparse = alone and pays and self.table_spec.takes_sparse_gradients
         optimizers = [self.table_spec.build(tables)]
         if others:
             optimizers.append(self.matrix_spec.build(others, [p for p in others if p.ndim == 2]))
@@ -282,7 +291,7 @@ class LinkPredictor(pl.LightningModule):
     def on_validation_epoch_end(self) -> None:
         assert self._evaluation is not None
         scores, self._protocol, self._samples = self._evaluation.finish()
-        self._evaluation = None
+        self._shown, self._evaluation = self._evaluation.shown, None
         self._whole.release()
         split = "test" if self.trainer.testing else "val"
         # Every rank has computed the same scores. A mean of them would be rounded.
@@ -305,6 +314,10 @@ class LinkPredictor(pl.LightningModule):
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the first few queries of the last pass, with their evidence."""
         return self._samples
+
+    def exhibits(self) -> list[Exhibit]:
+        """Return a few queries from all over the last pass, with their answers and evidence."""
+        return [analysis.table(self._shown)] if self._shown else []
 
     def on_predict_start(self) -> None:
         self._whole.gather(self.network)

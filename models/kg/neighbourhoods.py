@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from leyden.devices import runs_ahead
 from leyden.errors import require
 from leyden.models.kg.bags import Bags
 from leyden.models.kg.graph import Graph, Span
@@ -14,6 +15,8 @@ from leyden.seeding import mixed
 
 Kind = Literal["entity", "edge", "path", "mention"]
 NO_HOP = -1
+# Most entities have far fewer neighbours, so wider padding would cost more than it saves.
+_WIDEST_PADDED = 128
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,9 @@ class Neighbourhoods:
             found = [self._paths(source, limit, keys, hidden)]
         else:
             lists = graph.linked if self.kind == "entity" else graph.edges
-            found = [_single_hops(self.kind, *lists.sample(source, limit, keys, hidden))]
+            small = limit is not None and limit <= _WIDEST_PADDED
+            padded = self.training and small and runs_ahead(source.device)
+            found = [_single_hops(self.kind, *lists.sample(source, limit, keys, hidden, padded))]
         if self.with_mentions:
             limit = settings.train_mentions if self.training else settings.evaluation_mentions
             sampled = graph.mentions.sample(source, limit, mixed(keys, -2))

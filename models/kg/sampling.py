@@ -15,17 +15,20 @@ def random_keys(like: Tensor) -> Tensor:
     return torch.randint(2**62, like.shape, device=like.device)
 
 
-def draw(sizes: Tensor, limit: int | None, keys: Tensor) -> tuple[Bags, Tensor]:
+def draw(
+    sizes: Tensor, limit: int | None, keys: Tensor, padded: bool = False
+) -> tuple[Bags, Tensor]:
     """Pick up to `limit` distinct places in each list, every place being equally likely.
 
     The list is turned by a random amount and cut into `limit` slices, which give one place each.
+    If `padded`, every bag has `limit` items, and the padding's places mean nothing.
     """
     taken = sizes if limit is None else sizes.clamp(max=limit)
-    bags = Bags(taken)
+    bags = Bags(taken, limit if padded else None)
     slot = bags.slot()
     if limit is None:
         return bags, slot
-    size, count = sizes[bags.row], taken[bags.row]
+    size, count = (each.clamp(min=1)[bags.row] for each in (sizes, taken))
     start, end = slot * size // count, (slot + 1) * size // count
     turn = torch.where(sizes > limit, mixed(keys, -1) % sizes.clamp(min=1), 0)
     return bags, (start + mixed(keys[bags.row], slot) % (end - start) + turn[bags.row]) % size

@@ -49,7 +49,8 @@ class ComplEx(DistMult):
         return torch.view_as_real(product).flatten(-2).to(source.dtype)
 
     def reverse(self, relation: Tensor) -> Tensor:
-        return (_pairs(relation) * relation.new_tensor([1, -1])).flatten(-2)
+        real, imaginary = _pairs(relation).unbind(-1)
+        return torch.stack([real, -imaginary], -1).flatten(-2)
 
     def cubed(self, vectors: Tensor) -> Tensor:
         squares = _squared_magnitudes(vectors)

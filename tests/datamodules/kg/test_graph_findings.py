@@ -20,8 +20,10 @@ def test_check_prints_the_sizes_and_the_notes():
     write("data/valid.txt", VAL)
     write("data/test.txt", [*FACTS[:2], ("Eve", "knows", "Bob")])
     write("data/mentions.txt", [("Ann", "has met with", "Bob"), ("Ann", "met", "Bob")])
-    out = run("check", "--config=kg.yaml", "--data.root=data").succeeded().out
-    lines = [" ".join(line.split()) for line in out.replace(f"{Path.cwd()}/", "").splitlines()]
+    checked = run("check", "--config=kg.yaml", "--data.root=data").succeeded()
+    assert "Rows skipped" not in checked.err  # or a terminal would show it twice
+    out = checked.out.replace(f"{Path.cwd()}/", "")
+    lines = [" ".join(line.split()) for line in out.splitlines()]
     assert lines[0] == "split triples entities relations with unseen names"
     assert lines[2:6] == ["train 4 4 2 0", "val 1 2 1 0", "test 3 4 2 1", "mentions 1 2"]
     assert [line for line in lines if line.startswith("Note")] == [

@@ -137,3 +137,10 @@ def test_removing_the_top_evidence_lowers_an_answer_more_than_removing_another(c
     top, other = torch.tensor(drops).T
     assert (top > other).float().mean() > 0.7
     assert top.mean() > 5 * other.abs().mean()
+
+
+def test_spaces_separate_a_query_that_has_no_tabs(completer):
+    spaced, tabbed = leyden.load(completer).predict(
+        ["person-3 lives_in ?", "person-3\tlives_in\t?"]
+    )
+    assert spaced["answers"] == tabbed["answers"] != []

@@ -191,3 +191,25 @@ def test_the_text_encoder_takes_each_filters_maximum_over_the_real_words(activat
 def test_settings_that_cannot_work_are_refused(settings, words):
     with pytest.raises(UserError, match=words):
         graphs.model(**settings)
+
+
+@pytest.mark.parametrize("encoder", ["edges", "entities"])
+@pytest.mark.parametrize("attention", ATTENTIONS)
+def test_a_gpus_padded_neighbourhoods_change_no_output_or_gradient(encoder, attention, monkeypatch):
+    model = graphs.model(
+        text="words", encoder=encoder, attention=attention, neighbours={"train": 3}
+    )
+    source, relation, target = queries(ASKED)
+
+    def outcome():
+        torch.manual_seed(1)
+        items = model.neighbourhoods(training=True).around(source, relation, target)
+        output = model.network.encode(source, relation, items).query
+        gradients = torch.autograd.grad(output.square().sum(), [*model.parameters()])
+        return len(items[0].entity), output, gradients
+
+    ragged, *expected = outcome()
+    monkeypatch.setattr("leyden.models.kg.neighbourhoods.runs_ahead", lambda device: True)
+    padded, *found = outcome()
+    assert ragged < padded == 3 * len(ASKED)
+    torch.testing.assert_close(found, expected)
