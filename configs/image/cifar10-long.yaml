@@ -1,4 +1,4 @@
-# A wider whitened network on CIFAR-10, in about 50 minutes on one core.
+# A wider whitened network on CIFAR-10, in under an hour on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier
@@ -7,7 +7,7 @@ model:
     widths: [48, 160, 256]
     optimizer: muon,momentum=0.6,steps=3,normalise=true
     lr: 0.02
-    filter_lr: 0.09
+    filter_lr: 0.075
     head_lr: 0.0008
     warmup: 3%
     label_smoothing: 0.2
@@ -18,10 +18,11 @@ data:
     dataset: cifar10
     batch_size: 256
     augment:
-      shift: 2
+      shift: 3
+      erase: 8
       flip: 0.5
       alternate_flips: true
 trainer:
-  max_epochs: 17
+  max_epochs: 24
 checkpoint:
   monitor: val/top1

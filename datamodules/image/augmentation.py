@@ -70,6 +70,12 @@ class Augmentation:
             "--data.augment.alternate_flips needs --data.augment.flip 0.5.",
         )
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether every change is made to a whole batch at once, as suits a GPU."""
+        filtered = self.noise or self.blur or self.tone or self.colour
+        return not filtered and self.rand_augment is None
+
     def framing(self, final: Framing) -> Framing:
         """Return the form in which training pictures are to be kept."""
         if self.crop_area is None:

@@ -1,6 +1,7 @@
 """Batches of pictures: shuffled and augmented for training, and in order for scoring."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,17 @@ from leyden import pictures
 from leyden.datamodules.image.augmentation import Augmentation
 from leyden.datamodules.image.store import Store
 from leyden.datamodules.stream import ShuffledRows
+from leyden.devices import sent
 from leyden.picture_batches import Pictures, ScoredPictures
 from leyden.seeding import derive_seed
 
 
 class TrainingPictures:
-    """Full batches only: the few pictures that are left over differ from epoch to epoch."""
+    """Full batches only: the few pictures that are left over differ from epoch to epoch.
+
+    Args:
+        device: Keep all the pictures there, and augment them there.
+    """
 
     def __init__(
         self,
@@ -28,7 +34,9 @@ class TrainingPictures:
         size: int,
         batch_size: int,
         seed: int,
+        device: torch.device | None = None,
     ) -> None:
+        self.device = device
         self.store, self.labels, self.augment = store, labels, augment
         self.classes, self.size = classes, size
         self.per_epoch = max(1, len(store) // batch_size)
@@ -41,8 +49,19 @@ class TrainingPictures:
         epoch, index = divmod(number, self.per_epoch)
         (rows,) = self._rows[epoch * self._rows.per_epoch + index]
         turn = self._first_turn[rows] == epoch % 2
-        pixels = self.augment.changed(self.store.pixels(rows), self._aspects[rows], turn, self.size)
-        return self.augment.mixed(pixels, self.labels[rows], self.classes)
+        if self.device is None:
+            pixels, labels = self.store.pixels(rows), self.labels[rows]
+        else:
+            chosen = sent(torch.from_numpy(rows), self.device)
+            pixels, labels = (each[chosen] for each in self._kept)
+            pixels = pixels.permute(0, 3, 1, 2)
+        pixels = self.augment.changed(pixels, self._aspects[rows], turn, self.size)
+        return self.augment.mixed(pixels, labels, self.classes)
+
+    @cached_property
+    def _kept(self) -> tuple[Tensor, Tensor]:
+        pixels = self.store.pixels(range(len(self.store))).permute(0, 2, 3, 1)
+        return pixels.to(self.device), self.labels.to(self.device)
 
 
 class ScoringBatches(Sequence[ScoredPictures]):

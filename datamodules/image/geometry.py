@@ -1,6 +1,7 @@
 """Crops, shifts, flips and erasing, with each picture's own random draw in one batched operation.
 
-torchvision's transforms draw once for a whole batch, and a loop over them is far slower.
+torchvision's transforms draw once for a whole batch, and a loop over them is far slower. Draws
+are made on the host, so they are the same wherever the pictures are.
 """
 
 import math
@@ -8,6 +9,8 @@ import math
 import torch
 from torch import Tensor
 from torchvision.ops import roi_align
+
+from leyden.devices import sent
 
 _WIDEST = math.log(4 / 3)
 
@@ -25,7 +28,8 @@ def resized_crops(pixels: Tensor, aspects: Tensor, least_area: float, size: int)
     extent = torch.stack([area * stretch, area / stretch], 1).sqrt()
     extent = extent / extent.amax(1, keepdim=True).clamp(min=1)  # shrunk until it fits
     corner = torch.rand(count, 2) * (1 - extent)
-    boxes = list((side * torch.cat([corner, corner + extent], 1))[:, None])
+    boxes = torch.cat([torch.arange(count)[:, None], side * corner, side * (corner + extent)], 1)
+    boxes = sent(boxes, pixels.device)
     return roi_align(pixels.float(), boxes, size, aligned=True).round_().to(torch.uint8)
 
 
@@ -33,18 +37,18 @@ def shifted(pixels: Tensor, most: int) -> Tensor:
     """Move each picture by up to `most` pixels each way, filling the gap with its reflection."""
     count, last = len(pixels), pixels.shape[-1] - 1
     moved = torch.randint(-most, most + 1, (2, count, 1)) + torch.arange(last + 1)
-    rows, columns = last - (last - moved.abs()).abs()
-    each = torch.arange(count)[:, None, None]
+    rows, columns = sent(last - (last - moved.abs()).abs(), pixels.device)
+    each = torch.arange(count, device=pixels.device)[:, None, None]
     return pixels.permute(0, 2, 3, 1)[each, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
 
 
 def flipped(pixels: Tensor, chosen: Tensor, axis: int) -> Tensor:
-    return torch.where(chosen[:, None, None, None], pixels.flip(axis), pixels)
+    return torch.where(sent(chosen, pixels.device)[:, None, None, None], pixels.flip(axis), pixels)
 
 
 def erased(pixels: Tensor, side: int) -> Tensor:
     """Paint a random square of each picture grey: the cutout of DeVries and Taylor 2017."""
     size = pixels.shape[-1]
     inside = torch.arange(size) - torch.randint(size - side + 1, (2, len(pixels), 1))
-    rows, columns = (inside >= 0) & (inside < side)
+    rows, columns = sent((inside >= 0) & (inside < side), pixels.device)
     return pixels.masked_fill((rows[:, :, None] & columns[:, None])[:, None], 127)

@@ -1,7 +1,6 @@
 """The data of image classification."""
 
 import json
-import logging
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -22,14 +21,16 @@ from leyden.datamodules.image.choosing import Choosing
 from leyden.datamodules.image.listing import Listing
 from leyden.datamodules.image.locations import Dataset, Locations
 from leyden.datamodules.image.store import Store
+from leyden.devices import runs_ahead
 from leyden.errors import UserError, require, suggestion
+from leyden.notes import tell
 from leyden.picture_batches import class_names
 from leyden.pictures import MAX_PIXELS, Framing
 from leyden.protocols import Findings
 from leyden.text import STANDARD_STREAM
 
-log = logging.getLogger(__name__)
 _PICTURES_FOR_MOMENTS = 256
+_BYTES_ON_A_GPU = 2**29
 # These would be taken for lists of paths, and refused for their encoding.
 _OTHER_PICTURES = (".heic", ".heif", ".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
 
@@ -124,6 +125,15 @@ class ImageData(DataModule):
             raise UserError(self.locations.missing(split))
         return store
 
+    def batch_device(self) -> torch.device | None:
+        """A small split stays on a GPU, unless work on the host is asked for."""
+        device = None if self.trainer is None else self.trainer.strategy.root_device
+        if device is None or not runs_ahead(device) or self.num_workers or self.pin_memory:
+            return None
+        kept = self.store("train").path
+        small = kept is not None and kept.stat().st_size <= _BYTES_ON_A_GPU
+        return device if small and self.augment.is_batched else None
+
     def train_batches(self, seed: int) -> TrainingPictures:
         return TrainingPictures(
             self.store("train"),
@@ -133,6 +143,7 @@ class ImageData(DataModule):
             size=self.framing.size,
             batch_size=self.batch_size,
             seed=seed,
+            device=self.batch_device(),
         )
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
@@ -141,10 +152,9 @@ class ImageData(DataModule):
 
     def setup(self, stage: str) -> None:
         splits = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}.get(stage, ())
-        for note in self._notes({split: self.store(split) for split in splits}):
-            if note not in self._said:
-                self._said.add(note)
-                log.info(note)
+        notes = self._notes({split: self.store(split) for split in splits})
+        tell(note for note in notes if note not in self._said)
+        self._said.update(notes)
 
     def read_inputs(self, source: str) -> Iterator[Path]:
         """Yield a picture, a folder's pictures, or those that a text names one a line."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -158,17 +159,19 @@ def _fingerprint(listing: Listing) -> str:
     if listing.pixels is not None:
         parts = (each.tobytes() for each in listing.pixels)
     else:
-        paths = (listing.path(row).absolute() for row in range(len(listing)))
-        parts = (ascii((str(path), _stat(path))).encode() for path in paths)
+        folder = str(listing.folder.absolute())
+        # A `Path` for each would take longer than the system's calls.
+        paths = (os.path.join(folder, name) for name in listing.names)  # noqa: PTH118
+        parts = (ascii((path, _stat(path))).encode() for path in paths)
     digest = hashlib.blake2b()
     for part in parts:
         digest.update(part)
     return digest.hexdigest()
 
 
-def _stat(path: Path) -> tuple[int, ...]:
+def _stat(path: Path | str) -> tuple[int, ...]:
     try:
-        found = path.stat()
+        found = os.stat(path)  # noqa: PTH116
     except OSError:
         return (0,)
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns

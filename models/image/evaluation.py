@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from leyden import ranks
@@ -13,7 +14,8 @@ from leyden.errors import LeydenError
 from leyden.models.image import metrics
 from leyden.picture_batches import ScoredPictures
 
-_MISTAKES = 3
+_MISTAKES, _SAMPLES = 12, 3
+_THUMBNAIL = (96, 96)
 
 
 class BatchScores(NamedTuple):
@@ -40,12 +42,14 @@ class Scored:
     Attributes:
         pairs: How often each true class was taken for each predicted one.
         mistakes: The few worst.
+        thumbnails: Their pictures as the network saw them, by name.
     """
 
     classes: list[str]
     batches: list[BatchScores]
     pairs: Counter[tuple[int, int]]
     mistakes: list[Mistake]
+    thumbnails: dict[str, Image.Image] = field(default_factory=dict)
 
     def means(self) -> dict[str, float]:
         return metrics.means([sum(x) for x in zip(*(b.sums for b in self.batches), strict=True)])
@@ -74,7 +78,7 @@ class Scored:
                 "label": f"{self.classes[each.label]} (probability {each.probability:.3f})",
                 "prediction": self.classes[each.predicted],
             }
-            for each in self.mistakes
+            for each in self.mistakes[:_SAMPLES]
         ]
 
 
@@ -98,6 +102,18 @@ class Evaluation:
         before, self._mark = self._mark, time.perf_counter()
         mine.batches.append(BatchScores(batch.number, sums, self._mark - before))
 
+    def keep_thumbnails(self, batch: ScoredPictures) -> None:
+        """After `add`, keep the pictures of the worst mistakes so far, and no others."""
+        kept, wanted = self._mine.thumbnails, {each.name for each in self._mine.mistakes}
+        for name in kept.keys() - wanted:
+            del kept[name]
+        for row, name in enumerate(batch.names):
+            if name in wanted:
+                kept[name] = Image.fromarray(
+                    batch.pixels[row].byte().permute(1, 2, 0).cpu().numpy()
+                )
+                kept[name].thumbnail(_THUMBNAIL)
+
     def finish(self) -> Scored:
         """Join the ranks' shares. Every rank must call it."""
         if not all(ranks.gather(self._finite)):
@@ -108,4 +124,5 @@ class Evaluation:
             sorted(batch for share in shares for batch in share.batches),
             sum((share.pairs for share in shares), Counter()),
             sorted(each for share in shares for each in share.mistakes)[:_MISTAKES],
+            {name: x for share in shares for name, x in share.thumbnails.items()},
         )

@@ -18,7 +18,8 @@ from torch.optim import Optimizer
 
 from leyden import pictures, ranks, settings
 from leyden.errors import require
-from leyden.models.image import analysis, exporting, history, metrics, rates, surgery
+from leyden.exhibits import Exhibit
+from leyden.models.image import analysis, exhibits, exporting, history, metrics, rates, surgery
 from leyden.models.image.evaluation import Evaluation, Scored
 from leyden.models.image.network import Design, Init, Network
 from leyden.models.image.predicting import Picture, Predicting
@@ -67,6 +68,8 @@ class ImageClassifier(pl.LightningModule):
         per_class: Also log each class's precision, recall and F1.
         analysis_dir: `validate` and `test` write confusion.csv and classes.csv there.
     """
+
+    prompt = "Type a picture's path."
 
     def __init__(
         self,
@@ -249,6 +252,7 @@ class ImageClassifier(pl.LightningModule):
         scores = self.network.averaged(batch.pixels if batch.names else blank, self.flip_average)
         if batch.names and replicas.place(self.trainer).leads:
             self._evaluation.add(batch, scores)
+            self._evaluation.keep_thumbnails(batch)
 
     def on_validation_epoch_end(self) -> None:
         sharding.reshard(self)
@@ -289,6 +293,10 @@ class ImageClassifier(pl.LightningModule):
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the last pass's worst mistakes."""
         return self._scored.samples() if self._scored else []
+
+    def exhibits(self) -> list[Exhibit]:
+        """Return the last pass's confusion matrix, and the pictures of its worst mistakes."""
+        return exhibits.of_pass(self._scored) if self._scored else []
 
     def predict_step(self, batch: list[Picture]) -> list[dict[str, Any]]:
         return self._predicted(batch, max(ranks.gather(len(batch))))
