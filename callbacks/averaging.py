@@ -1,5 +1,6 @@
 """An exponential moving average of the weights."""
 
+import math
 from typing import Any
 
 import pytorch_lightning as pl
@@ -21,11 +22,14 @@ class MovingAverage(pl.Callback):
 
     Args:
         decay: The share of the average kept at each update, such as 0.99; null turns averaging
-            off. Early updates keep less, so that the random start is soon forgotten.
+            off. Early updates keep less, so that the random start is soon forgotten. 1 gives
+            the plain mean of the weights after every update.
     """
 
     def __init__(self, decay: float | None = None) -> None:
-        require(decay is None or 0 < decay < 1, "--averaging.decay must be between 0 and 1.")
+        require(
+            decay is None or 0 < decay <= 1, "--averaging.decay must be above 0, and at most 1."
+        )
         self.decay = decay
         self._names: dict[str, str] = {}  # a shared tensor has several
         self._live: dict[str, Tensor] = {}
@@ -56,15 +60,23 @@ class MovingAverage(pl.Callback):
             self._resumed = None
 
     @torch.no_grad()
-    def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, *args: Any
+    ) -> None:
         if self.decay is not None and clock.completes_update(trainer):
-            updates = trainer.global_step // clock.accumulation(trainer)
+            start = clock.last_phase_start(pl_module)
+            steps = trainer.global_step - (start if trainer.global_step > start else 0)
+            updates = steps // clock.accumulation(trainer)
             share = 1 - min(self.decay, updates / (updates + 9))
+            if self.decay == 1:
+                share = 1 / math.ceil(steps / clock.accumulation(trainer))
             average, live = (
                 [sharding.local(tensor) for tensor in tensors.values()]
                 for tensors in (self._other, self._live)
             )
             torch._foreach_lerp_(average, live, share)
+            if trainer.global_step == start:  # the parts that are now fixed keep their average
+                torch._foreach_copy_(live, average)
 
     def on_validation_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.state.fn == "fit":

@@ -7,6 +7,7 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
+from leyden.callbacks import exhibiting
 from leyden.callbacks.monitor import Mode, MonitoringCallback
 from leyden.errors import require
 from leyden.protocols import ExplainsScores, StepEnd
@@ -16,6 +17,8 @@ from leyden.training import clock
 
 class Checkpoints(MonitoringCallback, Checkpoint):
     """Writes checkpoints/last.ckpt, best.ckpt and step-N.ckpt in the run folder.
+
+    What the best validation showed goes in exhibits.json, for the report.
 
     Args:
         monitor: The metric that picks best.ckpt after each validation. With none, or with no
@@ -75,7 +78,10 @@ class Checkpoints(MonitoringCallback, Checkpoint):
         if end.validated:
             self._latest = _evaluation(trainer, pl_module)
             score = self.score(trainer) if self.monitor else math.nan
-            if self.improves(score, self.best.get("score")):
+            improved = self.improves(score, self.best.get("score"))
+            if improved or "score" not in self.best:  # with no score, the last will be the best
+                exhibiting.pass_on(trainer, pl_module, self.folder.write_exhibits)
+            if improved:
                 self.best = {"monitor": self.monitor, "score": score, **self._latest}
                 trainer.save_checkpoint(self.folder.best)
         if not end.settled:

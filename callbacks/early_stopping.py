@@ -8,6 +8,7 @@ import pytorch_lightning as pl
 from leyden.callbacks.monitor import Mode, MonitoringCallback
 from leyden.errors import require
 from leyden.protocols import StepEnd
+from leyden.training import clock
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class EarlyStop(MonitoringCallback):
     def on_step_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, end: StepEnd) -> None:
         if self.patience is None:
             return
-        if end.validated:
+        if end.validated and trainer.global_step > clock.last_phase_start(pl_module):
             score = self.score(trainer)
             if self.improves(score, self.best, self.min_delta):
                 self.best, self.waited = score, 0

@@ -50,6 +50,11 @@ def accumulation(trainer: pl.Trainer) -> int:
     return int(getattr(trainer, "batches_per_update", trainer.accumulate_grad_batches))
 
 
+def last_phase_start(module: pl.LightningModule) -> int:
+    """Return the steps before the last phase, for a module that trains its parts in turn."""
+    return int(getattr(module, "last_phase_start", 0))
+
+
 def completes_update(trainer: pl.Trainer) -> bool:
     """Whether the current batch is the last of those that are accumulated into one update."""
     loop = trainer.fit_loop.epoch_loop

@@ -46,6 +46,10 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             group["momentum"] = momentum
 
+    def __getstate__(self) -> dict[str, Any]:
+        own = ("steps", "normalise", "_step_supports_amp_scaling")
+        return super().__getstate__() | {name: getattr(self, name) for name in own}
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         every = self.param_groups
@@ -93,6 +97,8 @@ def orthogonalised(matrices: Tensor, steps: int = _STEPS) -> Tensor:
     with torch.autocast(matrices.device.type, enabled=False):
         x = matrices.float()
         x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+        if x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+            x = x.bfloat16()  # the iteration corrects its own rounding
         for _ in range(steps):
             gram = x @ x.mT
             x = x.baddbmm(gram.baddbmm(gram, gram, beta=second, alpha=third), x, beta=first)

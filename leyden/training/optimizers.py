@@ -35,6 +35,10 @@ class InverseSqrtAdam(optim.Adam):
         for group in self.param_groups:
             group.update({OWN_RATE: True, "updates": 0})
 
+    def __getstate__(self) -> dict[str, Any]:
+        own = {"first": self.first, "peak": self.peak, "warmup": self.warmup}
+        return super().__getstate__() | own
+
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             share = group["updates"] / self.warmup

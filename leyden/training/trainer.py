@@ -21,6 +21,7 @@ from leyden.training import clock, replicas
 from leyden.training.batch_statistics import SharedBatchStatistics
 from leyden.training.checkpoint_io import AtomicCheckpointIO
 from leyden.training.cluster import Started
+from leyden.training.compiling import Compile, explaining_failure
 from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
 from leyden.training.launcher import Launcher
 from leyden.training.loop import BatchLogging, BatchLoop
@@ -43,6 +44,7 @@ class Trainer(pl.Trainer):
         num_sanity_val_steps: Validation batches to try before training.
         enable_model_summary: Print a table of the layers.
         sync_batchnorm: Take batch norm's statistics over all replicas' batches, on GPUs or CPUs.
+        compile: Train through `torch.compile`, which repays its start-up on a GPU.
     """
 
     callbacks: list[pl.Callback]
@@ -58,6 +60,7 @@ class Trainer(pl.Trainer):
         num_sanity_val_steps: int | None = 1,
         enable_model_summary: bool | None = False,
         sync_batchnorm: bool = False,
+        compile: bool = False,
         **kwargs: Any,
     ) -> None:
         started = Started.detect()
@@ -69,9 +72,13 @@ class Trainer(pl.Trainer):
             strategy = ShardedStrategy()
         if strategy == "pipeline":
             strategy = PipelineStrategy()
+        divided = isinstance(strategy, ModelParallelStrategy | PipelineStrategy)
+        require(
+            not (compile and divided),
+            "--trainer.compile does not work on a sharded or pipelined model; set it to false.",
+        )
         if precision is None and not _has_precision_plugin(kwargs.get("plugins")):
             precision = default_precision(accelerator)
-            divided = isinstance(strategy, ModelParallelStrategy | PipelineStrategy)
             if precision == "16-mixed" and divided:
                 precision = "32-true"  # Lightning cannot scale a divided model's loss
         super().__init__(
@@ -92,6 +99,7 @@ class Trainer(pl.Trainer):
         self._signal_connector = self.signals = Signals(self)
         self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers()]
         self.callbacks[:0] = [SharedBatchStatistics()] if sync_batchnorm else []
+        self.callbacks[:0] = [Compile()] if compile else []
         self._adapt_strategy()
         # Lightning refuses its own two settings under manual optimisation, so `fit` hides them.
         self.batches_per_update = self.accumulate_grad_batches
@@ -141,7 +149,8 @@ class Trainer(pl.Trainer):
             if isinstance(data, Streams) and self.steps_per_epoch is None:
                 self._count_epochs_in_steps(data)
                 self._accelerator_connector.use_distributed_sampler = False  # it deals its own
-        super().fit(model, *args, **kwargs)
+        with explaining_failure():
+            super().fit(model, *args, **kwargs)
 
     def _count_epochs_in_steps(self, data: Streams) -> None:
         """An endless stream is one long epoch to Lightning, so restate what is set in epochs."""

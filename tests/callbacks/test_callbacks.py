@@ -162,6 +162,12 @@ def test_averaging_scores_the_average_and_does_not_disturb_training():
     torch.testing.assert_close(model.net[0].weight.detach(), average)
 
 
+def test_a_decay_of_one_is_the_plain_mean():
+    recorder, model = fit(MovingAverage(1))
+    mean = torch.stack(recorder.weights[1:]).mean(0)
+    torch.testing.assert_close(model.net[0].weight.detach(), mean)
+
+
 def test_a_checkpoint_predicts_with_the_average():
     run("fit", *TINY_NMT, "--run_dir=averaged").succeeded()
     run("fit", *TINY_NMT, "--averaging.decay=null", "--run_dir=raw").succeeded()

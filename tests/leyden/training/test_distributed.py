@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from leyden.testing.references import finished_run
 from tests import harness, stress
-from tests.harness import FAULTS, TINY_NMT, Job, assert_same_run, on
+from tests.harness import FAULTS, TINY_NMT, Job, assert_same_run, on, side_by_side
 from tests.plugins import AWKWARD
 
 pytestmark = pytest.mark.slow
@@ -19,9 +20,7 @@ FIT = ["fit", *TINY_NMT, *FAULTS, "--checkpoint.every_n_steps=100"]
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reference")
-    on(2, *FIT, "--run_dir", folder).succeeded()
-    return folder
+    return finished_run(tmp_path_factory, *FIT[1:], ranks=2, on=on)
 
 
 @pytest.mark.parametrize("rank", [0, 1])
@@ -30,7 +29,7 @@ def test_sigterm_to_either_rank_saves_and_exits_non_zero(reference, rank):
     assert result.status == 143
     assert "Traceback" not in result.err
     assert harness.load("run")["global_step"] == 7
-    on(2, *FIT, "--run_dir=run").succeeded()
+    side_by_side(2, *FIT, "--run_dir=run").succeeded()
     assert_same_run("run", reference)
 
 
@@ -58,7 +57,8 @@ def test_a_fault_on_one_rank_stops_both_with_its_message(fault, message):
 def test_ranks_share_the_threads_and_one_new_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     watched = [*FIT, "--trainer.callbacks+=tests.plugins.Witness", "--trainer.max_steps=2"]
-    on(2, *watched, env={"WITNESS": tmp_path, "LEYDEN_CACHE": tmp_path / "cache"}).succeeded()
+    env = {"WITNESS": tmp_path, "LEYDEN_CACHE": tmp_path / "cache"}
+    on(2, *watched, env=env, fresh=True).succeeded()
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     assert [torch.load(f"rank{r}.pt")["threads"] for r in (0, 1)] == [max(1, cores // 2)] * 2
     assert len(list(Path("runs/nmt/sample-supervised").iterdir())) == 1
@@ -67,14 +67,14 @@ def test_ranks_share_the_threads_and_one_new_folder(tmp_path, monkeypatch):
 def test_fewer_examples_than_ranks(best):
     harness.write_corpus("data", {"test": 1})
     test = ["test", "--ckpt_path", best, "--data.root=data"]
-    assert on(3, *test).succeeded().out == on(1, *test).out
+    assert side_by_side(3, *test).succeeded().out == on(1, *test).out
 
 
 def test_a_plugin_that_validates_through_its_shards_matches_ddp():
     fit = ["fit", *AWKWARD, "--averaging.decay=0.9", "--trainer.accumulate_grad_batches=3"]
     fit += ["--checkpoint.mode=max", "--trainer.max_steps=18"]  # validations with no save
-    on(2, *fit, "--run_dir=ddp").succeeded()
-    on(2, *fit, "--run_dir=sharded", "--trainer.strategy=sharded").succeeded()
+    side_by_side(2, *fit, "--run_dir=ddp").succeeded()
+    side_by_side(2, *fit, "--run_dir=sharded", "--trainer.strategy=sharded").succeeded()
     weights = (harness.load(folder)["training_weights"] for folder in ("ddp", "sharded"))
     torch.testing.assert_close(*weights, rtol=1e-4, atol=1e-5)
 
@@ -87,10 +87,8 @@ def test_weights_outside_the_shards_are_refused():
 def torchrun_nodes(*arguments, env=None):
     rendezvous = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={harness.free_port()}"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", *rendezvous]
-    return [
-        Job(*arguments, program=[*torchrun, f"--node-rank={node}", harness.PROGRAM[1]], env=env)
-        for node in (0, 1)
-    ]
+    programs = ([*torchrun, f"--node-rank={node}", harness.PROGRAM[1]] for node in (0, 1))
+    return [Job(*arguments, program=program, env=env, fresh=True) for program in programs]
 
 
 def test_two_torchrun_nodes_are_killed_and_resume_exactly(reference):
@@ -109,7 +107,7 @@ def slurm_nodes(*arguments, env=None):
     job |= {"NODELIST": "127.0.0.1", "LOCALID": 0, "STEP_ID": 0, "CPUS_PER_TASK": 1}
     env = {**(env or {}), "MASTER_PORT": harness.free_port()}
     return [
-        Job(*arguments, env=env | {f"SLURM_{k}": v for k, v in (job | own).items()})
+        Job(*arguments, env=env | {f"SLURM_{k}": v for k, v in (job | own).items()}, fresh=True)
         for own in ({"PROCID": node, "NODEID": node} for node in (0, 1))
     ]
 
@@ -140,6 +138,14 @@ def test_a_live_run_keeps_a_second_process_out():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("trial", stress.TRIALS, ids=lambda trial: trial.__name__)
+@pytest.mark.parametrize(
+    "trial",
+    [
+        # Catching a save half-written takes a core that does nothing but watch.
+        pytest.param(x, marks=[pytest.mark.alone] if x is stress.kills_at_random_moments else [])
+        for x in stress.TRIALS
+    ],
+    ids=lambda trial: trial.__name__,
+)
 def test_stress(trial, tmp_path):
     print(trial(tmp_path, seed=0))  # each trial asserts that its run ends as an unbroken one does

@@ -88,8 +88,9 @@ def test_a_job_of_another_size_than_its_launcher_started_is_refused():
     run(*FIT, "--trainer.strategy=ddp_spawn", "--trainer.devices=2").refused("not supported")
 
 
+@pytest.mark.slow
 def test_two_ranks_train_save_and_speak_once():
-    result = harness.on(2, *FIT, "--run_dir=run").succeeded()
+    result = harness.on(2, *FIT, "--run_dir=run", fresh=True).succeeded()
     assert harness.load("run")["leyden"]["world_size"] == 2
     assert result.out.count("Trained for 12 steps") == 1
     assert "find_unused_parameters" not in result.err

@@ -163,3 +163,16 @@ def test_the_default_precision_suits_the_hardware(monkeypatch, generation, preci
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (generation, 0))
     assert default_precision("auto") == precision
     assert default_precision("cpu") == "32-true"
+
+
+@pytest.mark.parametrize(
+    "spec", ["muon,steps=2,normalise=true", "adam_inverse_sqrt", "row_adagrad"]
+)
+def test_a_copy_of_an_optimizer_takes_the_same_steps(spec):
+    weight = torch.nn.Parameter(torch.arange(6.0).view(2, 3))
+    first = weight, OptimizerSpec(spec, 0.1, "--x").build([weight], [weight])
+    second = copy.deepcopy(first)
+    for each, optimizer in (first, second) * 2:
+        each.grad = each.detach().cos()
+        optimizer.step()
+    assert torch.equal(first[0], second[0])
