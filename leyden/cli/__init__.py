@@ -4,6 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 import leyden
 from leyden.cli import usage
@@ -25,9 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         command, arguments = usage.split_command(arguments)
         # torch's C++ side would advise against the DDP setting that makes resuming exact.
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-        from leyden.cli import commands
+        if command in usage.OF_RUN_FOLDERS:
+            import_module(f"leyden.cli.{command}").run(arguments)
+        else:
+            from leyden.cli import commands
 
-        commands.run(command, arguments)
+            commands.run(command, arguments)
     except SystemExit as done:  # --help and --print_config
         if not isinstance(done.code, int | None):
             raise

@@ -1,6 +1,6 @@
 """`check`: read the data and build the model, but train nothing."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from tempfile import TemporaryDirectory
 
@@ -12,6 +12,7 @@ from leyden.cli import display
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.errors import require
+from leyden.notes import untold
 from leyden.protocols import Checks, Findings, Streams
 
 
@@ -20,9 +21,10 @@ def run(cli: CLI) -> None:
     cli.build()
     data = cli.datamodule
     require(data is not None, "The config has no data section to check.")
-    _rehearse(cli)
-    data.trainer = None
-    findings = data.check() if isinstance(data, Checks) else _count_batches(data)
+    with untold() if isinstance(data, Checks) else nullcontext():
+        _rehearse(cli)
+        data.trainer = None
+        findings = data.check() if isinstance(data, Checks) else _count_batches(data)
     display.table(findings.rows)
     display.say("", f"Model: {sum(p.numel() for p in cli.model.parameters()):,} parameters.")
     display.say(*(f"Note: {problem}" for problem in findings.problems))

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from leyden.cli import usage
 from leyden.protocols import Predicts
+from leyden.reports import page
 from leyden.run_folder import RunFolder
 
 
@@ -49,6 +50,8 @@ def closing(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
         width = max(map(len, sample))
         say("", *(f"{label:>{width}}: {text}" for label, text in sample.items()))
     say("", f"Run folder: {folder.path}")
+    if page.is_report(folder.report):
+        say(f"Report: {folder.report}")
     if "wandb" in summary:
         say(f"W&B: {summary['wandb']['where']}")
     if not best:

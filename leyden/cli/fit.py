@@ -3,6 +3,7 @@
 import logging
 import shlex
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, files, ranks, yaml_reader
-from leyden.cli import display, resuming
+from leyden.cli import display, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
@@ -19,9 +20,11 @@ from leyden.errors import LeydenError, UserError, require
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.tracking import TrackedRun
 from leyden.protocols import HasChecksums, Streams
+from leyden.reports import showing
 from leyden.run_folder import RunFolder
 from leyden.training import replicas
 from leyden.training.guards import NonFinite
+from leyden.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,8 @@ def run(cli: CLI) -> None:
     if named and finished and not raised:
         log.info("This run has finished. A larger --trainer.max_steps would extend it.")
         if ranks.is_first_process():
+            if not named.report.exists():  # killed just before it, or from an earlier release
+                report.write_for(named)
             display.closing(named, earlier, cli.model)
         return
 
@@ -100,32 +105,18 @@ def _train(
 ) -> None:
     resumed = cli.inheritance.saved if cli.inheritance.resumes else None
     step = resumed.step if resumed else 0
-    saver = cli.config_init["checkpoint"]
-    require(
-        cli.config.trainer.enable_checkpointing is not False,
-        "--trainer.enable_checkpointing false would leave the run with no model. To save less "
-        "often, raise --checkpoint.every_n_steps.",
-    )
-    throughput = callbacks.Throughput()
-    shared = [callbacks.RunningLoss(), throughput, *cli.section_callbacks()]
-    trainer = cli.make_trainer(
-        [*loading, *shared, _SameStep()], default_root_dir=folder.path, logger=False
-    )
+    saver, throughput = cli.config_init["checkpoint"], callbacks.Throughput()
+    trainer = _make_trainer(cli, folder, [*loading, callbacks.RunningLoss(), throughput])
     trainer.run_record = record
     saved_before = step if folder.last.exists() else 0  # the checkpoint may be another run's
-    first, tracked = ranks.is_first_process(), None
+    first = ranks.is_first_process()
     if first:
         summary.write("running", trainer, saver.best, saved_before)
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
         log.info("Run folder: %s", folder.path)
     if resumed:
         resuming.announce(resumed, raised, replicas.count(trainer))
-    own = cli.config_init["trainer"]["logger"]
-    loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
-    loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
-    if first and own is not False and not cli.config.trainer.fast_dev_run:
-        tracked = TrackedRun.open(cli.config_init["wandb"], folder.path, record["config"])
-    trainer.loggers = [*loggers, tracked.logger] if tracked else loggers
+    tracked = _start_logging(cli, trainer, folder, step)
     summary.watch(raised, step, throughput, tracked)
 
     status = "failed"
@@ -143,8 +134,45 @@ def _train(
         if first:
             saved_step = max(saved_before, saver.saved_step) if folder.last.exists() else 0
             summary.close(status, trainer, saver.best, saved_step)
+            report.write_for(folder, record["config"])
+        if tracked is not None:  # last, since an upload can outlast a scheduler's patience
+            _finish_tracking(cli, tracked, folder, failed=status != "finished")
     if first and not cli.config.trainer.fast_dev_run:
         display.closing(folder, folder.read_summary(), cli.model)
+
+
+def _make_trainer(cli: CLI, folder: RunFolder, leading: list[pl.Callback]) -> Trainer:
+    require(
+        cli.config.trainer.enable_checkpointing is not False,
+        "--trainer.enable_checkpointing false would leave the run with no model. To save less "
+        "often, raise --checkpoint.every_n_steps.",
+    )
+    chosen = [*leading, *cli.section_callbacks(), _SameStep()]
+    return cli.make_trainer(chosen, default_root_dir=folder.path, logger=False)
+
+
+def _start_logging(cli: CLI, trainer: Trainer, folder: RunFolder, step: int) -> TrackedRun | None:
+    """Give the trainer `metrics.csv`, the user's loggers and, on rank 0, W&B."""
+    own, settings = cli.config_init["trainer"]["logger"], cli.config_init["wandb"]
+    loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
+    loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
+    tracked = None
+    if ranks.is_first_process() and own is not False and not cli.config.trainer.fast_dev_run:
+        tracked = TrackedRun.open(settings, folder.path, trainer.run_record["config"])
+    trainer.loggers = [*loggers, tracked.logger] if tracked else loggers
+    if tracked and settings.log_exhibits:
+        trainer.callbacks.append(callbacks.ShowExhibits(partial(tracked.show, draw=showing.alone)))
+    if settings.log_model and not tracked:
+        log.warning("W&B is off, so --wandb.log_model logs nothing.")
+    return tracked
+
+
+def _finish_tracking(cli: CLI, tracked: TrackedRun, folder: RunFolder, failed: bool) -> None:
+    best = cli.config_init["checkpoint"].best
+    if cli.config_init["wandb"].log_model and not failed:
+        tracked.log_model(folder.best, best)
+    tracked.describe_best(best)
+    tracked.finish(best.get("scores", {}), failed)
 
 
 def _way_on(error: LeydenError, folder: RunFolder) -> str:

@@ -24,13 +24,15 @@ class Saved:
     record: dict[str, Any]
     step: int
     modified: int
+    is_slim: bool = False
 
     @classmethod
     def read(cls, path: Path) -> "Saved":
         require_file(path)
         modified = path.stat().st_mtime_ns
         contents = checkpoint.read(path)
-        return cls(path, contents[checkpoint.RECORD], contents.get("global_step", 0), modified)
+        step, is_slim = contents.get("global_step", 0), "optimizer_states" not in contents
+        return cls(path, contents[checkpoint.RECORD], step, modified, is_slim)
 
     def is_current(self) -> bool:
         """Whether the file is still the one that was read."""
@@ -84,11 +86,15 @@ class Inheritance:
             return cls(saved, {} if restated else _kept(saved, request), resumes=True)
         if named:
             saved = Saved.read(_checkpoint_file(named))
+            require(
+                not saved.is_slim,
+                f"{named} holds weights alone, so it cannot resume. Fine-tune it with --init_from.",
+            )
             return cls(saved, _kept(saved, request), resumes=True)
         if start:
             saved = Saved.read(_checkpoint_file(start))
             settings = _kept(saved, request, lambda key: key != "wandb")
-            for key in (*_HARDWARE, "callbacks", "logger", "default_root_dir"):
+            for key in (*_HARDWARE, "compile", "callbacks", "logger", "default_root_dir"):
                 settings.get("trainer", {}).pop(key, None)
             return cls(saved, settings)
         return cls(None, {})

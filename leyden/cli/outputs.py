@@ -61,7 +61,13 @@ def _require_harmless(cli: CLI, output: Path) -> None:
     role = data.get(files.sha256(output))
     require(not role, f"--output {output} is the model's {role} data; choose another.")
     run = RunFolder(output.parent)
-    of_run = run.read_summary() and output in (run.config, run.metrics, run.summary)
+    of_run = run.read_summary() and output in (
+        run.config,
+        run.metrics,
+        run.summary,
+        run.exhibits,
+        run.report,
+    )
     require(
         not of_run and output.suffix != ".ckpt",
         f"--output {output} is part of a training run; choose another.",

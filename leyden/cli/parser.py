@@ -15,9 +15,11 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 import leyden.datamodules.image
 import leyden.datamodules.kg
 import leyden.datamodules.nmt
+import leyden.datamodules.parser
 import leyden.models.image
 import leyden.models.kg
-import leyden.models.nmt  # noqa: F401
+import leyden.models.nmt
+import leyden.models.parser  # noqa: F401
 from leyden import callbacks, yaml_reader
 from leyden.cli import config_files, usage
 from leyden.cli.inheritance import Inheritance

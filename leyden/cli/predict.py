@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import pytorch_lightning as pl
 from leyden import ranks
 from leyden.callbacks import PredictionWriter
 from leyden.cli import outputs
+from leyden.cli.interactive import Prompt
 from leyden.cli.parser import CLI
 from leyden.errors import UserError, require
 from leyden.protocols import Predicts, ReadsInputs
@@ -31,21 +32,26 @@ def run(cli: CLI) -> None:
             f"{type(cli.model).__name__} has no predict(inputs) method, which this command needs.",
         )
         reads = isinstance(cli.datamodule, ReadsInputs)
-        inputs = cli.datamodule.read_inputs(source) if reads else TextReader().lines(source)
-        if source == STANDARD_STREAM and sys.stdin.isatty():
-            log.info("Reading standard input; end it with Ctrl-D.")
+        read = cli.datamodule.read_inputs if reads else TextReader().lines
+        typed = source == STANDARD_STREAM and sys.stdin.isatty()
         if not pl.utilities.model_helpers.is_overridden("predict_step", cli.model):
             cli.model.predict_step = lambda batch, *_: cli.model.predict(batch) if batch else []
         writer = PredictionWriter(stream)
         to_terminal = stream is not None and stream.isatty()  # a bar would draw over the output
-        quiet = {"enable_progress_bar": False} if to_terminal else {}
+        quiet = {"enable_progress_bar": False} if to_terminal or typed else {}
         trainer = cli.make_inference_trainer([writer], **quiet)
-        chunks = _Chunks(inputs, cli.config.chunk_size, trainer)
+        chunks: Iterable[list[Any]]
+        if typed and trainer.world_size == 1:
+            chunks = Prompt(cli.model, read)
+        else:
+            if typed:
+                log.info("Reading standard input; end it with Ctrl-D.")
+            chunks = _Chunks(read(source), cli.config.chunk_size, trainer)
         trainer.predict(
             cli.model, chunks, return_predictions=False, ckpt_path=cli.inheritance.saved.path
         )
     if str(cli.config.output) != STANDARD_STREAM:
-        log.info("Wrote %s lines to %s.", f"{writer.count:,}", cli.config.output)
+        log.info("Wrote %s outputs to %s.", f"{writer.count:,}", cli.config.output)
 
 
 class _Chunks:

@@ -27,7 +27,7 @@ _NOISE = (
     ".*You defined a `validation_step` but have no `val_dataloader`.*",
     ".*callbacks used to create the checkpoint need to be provided.*",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class _StandardError(logging.Handler):
@@ -72,3 +72,4 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 27)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 29)
+        libc.mallopt(_M_TOP_PAD, 1 << 26)  # or other threads' heaps would still be given back

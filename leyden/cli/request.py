@@ -1,5 +1,7 @@
 """What the user typed, read before the parser so that a checkpoint's settings can go first."""
 
+import ast
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +13,11 @@ from leyden.cli.config_files import flatten, parse_value
 from leyden.errors import require
 
 _DATA_FILES = re.compile(r"data\.(\w+_files?)\b")
+# Other flags name files and W&B runs, which could be called None.
+_SETTING = re.compile(
+    r"--(model|data|trainer|checkpoint|early_stopping|averaging|lambdas|optimizer|lr_scheduler)"
+    r"(\.[^=]+)?"
+)
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 
 
@@ -33,6 +40,7 @@ class Request:
     @classmethod
     def read(cls, command: str, arguments: list[str]) -> "Request":
         names, flags = _separate_configs(arguments)
+        flags = _without_nones(flags)
         read = [config_files.Config.read(name, command) for name in names]
         typed = []
         for flag, following in zip(flags, [*flags[1:], ""], strict=False):
@@ -89,6 +97,27 @@ def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:
         else:
             flags.append(argument)
     return names, flags
+
+
+def _without_nones(flags: list[str]) -> list[str]:
+    """`wandb agent` writes values as Python prints them, so its null is `None`."""
+    restated = []
+    for before, flag in zip(["", *flags], flags, strict=False):
+        option, equals, text = flag.partition("=")
+        if equals and _SETTING.fullmatch(option) and "None" in text:
+            flag = f"{option}={_as_json(text)}"
+        elif _SETTING.fullmatch(before) and "None" in flag:
+            flag = _as_json(flag)
+        restated.append(flag)
+    return restated
+
+
+def _as_json(text: str) -> str:
+    try:
+        value = ast.literal_eval(text)
+        return json.dumps(value) if isinstance(value, list | dict | None) else text
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return text
 
 
 def _keeping_nulls(flags: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ import logging
 import math
 from typing import Any
 
+from leyden.circumstances import CIRCUMSTANCES
 from leyden.cli.config_files import flatten
 from leyden.cli.inheritance import Saved
 from leyden.cli.parser import CLI
@@ -12,19 +13,7 @@ from leyden.errors import UserError, require
 log = logging.getLogger(__name__)
 
 _LENGTHS = ("trainer.max_steps", "trainer.max_epochs")
-# Where and how a run is carried out and watched, as opposed to what it is.
-_FREE = (
-    "trainer.accelerator",
-    "trainer.devices",
-    "trainer.num_nodes",
-    "trainer.strategy",
-    "trainer.max_time",
-    "trainer.enable_progress_bar",
-    "data.num_workers",
-    "data.pin_memory",
-    "wandb.mode",
-    "wandb.timeout",
-)
+_FREE = (*CIRCUMSTANCES, "trainer.max_time")
 
 
 def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:

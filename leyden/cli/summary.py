@@ -26,7 +26,6 @@ class Summary:
         self, folder: RunFolder, checksums: dict[str, str], earlier: dict[str, Any]
     ) -> None:
         self._folder = folder
-        self._tracked: TrackedRun | None = None
         self._throughput: Throughput | None = None
         self._contents: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -47,7 +46,7 @@ class Summary:
         self, raised: dict[str, Any], step: int, throughput: Throughput, tracked: TrackedRun | None
     ) -> None:
         """Note what this attempt adds to the run."""
-        self._throughput, self._tracked = throughput, tracked
+        self._throughput = throughput
         extensions = self._contents.get("extensions", [])
         for key, (old, new) in raised.items():
             if (entry := {"step": step, "setting": key, "from": old, "to": new}) not in extensions:
@@ -77,8 +76,6 @@ class Summary:
         # On a full disk, the error that ended the run is the one to report.
         with contextlib.suppress(*[OSError] * failed):
             self.write(status, trainer, best, step)
-        if self._tracked is not None:  # last, since an upload can outlast a scheduler's patience
-            self._tracked.finish(best.get("scores", {}), failed)
 
 
 def _now() -> str:

@@ -1,6 +1,7 @@
 """The commands and recipes that there are."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from leyden import configs
@@ -13,8 +14,13 @@ COMMANDS = {
     "predict": "Run a checkpoint on raw input.",
     "check": "Read every split, and report sizes, coverage and problems.",
     "export": "Write a checkpoint's model for use elsewhere.",
+    "sweep": "Run a W&B sweep file here, with no server.",
+    "report": "Write an HTML page for one run, or compare several.",
 }
+# These build no model, so each has a small parser of its own in the module of its name.
+OF_RUN_FOLDERS = ("sweep", "report")
 RECIPES = Path(configs.__file__).parent
+SWEEPS = RECIPES / "sweeps"
 
 
 def program() -> str:
@@ -27,11 +33,20 @@ def program() -> str:
 
 def recipes() -> dict[str, str]:
     """Return each packaged recipe's name and first comment."""
+    return _described(path for path in RECIPES.rglob("*.yaml") if not path.is_relative_to(SWEEPS))
+
+
+def sweeps() -> dict[str, str]:
+    """Return each packaged sweep file's name and first comment."""
+    return _described(SWEEPS.glob("*.yaml"))
+
+
+def _described(paths: Iterable[Path]) -> dict[str, str]:
     return {
         path.relative_to(RECIPES).as_posix(): path.read_text("utf-8")
         .partition("\n")[0]
         .lstrip("# ")
-        for path in sorted(RECIPES.rglob("*.yaml"), key=lambda path: (len(path.parts), path))
+        for path in sorted(paths, key=lambda path: (len(path.parts), path))
     }
 
 
@@ -43,11 +58,18 @@ def overview() -> str:
             "\nCommands:",
             *(f"  {name:<10}{what}" for name, what in COMMANDS.items()),
             "\nRecipes:",
-            *(f"  {name:<20}{what}" for name, what in recipes().items()),
+            *_listed(recipes()),
+            "\nSweeps, for sweep --config:",
+            *_listed(sweeps()),
             f"\nStart with:  {program()} fit --config nmt.yaml",
             f"All options: {program()} fit --help, and fit --model.help Translator",
         ]
     )
+
+
+def _listed(described: dict[str, str]) -> list[str]:
+    width = max(map(len, described), default=0)
+    return [f"  {name:<{width}}  {what}" for name, what in described.items()]
 
 
 def split_command(arguments: list[str]) -> tuple[str, list[str]]:

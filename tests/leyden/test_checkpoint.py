@@ -154,3 +154,10 @@ def test_a_file_named_like_a_class_allows_nothing(best, stranger):
 def test_the_limit_on_imports_ends_with_the_command(best, stranger):
     run("predict", "--ckpt_path", best).succeeded()
     run("check", "--config=nmt.yaml", "--model=stranger.Model").succeeded()
+
+
+def test_a_checkpoint_may_not_name_what_starts_programs(best):
+    contents = torch.load(best, weights_only=True)
+    contents["leyden"]["config"]["model"] = {"class_path": "leyden.testing.jobs.Job"}
+    torch.save(contents, "changed.ckpt")
+    run("predict", "--ckpt_path=changed.ckpt").refused("leyden.testing.jobs.Job", "no run uses")

@@ -11,6 +11,7 @@ from leyden.cli import usage
 from leyden.files import sha256
 from tests import harness
 from tests.harness import TINY_NMT, run
+from tests.models.parser.parsers import write_treebank
 from tests.plugins import REGRESSION
 
 
@@ -31,7 +32,8 @@ def test_help_lists_commands_and_recipes_without_importing_torch():
 
 @pytest.mark.parametrize("command", usage.COMMANDS)
 def test_each_command_has_help(command):
-    assert "--ckpt_path" in run(command, "--help").succeeded().out
+    option = {"sweep": "--workers", "report": "--output"}.get(command, "--ckpt_path")
+    assert option in run(command, "--help").succeeded().out
 
 
 def test_a_class_has_help():
@@ -40,21 +42,31 @@ def test_a_class_has_help():
     )
 
 
-@pytest.mark.parametrize("recipe", usage.recipes())
+@pytest.mark.parametrize(
+    "recipe",
+    # Each task's first recipe is quick. The others differ from it in their settings.
+    [pytest.param(name, marks=pytest.mark.slow if "/" in name else ()) for name in usage.recipes()],
+)
 def test_each_recipe_runs_on_the_users_own_data(recipe):
-    own = ["--data.root=data", "--trainer.max_steps=2"]
+    own = ["--data.root=data", "--trainer.max_steps=2", "--trainer.compile=false"]
     if recipe.startswith("image"):
         harness.write_pictures("data", classes=("mine", "yours"))
         own += ["--data.size=32", "--data.num_workers=0", "--model.pretrained=false"]
         run("fit", "--config", recipe, *own, "--run_dir=run").succeeded()
         assert leyden.load("run/checkpoints/best.ckpt").classes == ["mine", "yours"]
         return
-    own += ["--model.dim=16"]
-    if recipe.startswith("kg"):
+    if recipe.startswith("parser"):
+        role, path = "train", write_treebank("data") / "xx_own-ud-train.conllu"
+        own += ["--trainer.max_steps=4"]
+        if "global" in recipe:
+            run("fit", "--config=parser/syntaxnet.yaml", *own, "--run_dir=local").succeeded()
+            own += ["--init_from=local/checkpoints/best.ckpt"]
+    elif recipe.startswith("kg"):
+        own += ["--model.dim=16"]
         role, path = "train", harness.write_graph("data/train.tsv")
     else:
         role, path = "train.xx", harness.write_corpus("data", langs=("xx", "yy")) / "train.xx"
-        own += ["--data.langs=[xx,yy]", "--model.feedforward_dim=16"]
+        own += ["--data.langs=[xx,yy]", "--model.dim=16", "--model.feedforward_dim=16"]
         own += ["--model.max_length_ratio=0.1", "--data.rough.rounds=0"]
     run("fit", "--config", recipe, *own).succeeded()
     (folder,) = Path("runs", recipe.removesuffix(".yaml")).iterdir()
