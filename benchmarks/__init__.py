@@ -1,0 +1,1 @@
+"""Leyden beside each field's own toolkit. docs/results.md has the method."""

@@ -1,0 +1,94 @@
+"""Each recipe's training step in plain torch: the same network, loss and optimizers."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from leyden.callbacks import MovingAverage
+from leyden.models.image import ImageClassifier
+from leyden.models.kg import LinkPredictor
+from leyden.models.kg.loss import Objective
+from leyden.models.nmt import Translator
+from leyden.models.nmt.loss import summed_cross_entropy
+from leyden.models.parser import DependencyParser
+from leyden.models.parser import objective as parsing
+from leyden.models.parser.examples import Examples
+from leyden.seeding import run_seed
+
+Loss = Callable[[Any, Any], Tensor]
+
+
+class BareLoop:
+    """Trains a copy of a fit's network on that fit's batches, as it stands at its start."""
+
+    def __init__(self, trainer: Any) -> None:
+        module = trainer.lightning_module
+        self.network, self.optimizers = copy.deepcopy((module.network, trainer.optimizers))
+        self.loss = _LOSSES[type(module)](module)
+        self.batches = trainer.datamodule.train_batches(run_seed())
+        self.schedule = lambda step: module.updates.rate.at(step, trainer.max_steps)
+        self.peaks = [[group["lr"] for group in x.param_groups] for x in self.optimizers]
+        self.clip, self.steps = trainer.clip_limit, 0
+        (self.decay,) = (x.decay for x in trainer.callbacks if isinstance(x, MovingAverage))
+        self.weights = list(self.network.parameters())
+        self.average = [each.detach().clone() for each in self.weights if self.decay]
+
+    def step(self) -> None:
+        self.loss(self.network, self.batches[self.steps]).backward()
+        for optimizer, peaks in zip(self.optimizers, self.peaks, strict=True):
+            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                group["lr"] = peak * self.schedule(self.steps)
+            if self.clip:
+                own = [each for group in optimizer.param_groups for each in group["params"]]
+                torch.nn.utils.clip_grad_norm_(own, self.clip)
+            optimizer.step()
+            optimizer.zero_grad()
+        if self.decay:
+            with torch.no_grad():
+                torch._foreach_lerp_(self.average, list(self.weights), 1 - self.decay)
+        self.steps += 1
+
+
+def _translating(module: Translator) -> Loss:
+    def loss(network: Any, batch: Any) -> Tensor:
+        (pairs,) = batch["parallel"]
+        logits = network(pairs.source, pairs.target[:, :-1], (0, 1))
+        total = summed_cross_entropy(logits, pairs.target[:, 1:], module.label_smoothing)
+        return total / pairs.target_tokens
+
+    return loss
+
+
+def _completing(module: LinkPredictor) -> Loss:
+    weights = {x: module.hparams[f"lambda_{x}"] for x in ("n3", "relation_prediction")}
+    objective = Objective(module.negatives, *map(bool, weights.values()))
+    around = module.neighbourhoods(training=True)
+    return lambda network, batch: _total(objective.terms(network, around, batch), weights)
+
+
+def _classifying(module: ImageClassifier) -> Loss:
+    smoothed = partial(F.cross_entropy, label_smoothing=module.label_smoothing)
+    return lambda network, batch: smoothed(network(batch.pixels), batch.labels)
+
+
+def _parsing(module: Any) -> Loss:
+    examples = Examples(module.trainer.datamodule.derivations(), module.shape, module.device)
+    objective = parsing.Objective(examples, "local", 1, None, 0)
+    return lambda network, batch: _total(objective.of_parser(network, batch, None), {})
+
+
+def _total(terms: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
+    return torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
+
+
+_LOSSES: dict[type, Callable[[Any], Loss]] = {
+    Translator: _translating,
+    LinkPredictor: _completing,
+    ImageClassifier: _classifying,
+    DependencyParser: _parsing,
+}

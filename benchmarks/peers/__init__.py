@@ -1,0 +1,1 @@
+"""The peers' sides. They run in an environment of their own, and never import Leyden."""
