@@ -1,35 +1,40 @@
 import os
-import socket
+
+# NumPy's BLAS reads this once, as it loads. Its threads spin while they wait for one another, so
+# beside a second worker, two of them can take over ten times as long as one.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import gc
 import sys
 
 import pytest
-import torch
 from hypothesis import settings
 
-from tests import harness
+from leyden.testing.isolation import home_folder, isolation
+from leyden.testing.references import finished_run, made_once
+from tests import harness, installs
+from tests.models.parser.parsers import SMALL_PARSER
 
 settings.register_profile("leyden", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("leyden")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: a slow test that needs the cores to itself")
+
+
+def pytest_collection_modifyitems(items):
+    # The longest tests go first, so that no worker is left to finish one by itself.
+    items.sort(key=lambda item: item.path.name != "test_recipes.py")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would visit all that was imported
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
-    """Keep tests away from the user's caches and accounts, and on loopback."""
-    home = tmp_path_factory.mktemp("home")
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
-            patch.delenv(name)
-        for name in ("LEYDEN_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
-            patch.setenv(name, str(home / name.lower()))
-        patch.setenv("NETRC", str(home / "netrc"))
-        patch.setenv("WANDB_MODE", "disabled")
-        patch.setenv("WANDB_ERROR_REPORTING", "false")
-        patch.setenv("no_proxy", "127.0.0.1,localhost")
-        patch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
-        # Exactness holds on a CPU, for a given number of threads; tiny models like one best.
-        patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        patch.setenv("OMP_NUM_THREADS", "1")
-        torch.set_num_threads(1)
+    with isolation(home_folder(tmp_path_factory)):
         yield
 
 
@@ -43,27 +48,33 @@ def in_empty_folder(isolated, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def translator(isolated, tmp_path_factory):
     """The run folder of a small model that has partly learnt the sample."""
-    folder = tmp_path_factory.mktemp("translator")
-    harness.run("fit", *harness.SMALL_NMT, "--run_dir", folder).succeeded()
-    return folder
+    return finished_run(tmp_path_factory, *harness.SMALL_NMT)
 
 
 @pytest.fixture(scope="session")
 def completer(isolated, tmp_path_factory):
     """The best checkpoint of a small model that has partly learnt the sample graph."""
-    folder = tmp_path_factory.mktemp("completer")
-    harness.run("fit", *harness.SMALL_KG, "--run_dir", folder).succeeded()
-    return folder / "checkpoints" / "best.ckpt"
+    return finished_run(tmp_path_factory, *harness.SMALL_KG) / "checkpoints" / "best.ckpt"
 
 
 @pytest.fixture(scope="session")
 def recogniser(isolated, tmp_path_factory):
     """The best checkpoint of a small model that has partly learnt the sample's shapes."""
-    folder = tmp_path_factory.mktemp("recogniser")
-    harness.run("fit", *harness.SMALL_IMAGE, "--run_dir", folder).succeeded()
-    return folder / "checkpoints" / "best.ckpt"
+    return finished_run(tmp_path_factory, *harness.SMALL_IMAGE) / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
+def parser(isolated, tmp_path_factory):
+    """The best checkpoint of a small model that has partly learnt the sample treebank."""
+    return finished_run(tmp_path_factory, *SMALL_PARSER) / "checkpoints" / "best.ckpt"
 
 
 @pytest.fixture(scope="session")
 def best(translator):
     return translator / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
+def wheel(isolated, tmp_path_factory):
+    """A folder with a wheel, a list of its sources, and `env`, in which it is installed."""
+    return made_once(tmp_path_factory, "wheel", installs.from_wheel)

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
+import leyden
 from leyden.datamodules.folders import data_folder
 from leyden.text import TextReader
 from tests import harness
 from tests.harness import run
+from tests.models.nmt.test_ctranslate2 import translated
+from tests.models.parser.test_parsing import blanked, official_scores
 
 pytestmark = pytest.mark.slow
 
@@ -22,19 +25,20 @@ def require_multi30k():
     return folder
 
 
+@pytest.mark.alone
 def test_the_demo_reaches_80_bleu(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
-    harness.Job("fit", "--config=nmt.yaml", "--run_dir=run").result(timeout=900).succeeded()
+    demo = harness.Job("fit", "--config=nmt.yaml", "--run_dir=run", fresh=True)
+    demo.result(timeout=900).succeeded()
     scores = harness.summary("run")["best"]["scores"]
     assert min(scores["val/bleu/en-fr"], scores["val/bleu/fr-en"]) >= 80
 
 
-def test_a_short_multi30k_run_learns_and_sacrebleu_agrees(monkeypatch):
+def test_a_short_multi30k_run_learns_and_sacrebleu_agrees():
     folder = require_multi30k()
     assert "29,000" in run("check", "--config=nmt/multi30k.yaml").succeeded().out
-    monkeypatch.delenv("OMP_NUM_THREADS")
     fit = ["fit", "--config=nmt/multi30k.yaml", "--trainer.max_steps=500", "--run_dir=run"]
-    harness.Job(*fit).result(timeout=900).succeeded()
+    run(*fit).succeeded()
     checkpoint, source = "--ckpt_path=run/checkpoints/best.ckpt", folder / "test_2016_flickr.en.gz"
     run("test", checkpoint, "--output=scores.json").succeeded()
     run("predict", checkpoint, "--input", source, "--output=out.fr").succeeded()
@@ -55,6 +59,13 @@ def test_a_short_multi30k_run_learns_and_sacrebleu_agrees(monkeypatch):
     ours = json.loads(Path("scores.json").read_text())["test/bleu_lc/en-fr"]
     assert ours == pytest.approx(float(subprocess.check_output(sacrebleu)), abs=0.002)
     assert ours > 25
+
+    run("export", checkpoint, "--output=out", "--format=ctranslate2").succeeded()
+    lines = list(TextReader().lines(folder / "val.en.gz"))
+    greedy = leyden.load("run/checkpoints/best.ckpt", beam_size=1).predict(lines)
+    same = sum(map(str.__eq__, greedy, translated("out/ctranslate2/en-fr", lines)))
+    print(f"CTranslate2 agrees on {same} of {len(lines)} lines.")
+    assert same >= len(lines) - 2  # rounding can break a tie either way
 
 
 def test_a_short_unsupervised_multi30k_run_translates():
@@ -121,4 +132,17 @@ def test_pretrained_weights_learn_from_few_pictures_and_predict_offline():
         "--input",
         root / "test/cat/0000.jpg",
     ]
-    assert len(json.loads(harness.spawn(*predict, env=offline).succeeded().out)["top"]) == 5
+    out = harness.spawn(*predict, env=offline, fresh=True).succeeded().out
+    assert len(json.loads(out)["top"]) == 5
+
+
+def test_a_short_ewt_run_learns_and_the_official_scorer_agrees():
+    gold = require_folder("ud-english-ewt") / "en_ewt-ud-test.conllu"
+    short = ["--trainer.max_steps=200", "--model.bilstm.layers=1", "--model.beam_size=2"]
+    run("fit", "--config=parser/ewt.yaml", *short, "--run_dir=run").succeeded()
+    Path("blank.conllu").write_text(blanked(gold.read_text("utf-8")), encoding="utf-8")
+    files = ["--input=blank.conllu", "--output=out.conllu"]
+    run("predict", "--ckpt_path=run/checkpoints/best.ckpt", *files).succeeded()
+    scores = scored_on_test("run")[0]
+    assert scores == pytest.approx(official_scores(gold, "out.conllu"), abs=1e-7)
+    assert scores["test/las"] > 0.65
