@@ -57,6 +57,10 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
@@ -123,7 +127,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Hold the folder for this process. The system frees the lock if the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock", timeout=2)
+        lock = filelock.FileLock(self.lock, timeout=2)
         try:
             lock.acquire()
         except filelock.Timeout:

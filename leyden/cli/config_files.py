@@ -11,6 +11,7 @@ import yaml
 from leyden import yaml_reader
 from leyden.cli import usage
 from leyden.errors import UserError, require, suggestion
+from leyden.setting_names import flatten
 
 # Null is a value for these. For anything else at the top it is a section with no lines left.
 _NULLABLE = ("optimizer", "lr_scheduler", "init_from", "ckpt_path", "run_dir", "output")
@@ -83,18 +84,6 @@ def _find(name: str, kind: str, packaged: Callable[[], dict[str, str]]) -> Path:
         f"--config {name} {fault}, and is not {kind} ({', '.join(packaged())})."
         + suggestion(name, packaged())
     )
-
-
-def flatten(config: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    """Return a config's values under dotted keys, without `init_args`."""
-    pairs: list[tuple[str, Any]] = []
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, dict) and value:
-            pairs += flatten(value, f"{name}.")
-        else:
-            pairs.append((name.replace(".init_args.", "."), value))
-    return pairs
 
 
 def parse_value(text: str) -> Any:

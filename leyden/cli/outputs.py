@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from leyden import files, ranks
-from leyden.cli.config_files import flatten
 from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.run_folder import RunFolder
+from leyden.setting_names import flatten
 from leyden.text import STANDARD_STREAM
 
 

@@ -27,6 +27,7 @@ from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.tracking import Tracking
+from leyden.setting_names import setting
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
 
@@ -112,7 +113,7 @@ class CLI(LightningCLI):
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
             if key not in _OF_ONE_COMMAND:
-                self.config[key] = self._anchored(value, key.replace(".init_args.", "."))
+                self.config[key] = self._anchored(value, setting(key))
 
     def instantiate_classes(self) -> None:
         """Deferred to `build`."""

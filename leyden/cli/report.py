@@ -4,10 +4,9 @@ import argparse
 import logging
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from leyden.cli import usage
-from leyden.errors import UserError
+from leyden.cli.plain_parser import PlainParser
 from leyden.reports import comparison, finding, page, single, sweep
 from leyden.reports.markup import Html
 from leyden.reports.runs import Run
@@ -54,15 +53,8 @@ def _report(folders: list[Path]) -> tuple[list[Run], Html]:
     return runs, single.report(runs[0]) if len(runs) == 1 else comparison.report(runs)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See {self.prog} --help.")
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog=f"{usage.program()} report", description=usage.COMMANDS["report"], allow_abbrev=False
-    )
+    parser = PlainParser("report")
     parser.add_argument(
         "folders",
         metavar="FOLDER",

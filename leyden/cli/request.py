@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from leyden.cli import config_files
-from leyden.cli.config_files import flatten, parse_value
+from leyden.cli.config_files import parse_value
 from leyden.errors import require
+from leyden.setting_names import flatten, setting
 
 _DATA_FILES = re.compile(r"data\.(\w+_files?)\b")
 # Other flags name files and W&B runs, which could be called None.
@@ -127,7 +128,7 @@ def _keeping_nulls(flags: list[str]) -> list[str]:
         option, equals, text = rest[0].partition("=")
         used = 1 if equals else 2
         text = text if equals else "".join(rest[1:2])
-        section, *keys = option.removeprefix("--").replace(".init_args.", ".").split(".")
+        section, *keys = setting(option.removeprefix("--")).split(".")
         value: Any = parse_value(text) if text == "null" or text.startswith("{") else text
         for key in reversed(keys):
             value = {key: value}

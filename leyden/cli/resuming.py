@@ -5,10 +5,10 @@ import math
 from typing import Any
 
 from leyden.circumstances import CIRCUMSTANCES
-from leyden.cli.config_files import flatten
 from leyden.cli.inheritance import Saved
 from leyden.cli.parser import CLI
 from leyden.errors import UserError, require
+from leyden.setting_names import flatten
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NoReturn
 
 import optuna
 
 from leyden import files
 from leyden.cli import config_files, report, usage
+from leyden.cli.plain_parser import PlainParser
 from leyden.errors import Interrupted, LeydenError, UserError, require
 from leyden.run_folder import RunFolder
 from leyden.sweeps import display, environment, fit_flags, ranking, search, storage
@@ -82,19 +82,12 @@ def run(arguments: list[str]) -> None:
         raise LeydenError(f"No trial finished. Each has an output.log under {folder.path}/trials.")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See {self.prog} --help.")
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog=f"{usage.program()} sweep",
+    parser = PlainParser(
+        "sweep",
         usage="%(prog)s --config SWEEP [--run_dir DIR] [options] [--section.option VALUE ...]",
-        description=usage.COMMANDS["sweep"],
         epilog="Any other flag, such as --data.root DIR or --trainer.devices 2, goes to every "
         f"trial's fit. Packaged sweeps: {', '.join(usage.sweeps())}.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add(

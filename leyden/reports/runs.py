@@ -12,6 +12,7 @@ from leyden.reports import curves
 from leyden.reports.curves import Curve
 from leyden.reports.markup import is_number
 from leyden.run_folder import RunFolder
+from leyden.setting_names import flatten
 
 T = TypeVar("T")
 _HOLDING_OUT = ("data.split_seed", "data.val_fraction", "data.max_held_out")
@@ -42,7 +43,7 @@ class Run:
             run.problems.append(f"{folder.summary} is missing or damaged.")
         if config is None:
             config = run._tried(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
-        run.settings = _flat(config)
+        run.settings = dict(flatten(config))
         run.curves = run._tried(lambda: curves.read(folder.metrics), {})
         return run
 
@@ -115,14 +116,3 @@ class Run:
 def is_run(path: Path) -> bool:
     folder = RunFolder(path)
     return bool(folder.read_summary()) or (folder.config.is_file() and folder.metrics.is_file())
-
-
-def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Name settings as flags do."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        if isinstance(value, dict) and value:
-            flat |= _flat(value, prefix if key == "init_args" else f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat

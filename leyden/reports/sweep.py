@@ -11,6 +11,7 @@ from leyden.reports import charts, page, pieces, showing
 from leyden.reports.comparison import Comparison
 from leyden.reports.markup import MISSING, Html, duration, is_number, number, section, table
 from leyden.reports.runs import Run, is_run
+from leyden.setting_names import setting
 
 RANKING = "ranking.json"
 
@@ -85,7 +86,7 @@ def report(sweep: Sweep) -> Html:
         section("Ranking", _ranking(sweep, keys, compared.colours)),
         section(f"{sweep.metric} by parameter", _effects(sweep, keys, compared.colours)),
         compared.over_seeds(),
-        compared.settings({key.replace(".init_args.", ".") for key in keys}),
+        compared.settings(set(map(setting, keys))),
         compared.charts(),
         exhibits,
         compared.protocols(),

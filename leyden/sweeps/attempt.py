@@ -45,7 +45,7 @@ class Attempt:
 
     def is_vacant(self) -> bool:
         """Whether no `fit` is in the folder. That of a sweep just killed may still be saving."""
-        lock = _try_lock(self.folder.path / ".lock")
+        lock = _try_lock(self.folder.lock)
         if lock:
             lock.release()
         return lock is not None

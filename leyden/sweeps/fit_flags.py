@@ -8,7 +8,8 @@ import yaml
 from leyden import yaml_reader
 from leyden.circumstances import CIRCUMSTANCES
 from leyden.errors import require
-from leyden.sweeps.space import Space, setting
+from leyden.setting_names import flatten, setting
+from leyden.sweeps.space import Space
 
 _RESERVED = {
     "run_dir": "each trial gets a folder of its own",
@@ -81,8 +82,4 @@ def _settings_of(flag: str) -> Iterator[str]:
 
 
 def _leaves(name: str, value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and value:
-        for key, inner in value.items():
-            yield from _leaves(f"{name}.{key}", inner)
-    else:
-        yield setting(name)
+    return (key for key, _ in flatten({name: value}))

@@ -75,8 +75,8 @@ class SweepFolder:
     def require_nothing_to_lose(self, source: Path) -> None:
         """Refuse to start a sweep over a run, or over files that have the names of its own."""
         require(not self.path.is_file(), f"--run_dir {self.path} is a file; name a folder.")
-        taken = [self.best, self.ranking, self.path / "trials", self.path / "report.html"]
-        taken += [RunFolder(self.path).summary]
+        as_run = RunFolder(self.path)
+        taken = [self.best, self.ranking, self.path / "trials", as_run.report, as_run.summary]
         taken += [] if source.resolve() == self.sweep_file.resolve() else [self.sweep_file]
         for path in taken:
             require(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leyden.errors import require
+from leyden.setting_names import setting
 from leyden.sweeps import distributions
 from leyden.sweeps.distributions import Choice, Spread
 from leyden.sweeps.section import Section
@@ -75,11 +76,6 @@ class Space:
         for name, values in reversed(self.choices().items()):
             number, point[name] = divmod(number, len(values))
         return point
-
-
-def setting(name: str) -> str:
-    """Return the one spelling of a setting that may be written with or without `init_args`."""
-    return name.replace(".init_args.", ".")
 
 
 def _parameters(section: Section, above: tuple[str, ...], grid: bool) -> Iterator[Parameter]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from leyden.errors import Interrupted, LeydenError
+from leyden.errors import STOP_SIGNALS, Interrupted, LeydenError
 from leyden.sweeps import ranking, scores
 from leyden.sweeps.attempt import Attempt
 from leyden.sweeps.display import say, shown
@@ -15,7 +15,6 @@ from leyden.sweeps.folder import SweepFolder
 from leyden.sweeps.ledger import Ledger
 from leyden.sweeps.sweep_file import Sweep
 
-_SIGNALS = [getattr(signal, x) for x in ("SIGTERM", "SIGINT", "SIGUSR1") if hasattr(signal, x)]
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_BETWEEN_JUDGEMENTS = 0.5
 _MOST_FAILURES_IN_A_ROW = 10  # in a sweep that has no other end
@@ -178,7 +177,7 @@ class Workers:
     @contextmanager
     def _noting_signals(self) -> Iterator[None]:
         """Only take note, so that no signal falls between starting a process and keeping it."""
-        numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
+        numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
         before = {x: signal.signal(x, lambda got, _: self._signals.append(got)) for x in numbers}
         try:
             yield

@@ -16,11 +16,10 @@ from pytorch_lightning.plugins.environments import SLURMEnvironment
 from pytorch_lightning.trainer.connectors.signal_connector import _SignalConnector
 from pytorch_lightning.trainer.states import TrainerFn
 
-from leyden.errors import Interrupted
+from leyden.errors import STOP_SIGNALS, Interrupted
 from leyden.ranks import in_process_group
 
 log = logging.getLogger(__name__)
-STOP_SIGNALS = [getattr(signal, s) for s in ("SIGTERM", "SIGINT", "SIGUSR1") if hasattr(signal, s)]
 
 
 class Signals(_SignalConnector):
