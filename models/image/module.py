@@ -24,6 +24,7 @@ from leyden.models.image.evaluation import Evaluation, Scored
 from leyden.models.image.network import Design, Init, Network
 from leyden.models.image.predicting import Picture, Predicting
 from leyden.models.image.starting import Start
+from leyden.modes import evaluating
 from leyden.picture_batches import Pictures, ScoredPictures, class_names
 from leyden.pictures import Framing
 from leyden.schedule import Decay
@@ -327,12 +328,8 @@ class ImageClassifier(pl.LightningModule):
 
     def _predicted(self, inputs: list[Picture], most: int = 0) -> list[dict[str, Any]]:
         how = (self.framing, self.classes, self.top_k, self.flip_average)
-        was_training = self.training
-        try:
-            with torch.no_grad():
-                return Predicting(self.eval().network, *how).outputs(inputs, most)
-        finally:
-            self.train(was_training)
+        with evaluating(self):
+            return Predicting(self.network, *how).outputs(inputs, most)
 
     def _per_epoch(self) -> int:
         stream = getattr(self.trainer, "steps_per_epoch", None)

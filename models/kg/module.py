@@ -30,6 +30,7 @@ from leyden.models.kg.ranking import Ranker
 from leyden.models.kg.scoring import ScoringName
 from leyden.models.kg.shape import LABELLED, NEIGHBOURS_OF, Dropout, Encoder, Shape
 from leyden.models.kg.text import Texts, TextSettings
+from leyden.modes import evaluating
 from leyden.schedule import Decay, Position, RateSchedule, Schedule
 from leyden.training import clock, sharding
 from leyden.training.optimizers import OptimizerSpec
@@ -338,12 +339,8 @@ class LinkPredictor(pl.LightningModule):
         if (held_out := self.hparams["vocabs"].get("held_out")) is not None:
             known.append(Graph(held_out.to(self.device), self.shape.entities, self.shape.relations))
         wanted = (known, self.top_k, self.top_evidence, self.exclude_known)
-        was_training = self.training
-        try:
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                return Answering(self.eval().ranker(), self.names, *wanted).answer(lines)
-        finally:
-            self.train(was_training)
+        with evaluating(self), torch.autocast(self.device.type, enabled=False):
+            return Answering(self.ranker(), self.names, *wanted).answer(lines)
 
     def export_formats(self) -> Sequence[str]:
         return exporting.FORMATS

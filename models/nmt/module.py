@@ -31,6 +31,7 @@ from leyden.models.nmt.start import Start
 from leyden.models.nmt.step import Step
 from leyden.models.nmt.transformer import Layer
 from leyden.models.nmt.translate import SearchSettings, Translating
+from leyden.modes import evaluating
 from leyden.schedule import Decay, Position, RateSchedule, Schedule
 from leyden.sentence_batches import (
     Direction,
@@ -407,12 +408,8 @@ class Translator(pl.LightningModule):
         """
         lines = [inputs] if isinstance(inputs, str) else list(inputs)
         wanted = (source, target) if source or target else (self.source, self.target)
-        was_training = self.training
-        try:
-            with torch.no_grad():
-                found = self.eval()._translating(self.directions.choose(*wanted)).translate(lines)
-        finally:
-            self.train(was_training)
+        with evaluating(self):
+            found = self._translating(self.directions.choose(*wanted)).translate(lines)
         if self.search.n_best == 1:
             return [translations[0].text for translations in found]
         return [

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from leyden.dropout import Dropout
 from leyden.errors import require
-from leyden.models.nmt.dropout import Dropout
 from leyden.models.nmt.search import Decoding
 from leyden.models.nmt.sharing import PerLanguage, Sharing, Side
 

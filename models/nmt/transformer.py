@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from leyden.dropout import Dropout
 from leyden.models.nmt.attention import Attention, KeysValues
-from leyden.models.nmt.dropout import Dropout
 from leyden.models.nmt.network import Features, Langs, Network, Shape
 from leyden.models.nmt.packing import packed
 from leyden.models.nmt.sharing import Side

@@ -32,6 +32,7 @@ from leyden.models.parser.shape import (
     TaggerSettings,
 )
 from leyden.models.parser.tagset import Tags
+from leyden.modes import evaluating
 from leyden.schedule import Decay, Position, Schedule
 from leyden.syntax.batches import HasDerivations, SentenceBatch
 from leyden.syntax.conllu import Sentence
@@ -243,11 +244,10 @@ class DependencyParser(pl.LightningModule):
         """Return the parser's optimizer, which trains an encoder too, and a window tagger's."""
         layers = (x for x in self.network.modules() if isinstance(x, nn.Linear | nn.LSTM))
         matrices = [each for layer in layers for each in layer.parameters() if each.ndim == 2]
-        named = list(self.network.named_parameters())
         return [
             spec.build(own, matrices)
-            for spec, is_tagger in ((self.parser_spec, False), (self.tagger_spec, True))
-            if (own := [each for name, each in named if name.startswith("tagger.") == is_tagger])
+            for spec, phase in ((self.parser_spec, "parser"), (self.tagger_spec, "tagger"))
+            if (own := self.network.trained_in(phase))
         ]
 
     def on_fit_start(self) -> None:
@@ -357,24 +357,16 @@ class DependencyParser(pl.LightningModule):
         """
         names = ("n_best", "output_format", "split_sentences", "max_sentence_length")
         predicting = Predicting(self.parsing(), self.tokeniser, *(self.hparams[x] for x in names))
-        was_training = self.training
-        try:
-            self.eval()
+        with evaluating(self):
             return predicting.outputs([inputs] if isinstance(inputs, str) else inputs)
-        finally:
-            self.train(was_training)
 
 
 def _check_ranges(given: Any) -> None:
-    whole = {
-        name: given[name] for name in ("beam_size", "train_beam_size", "train_beam_steps", "n_best")
-    }
-    whole |= {
-        name: given[name] for name in ("lr_decay_steps", "max_sentence_length", "decode_words")
-    }
-    for name, value in (
-        whole | {"tagger.lr_decay_steps": given["tagger"]["lr_decay_steps"]}
-    ).items():
+    names = ["beam_size", "train_beam_size", "train_beam_steps", "n_best"]
+    names += ["lr_decay_steps", "max_sentence_length", "decode_words"]
+    whole = {name: given[name] for name in names}
+    whole["tagger.lr_decay_steps"] = given["tagger"]["lr_decay_steps"]
+    for name, value in whole.items():
         require(value is None or value >= 1, f"--model.{name} must be at least 1.")
     for name in ("dropout", "hidden_dropout", "word_dropout"):
         require(0 <= given[name] < 1, f"--model.{name} must be at least 0 and below 1.")

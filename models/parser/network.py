@@ -44,6 +44,11 @@ class Network(nn.Module):
         """Run a function of the network. Sharded weights are whole only within this call."""
         return use(self)
 
+    def trained_in(self, phase: str) -> list[nn.Parameter]:
+        """Return the weights of the `tagger` phase, or those of the `parser` phase: all others."""
+        named = self.named_parameters()
+        return [x for name, x in named if name.startswith("tagger.") == (phase == "tagger")]
+
     def encoded(self, words: Words) -> tuple[Words, Tensor]:
         """Return words with their contexts and predicted tags, and the scores of all tags."""
         assert self.encoder is not None

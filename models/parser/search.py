@@ -86,15 +86,14 @@ class Beams:
         totals, chosen = torch.from_numpy(extended).topk(self.width)
         return totals.numpy(), chosen.numpy()
 
-    def advance(self, totals: Array, places: Array) -> Array:
-        """Replace the paths by some of their extensions, and return each one's old row."""
+    def advance(self, totals: Array, places: Array) -> None:
+        """Replace the paths by some of their extensions."""
         parents, actions = np.divmod(places, self.system.actions)
-        parents = (parents + self.width * np.arange(len(places))[:, None]).ravel()
         if self.width > 1:
-            self.states = self.states.take(parents)
+            rows = parents + self.width * np.arange(len(places))[:, None]
+            self.states = self.states.take(rows.ravel())
         self.totals = totals
         self.system.apply(self.states, actions.ravel(), np.flatnonzero(self.live))
-        return parents
 
     def keep(self, wanted: Array) -> None:
         """Go on with only the sentences that are marked."""

@@ -39,13 +39,8 @@ def require_sound_phases(network: Network, first: int, total: int | None, loaded
     elif network.tagger is not None and first == 0:
         log.info("The tagger stays as it is, since --model.tagger.steps is 0.")
     for part, trains in (("tagger", first > 0), ("parser", total is None or first < total)):
-        own = (
-            x
-            for name, x in network.named_parameters()
-            if name.startswith("tagger.") == (part == "tagger")
-        )
         require(
-            not trains or any(each.requires_grad for each in own),
+            not trains or any(each.requires_grad for each in network.trained_in(part)),
             f"--model.trainable leaves the {part} nothing to train in its steps. Name some of its "
             "weights, or change --model.tagger.steps.",
         )
