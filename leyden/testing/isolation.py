@@ -34,8 +34,19 @@ def isolation(home: Path) -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
+def common_folder(folders: pytest.TempPathFactory) -> Path:
+    """Return the temporary folder that all workers of pytest-xdist have in common."""
+    base = folders.getbasetemp()
+    # The variable alone would mislead a pytest that a worker has started.
+    is_worker = base.name == f"popen-{os.environ.get('PYTEST_XDIST_WORKER')}"
+    return base.parent if is_worker else base
+
+
 def home_folder(folders: pytest.TempPathFactory) -> Path:
-    """Return the folder of this process's caches."""
-    home = folders.getbasetemp() / "leyden-home"
+    """Return the folder of the caches.
+
+    Workers share it because they share reference runs, whose summaries name files in it.
+    """
+    home = common_folder(folders) / "leyden-home"
     home.mkdir(exist_ok=True)
     return home

@@ -1,6 +1,5 @@
 """Unbroken runs, each trained once in a session of pytest, whichever of its workers asks first."""
 
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 from leyden.seeding import derive_seed
 from leyden.testing import jobs
 from leyden.testing.commands import Result
+from leyden.testing.isolation import common_folder
 
 
 def finished_run(
@@ -29,10 +29,7 @@ def finished_run(
 
 def made_once(folders: pytest.TempPathFactory, name: str, fill: Callable[[Path], None]) -> Path:
     """Return a folder that `fill` has filled, in this worker of pytest-xdist or in another."""
-    base = folders.getbasetemp()
-    # The variable alone would mislead a pytest that a worker has started.
-    is_worker = base.name == f"popen-{os.environ.get('PYTEST_XDIST_WORKER')}"
-    folder = (base.parent if is_worker else base) / "leyden-shared" / name
+    folder = common_folder(folders) / "leyden-shared" / name
     folder.parent.mkdir(exist_ok=True)
     done = folder.with_suffix(".done")
     with filelock.FileLock(folder.with_suffix(".lock")):
