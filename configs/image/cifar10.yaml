@@ -1,4 +1,4 @@
-# A small whitened network with Muon on CIFAR-10, in about 17 minutes on one core.
+# A small whitened network with Muon on CIFAR-10, in about 10 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier
