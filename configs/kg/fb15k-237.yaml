@@ -1,4 +1,4 @@
-# A2N on FB15k-237, in about 13 minutes on one core.
+# A2N on FB15k-237, in about 6 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

@@ -1,4 +1,4 @@
-# A2N on WN18RR, in about 10 minutes on one core.
+# A2N on WN18RR, in about 5 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor
