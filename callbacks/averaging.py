@@ -1,4 +1,4 @@
-"""An exponential moving average of the weights."""
+"""An exponential moving average (EMA) of the weights."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from leyden.errors import require
 from leyden.training import clock, sharding
+from leyden.training.internals import operators
 from leyden.training.pipeline import PipelineStrategy
 
 TRAINING_WEIGHTS = "training_weights"
@@ -74,9 +75,10 @@ class MovingAverage(pl.Callback):
                 [sharding.local(tensor) for tensor in tensors.values()]
                 for tensors in (self._other, self._live)
             )
-            torch._foreach_lerp_(average, live, share)
+            operators.lerp_each(average, live, share)
             if trainer.global_step == start:  # the parts that are now fixed keep their average
-                torch._foreach_copy_(live, average)
+                for weights, averaged in zip(live, average, strict=True):
+                    weights.copy_(averaged)
 
     def on_validation_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.state.fn == "fit":

@@ -10,8 +10,8 @@ from pytorch_lightning.callbacks import Checkpoint
 from leyden.callbacks import exhibiting
 from leyden.callbacks.monitor import Mode, MonitoringCallback
 from leyden.errors import require
+from leyden.io.run_folder import RunFolder
 from leyden.protocols import ExplainsScores, StepEnd
-from leyden.run_folder import RunFolder
 from leyden.training import clock
 
 

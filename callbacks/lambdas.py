@@ -8,8 +8,8 @@ import pytorch_lightning as pl
 import torch
 
 from leyden.callbacks.recording import record
+from leyden.config.schedule import Schedule
 from leyden.errors import require, suggestion
-from leyden.schedule import Schedule
 from leyden.training import clock
 
 

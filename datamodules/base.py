@@ -11,9 +11,10 @@ from torch.utils.data import DataLoader
 
 from leyden.datamodules.stream import Batches, BatchNumbers, Seeded
 from leyden.errors import require
+from leyden.io.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
 from leyden.seeding import derive_seed, run_seed
-from leyden.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
 from leyden.training import replicas
+from leyden.training.internals import progress
 from leyden.training.signals import end_workers_at_exit, ignore_stop_signals
 
 Split = Literal["val", "test"]
@@ -139,9 +140,7 @@ class DataModule(pl.LightningDataModule):
         return [Share(each, *self._place()) for each in self.evaluation_sets("test")]
 
     def _step(self) -> int:
-        if self.trainer is None:
-            return 0
-        return self.trainer.fit_loop.epoch_loop.batch_progress.total.completed
+        return 0 if self.trainer is None else progress.batches_completed(self.trainer)
 
     def _place(self) -> tuple[int, int]:
         return (0, 1) if self.trainer is None else replicas.place(self.trainer)[:2]
@@ -152,6 +151,7 @@ class Share:
 
     def __init__(self, whole: EvaluationSet, rank: int, world_size: int) -> None:
         self.whole, self.rank, self.world_size = whole, rank, world_size
+        self.real_batches = len(range(rank, len(whole.batches), world_size))  # then comes padding
 
     def __len__(self) -> int:
         return -(-len(self.whole.batches) // self.world_size)

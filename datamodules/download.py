@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import filelock
 
-from leyden import files
 from leyden.datamodules.folders import data_folder
 from leyden.errors import UserError, require
+from leyden.io import files
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 30

@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from leyden import files
+from leyden.io import files
 
 
 def cache_folder() -> Path:

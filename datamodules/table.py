@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 Separator = Literal["auto", "tab", "comma", "semicolon", "space"]
 Row = tuple[int, list[str]]

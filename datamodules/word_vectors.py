@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 # Only these separate fields: a token may hold any other kind of space.
 _SEPARATOR = re.compile(r"[ \t]+")

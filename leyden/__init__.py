@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from leyden.errors import UserError
+from leyden.io.release import VERSION
 
 __all__ = ["UserError", "__version__", "load"]
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def load(path: str | os.PathLike[str], *, allow_import: Iterable[str] = (), **settings: Any) -> Any:
@@ -19,6 +20,6 @@ def load(path: str | os.PathLike[str], *, allow_import: Iterable[str] = (), **se
         settings: Model settings that replace the saved ones, such as `beam_size=1`.
     """
     # Imported here so that `import leyden` and `leyden --help` do not wait for torch.
-    from leyden.loading import load_model
+    from leyden.config.loading import load_model
 
     return load_model(path, allow_import, settings)

@@ -9,7 +9,7 @@ import pytest
 
 import leyden
 from leyden.datamodules.folders import data_folder
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 from tests import harness
 from tests.harness import run
 from tests.models.nmt.test_ctranslate2 import translated

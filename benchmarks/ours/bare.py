@@ -19,6 +19,7 @@ from leyden.models.parser import DependencyParser
 from leyden.models.parser import objective as parsing
 from leyden.models.parser.examples import Examples
 from leyden.seeding import run_seed
+from leyden.training.internals import operators
 
 Loss = Callable[[Any, Any], Tensor]
 
@@ -50,7 +51,7 @@ class BareLoop:
             optimizer.zero_grad()
         if self.decay:
             with torch.no_grad():
-                torch._foreach_lerp_(self.average, list(self.weights), 1 - self.decay)
+                operators.lerp_each(self.average, list(self.weights), 1 - self.decay)
         self.steps += 1
 
 

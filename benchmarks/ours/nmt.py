@@ -9,7 +9,8 @@ import sacrebleu
 import leyden
 from benchmarks.ours import fitting
 from benchmarks.timing import passes_a_second
-from leyden import configs, yaml_reader
+from leyden import configs
+from leyden.config import yaml_reader
 from leyden.datamodules.nmt import TranslationData
 
 RECIPE = "nmt/multi30k.yaml"

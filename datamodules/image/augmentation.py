@@ -9,8 +9,8 @@ from torchvision.transforms import v2
 
 from leyden.datamodules.image import filters, geometry
 from leyden.errors import require
-from leyden.picture_batches import Pictures
-from leyden.pictures import Framing
+from leyden.tasks.image.batches import Pictures
+from leyden.tasks.image.pictures import Framing
 
 _CHANCES = ("flip", "vertical_flip", "noise", "blur", "tone", "colour")
 # Pictures are kept this much larger than the network's input when parts are cut from them.

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from leyden import pictures
 from leyden.datamodules.image.augmentation import Augmentation
 from leyden.datamodules.image.store import Store
 from leyden.datamodules.stream import ShuffledRows
-from leyden.devices import sent
-from leyden.picture_batches import Pictures, ScoredPictures
+from leyden.nn.devices import sent
 from leyden.seeding import derive_seed
+from leyden.tasks.image import pictures
+from leyden.tasks.image.batches import Pictures, ScoredPictures
 
 
 class TrainingPictures:

@@ -15,7 +15,7 @@ import numpy as np
 from leyden.datamodules.folders import data_folder
 from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
-from leyden.text import TextReader, require_file
+from leyden.io.text import TextReader, require_file
 
 _PIXEL_BYTES = 3 * 32 * 32
 _BATCHES = tuple(f"data_batch_{number}" for number in range(1, 6))

@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from leyden import pictures
 from leyden.datamodules.image.listing import Listing, class_name
 from leyden.errors import require
+from leyden.tasks.image import pictures
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torchvision.ops import roi_align
 
-from leyden.devices import sent
+from leyden.nn.devices import sent
 
 _WIDEST = math.log(4 / 3)
 

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from leyden import pictures
 from leyden.datamodules.image.listing import Listing, class_name
 from leyden.datamodules.table import Row, Table, trimmed
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.image import pictures
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leyden import pictures
+from leyden.tasks.image import pictures
 
 
 @dataclass(frozen=True)

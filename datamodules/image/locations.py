@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from leyden import pictures
 from leyden.datamodules.image import cifar
 from leyden.datamodules.image.class_folders import holds_pictures, read_class_folders, subfolders
 from leyden.datamodules.image.label_table import SPLIT_NAMES, may_list_pictures, read_label_table
 from leyden.datamodules.image.listing import Listing
 from leyden.datamodules.samples import shapes
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.image import pictures
 
 Dataset = Literal["sample", "cifar10", "cifar100"]
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")

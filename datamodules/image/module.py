@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from leyden import pictures, settings
+from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.image import findings
 from leyden.datamodules.image.augmentation import Augmentation
@@ -21,13 +21,14 @@ from leyden.datamodules.image.choosing import Choosing
 from leyden.datamodules.image.listing import Listing
 from leyden.datamodules.image.locations import Dataset, Locations
 from leyden.datamodules.image.store import Store
-from leyden.devices import runs_ahead
 from leyden.errors import UserError, require, suggestion
-from leyden.notes import tell
-from leyden.picture_batches import class_names
-from leyden.pictures import MAX_PIXELS, Framing
+from leyden.io.notes import tell
+from leyden.io.text import STANDARD_STREAM
+from leyden.nn.devices import runs_ahead
 from leyden.protocols import Findings
-from leyden.text import STANDARD_STREAM
+from leyden.tasks.image import pictures
+from leyden.tasks.image.batches import class_names
+from leyden.tasks.image.pictures import MAX_PIXELS, Framing
 
 _PICTURES_FOR_MOMENTS = 256
 _BYTES_ON_A_GPU = 2**29

@@ -19,12 +19,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from leyden import files
 from leyden.datamodules.folders import cached
 from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
-from leyden.pictures import Framing, Unreadable
+from leyden.io import files
 from leyden.seeding import derive_seed
+from leyden.tasks.image.pictures import Framing, Unreadable
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from leyden import triples
 from leyden.datamodules.stream import ShuffledRows
-from leyden.triples import Queries, RankedQueries
+from leyden.tasks.kg import triples
+from leyden.tasks.kg.triples import Queries, RankedQueries
 
 
 class TrainingQueries:

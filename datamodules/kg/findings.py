@@ -6,8 +6,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from leyden import triples
 from leyden.datamodules.kg.splits import Renumbered, Splits
+from leyden.tasks.kg import triples
 
 
 def rows(numbered: Renumbered) -> list[dict[str, str | int]]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from leyden import triples
 from leyden.datamodules.table import Table, trimmed
 from leyden.errors import UserError, require
-from leyden.text import TextReader
-from leyden.triples import PAD, SPECIAL_WORDS, UNKNOWN_WORD
+from leyden.io.text import TextReader
+from leyden.tasks.kg import triples
+from leyden.tasks.kg.triples import PAD, SPECIAL_WORDS, UNKNOWN_WORD
 
 _DIGIT = re.compile(r"\d")
 # Every text is padded to the longest, so one runaway line could fill the memory.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from leyden import files, settings, triples
+from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.kg import findings
 from leyden.datamodules.kg.batching import RankingBatches, TrainingQueries
@@ -22,8 +22,10 @@ from leyden.datamodules.kg.sentences import read_sentences
 from leyden.datamodules.kg.splits import Renumbered, Splits
 from leyden.datamodules.table import Separator
 from leyden.errors import UserError, require
-from leyden.notes import tell
+from leyden.io import files
+from leyden.io.notes import tell
 from leyden.protocols import Findings
+from leyden.tasks.kg import triples
 
 _TEXT_ROLES = ("mentions", "sentences", "sentence_vectors")
 

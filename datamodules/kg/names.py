@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from leyden import triples
 from leyden.datamodules.table import Table
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.kg import triples
 
 
 def read_names(path: Path, reader: TextReader, entities: str) -> str:

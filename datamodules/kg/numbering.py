@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from leyden import triples
 from leyden.datamodules.kg.rows import Layout, Rows, role_of
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.kg import triples
 
 # Fewer rows than this say too little about whether the first is unlike the rest.
 _ROWS_TO_JUDGE = 20

@@ -9,7 +9,7 @@ from typing import Literal
 
 from leyden.datamodules.table import Row, Separator, Table, trimmed
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 Columns = Literal["hrt", "htr", "rht", "rth", "thr", "trh"]
 

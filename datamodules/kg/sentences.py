@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from leyden import triples
 from leyden.datamodules.table import Table, trimmed
 from leyden.errors import UserError, require
+from leyden.io.text import TextReader, require_file
 from leyden.seeding import derive_seed
-from leyden.text import TextReader, require_file
+from leyden.tasks.kg import triples
 
 
 def read_sentences(

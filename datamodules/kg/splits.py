@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from leyden import triples
 from leyden.datamodules.kg.holding_out import HoldingOut
 from leyden.datamodules.kg.numbering import Numbering, TripleFile
 from leyden.errors import require
+from leyden.tasks.kg import triples
 
 
 @dataclass(frozen=True)

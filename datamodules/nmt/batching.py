@@ -7,7 +7,7 @@ import numpy as np
 
 from leyden.datamodules.nmt.corpus import Corpus
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import (
+from leyden.tasks.nmt.batches import (
     Direction,
     Pairs,
     Relay,
@@ -17,7 +17,7 @@ from leyden.sentence_batches import (
     cut_by_tokens,
     framed,
 )
-from leyden.stand_ins import StandIns
+from leyden.tasks.nmt.placeholders import StandIns
 
 Sentences = tuple[list[list[int]], list[list[int]]]
 

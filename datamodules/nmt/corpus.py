@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from leyden import files
 from leyden.datamodules.folders import cached
 from leyden.errors import require
+from leyden.io import files
+from leyden.io.text import TextReader, require_file
 from leyden.seeding import derive_seed
-from leyden.subwords import Subwords
-from leyden.text import TextReader, require_file
+from leyden.tasks.nmt.subwords import Subwords
 
 log = logging.getLogger(__name__)
 _LINES_AT_ONCE = 10_000

@@ -8,7 +8,7 @@ from leyden.datamodules.download import Download, fetch
 from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.samples import english_french
 from leyden.errors import require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 Dataset = Literal["sample", "multi30k", "sample-unpaired", "multi30k-unpaired"]
 

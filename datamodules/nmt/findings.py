@@ -7,8 +7,8 @@ import numpy as np
 
 from leyden.datamodules.nmt.batching import Bitext
 from leyden.protocols import Findings
-from leyden.sentence_batches import Direction
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.batches import Direction
+from leyden.tasks.nmt.subwords import Subwords
 
 _POOR_COVERAGE = 0.98
 _IDS_AT_ONCE = 1 << 24

@@ -6,7 +6,7 @@ from itertools import permutations
 from typing import TypeVar
 
 from leyden.errors import require, suggestion
-from leyden.sentence_batches import Direction
+from leyden.tasks.nmt.batches import Direction
 
 T = TypeVar("T")
 

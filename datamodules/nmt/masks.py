@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from leyden.errors import require
-from leyden.subwords import Subwords
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.nmt.subwords import Subwords
 
 _LINES_AT_ONCE = 10_000
 

@@ -23,11 +23,11 @@ from leyden.datamodules.nmt.terms import Plan, Terms
 from leyden.datamodules.nmt.vocabulary import Vocabulary
 from leyden.datamodules.nmt.warm_start import Rough, WarmStart
 from leyden.errors import require
-from leyden.notes import tell
+from leyden.io.notes import tell
 from leyden.protocols import Findings
-from leyden.sentence_batches import Direction, Route, SubwordVectors
-from leyden.stand_ins import StandIns
-from leyden.subwords import Algorithm, Subwords
+from leyden.tasks.nmt.batches import Direction, Route, SubwordVectors
+from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
 

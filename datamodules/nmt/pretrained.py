@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from leyden import files
 from leyden.datamodules.folders import cached
 from leyden.datamodules.nmt import vectors
 from leyden.datamodules.nmt.corpus import cache_name
 from leyden.datamodules.nmt.streams import Streams
 from leyden.datamodules.nmt.warm_start import WarmStart
 from leyden.errors import require
-from leyden.sentence_batches import SubwordVectors
+from leyden.io import files
+from leyden.tasks.nmt.batches import SubwordVectors
 
 log = logging.getLogger(__name__)
 _ALL = "all"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from leyden.datamodules.base import EvaluationSet
-from leyden.sentence_batches import Direction, Route, TextPairs, TextRoute
+from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 
 _LINES_SCORED_AT_ONCE = 128
 

@@ -12,7 +12,7 @@ from leyden.datamodules.nmt.splits import Splits
 from leyden.datamodules.nmt.terms import Plan
 from leyden.errors import require
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import Direction
+from leyden.tasks.nmt.batches import Direction
 
 log = logging.getLogger(__name__)
 NO_LINES = np.empty(0, dtype=np.int64)

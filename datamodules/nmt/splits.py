@@ -7,8 +7,8 @@ from pathlib import Path
 from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.nmt.datasets import Dataset, dataset_text
 from leyden.errors import UserError, require
-from leyden.sentence_batches import Direction
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.nmt.batches import Direction
 
 _OTHER_NAMES = {"val": ("valid", "dev")}
 _BACK_SIDES = ("back_source", "back_target")

@@ -7,9 +7,9 @@ from leyden.datamodules.nmt.batching import BatchSize, Bitext, Relayed, Repeated
 from leyden.datamodules.nmt.corpus import Corpus, TextFile
 from leyden.datamodules.nmt.sources import Sources, TrainingText
 from leyden.errors import require
-from leyden.sentence_batches import Direction, Route
-from leyden.stand_ins import StandIns
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.batches import Direction, Route
+from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.subwords import Subwords
 
 Sides = list[TrainingText]
 _KINDS = {

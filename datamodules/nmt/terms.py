@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from leyden.datamodules.nmt.languages import choose
 from leyden.errors import require
-from leyden.sentence_batches import Direction, Route
+from leyden.tasks.nmt.batches import Direction, Route
 
 Names = list[str] | str | None
 Way = TypeVar("Way", Direction, Route, str)

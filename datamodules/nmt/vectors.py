@@ -10,10 +10,10 @@ import numpy as np
 from leyden.datamodules.nmt.batching import Bitext
 from leyden.datamodules.word_vectors import read_word_vectors
 from leyden.errors import UserError, require
+from leyden.io.text import TextReader
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import SubwordVectors
-from leyden.subwords import Subwords
-from leyden.text import TextReader
+from leyden.tasks.nmt.batches import SubwordVectors
+from leyden.tasks.nmt.subwords import Subwords
 
 log = logging.getLogger(__name__)
 # Keeps pieces of one word, such as its two cases, far enough apart to be told apart.

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from leyden import checkpoint, files
 from leyden.datamodules.folders import cached
 from leyden.datamodules.nmt import masks
 from leyden.datamodules.nmt.corpus import cache_name
 from leyden.datamodules.nmt.sources import Sources
 from leyden.errors import require
-from leyden.subwords import Algorithm, Subwords, normalise
+from leyden.io import checkpoint, files
+from leyden.tasks.nmt.subwords import Algorithm, Subwords, normalise
 
 _FEW_LINES = 5000
 # Names stay below this share of a text's words, and German's nouns do not.

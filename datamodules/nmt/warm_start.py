@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from leyden import files
 from leyden.datamodules.folders import cached
 from leyden.datamodules.nmt.corpus import TextFile, cache_name
 from leyden.datamodules.nmt.sources import NO_LINES, Sources, TrainingText
 from leyden.datamodules.nmt.vectors import unit
 from leyden.errors import require
-from leyden.sentence_batches import Direction
-from leyden.subwords import normalise
-from leyden.text import TextReader
+from leyden.io import files
+from leyden.io.text import TextReader
+from leyden.tasks.nmt.batches import Direction
+from leyden.tasks.nmt.subwords import normalise
 
 log = logging.getLogger(__name__)
 # Raise this when the rough translator's output changes.
@@ -82,7 +82,7 @@ class WarmStart:
         return cached(name, lambda path: self._learn(texts, path)).parent
 
     def _learn(self, texts: list[TrainingText], vectors_path: Path) -> None:
-        from leyden.datamodules.nmt.rough import RoughTranslator  # scipy is slow to import
+        from leyden.models.pbsmt import RoughTranslator  # scipy is slow to import
 
         langs, folder = [text.lang for text in texts], vectors_path.parent
         log.info("Inducing a lexicon for %s and %s, and translating roughly, once.", *langs)

@@ -5,9 +5,9 @@ import numpy as np
 from leyden.datamodules.parser.gold_reader import GoldReader
 from leyden.datamodules.stream import ShuffledRows
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import cut_by_tokens
-from leyden.syntax.batches import Derivations, SentenceBatch, StateBatch
-from leyden.syntax.transitions import Array
+from leyden.tasks.nmt.batches import cut_by_tokens
+from leyden.tasks.parser.batches import Derivations, SentenceBatch, StateBatch
+from leyden.tasks.parser.transitions import Array
 
 
 class WholeSentences:

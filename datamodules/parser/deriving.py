@@ -8,10 +8,10 @@ import numpy as np
 
 from leyden.datamodules.parser.treebank import Treebank
 from leyden.errors import require
-from leyden.syntax import oracle, trees
-from leyden.syntax.batches import Derivations
-from leyden.syntax.conllu import DEPREL, FEATS, FORM, HEAD, UPOS
-from leyden.syntax.lexicons import Lexicons, by_count, normalised
+from leyden.tasks.parser import oracle, trees
+from leyden.tasks.parser.batches import Derivations
+from leyden.tasks.parser.conllu import DEPREL, FEATS, FORM, HEAD, UPOS
+from leyden.tasks.parser.lexicons import Lexicons, by_count, normalised
 
 Nonprojective = Literal["swap", "lift", "skip"]
 

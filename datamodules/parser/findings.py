@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from leyden.datamodules.parser.treebank import Treebank
-from leyden.syntax.conllu import DEPREL, FORM
-from leyden.syntax.lexicons import Lexicons, normalised
+from leyden.tasks.parser.conllu import DEPREL, FORM
+from leyden.tasks.parser.lexicons import Lexicons, normalised
 
 
 def row(split: str, treebank: Treebank, lexicons: Lexicons) -> dict[str, str | int]:

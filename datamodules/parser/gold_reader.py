@@ -4,8 +4,8 @@ import heapq
 
 import numpy as np
 
-from leyden.syntax.batches import spans
-from leyden.syntax.transitions import Array
+from leyden.tasks.parser.batches import spans
+from leyden.tasks.parser.transitions import Array
 
 
 class GoldReader:

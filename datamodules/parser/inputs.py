@@ -7,8 +7,8 @@ from typing import Literal
 
 from leyden.datamodules.parser.locations import TREEBANK_NAME
 from leyden.errors import UserError
-from leyden.syntax import conllu
-from leyden.syntax.conllu import PlainText, Sentence
+from leyden.tasks.parser import conllu
+from leyden.tasks.parser.conllu import PlainText, Sentence
 
 InputFormat = Literal["auto", "conllu", "tokens", "text"]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from leyden import files
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.parser import batching as streams
 from leyden.datamodules.parser import deriving, findings, inputs
@@ -18,13 +17,14 @@ from leyden.datamodules.parser.treebank import Treebank
 from leyden.datamodules.stream import Batches
 from leyden.datamodules.word_vectors import read_word_vectors
 from leyden.errors import require
-from leyden.notes import tell
+from leyden.io import files
+from leyden.io.notes import tell
+from leyden.io.text import STANDARD_STREAM, require_file
 from leyden.protocols import Findings
-from leyden.sentence_batches import batches_by_length
-from leyden.syntax.batches import Batching, Derivations
-from leyden.syntax.lexicons import Lexicons
-from leyden.syntax.tokeniser import Tokeniser
-from leyden.text import STANDARD_STREAM, require_file
+from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.parser.batches import Batching, Derivations
+from leyden.tasks.parser.lexicons import Lexicons
+from leyden.tasks.parser.tokeniser import Tokeniser
 
 _SPLITS = ("train", "val", "test")
 _FAULTS_SHOWN = 5

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from leyden.errors import UserError, require
-from leyden.syntax import conllu, trees
-from leyden.syntax.conllu import Sentence
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.parser import conllu, trees
+from leyden.tasks.parser.conllu import Sentence
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from leyden import files
 from leyden.datamodules.folders import cached
 from leyden.datamodules.samples import grammar
+from leyden.io import files
 from leyden.seeding import derive_seed
 
 SIZES = {"train": 12_000, "val": 200, "test": 200}

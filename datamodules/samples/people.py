@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from leyden import files
 from leyden.datamodules.folders import cached
+from leyden.io import files
 from leyden.seeding import derive_seed
 
 Triple = tuple[str, str, str]

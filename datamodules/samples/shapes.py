@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from leyden import files
 from leyden.datamodules.folders import cached
+from leyden.io import files
 from leyden.seeding import derive_seed
 
 SIZE = 32

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-import leyden
 from leyden.cli import usage
 from leyden.errors import LeydenError, UserError
+from leyden.io.release import VERSION
 
 _PATH_ERRORS = (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError)
 
@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(usage.overview())
         return 0 if arguments else 2
     if arguments == ["--version"]:
-        print(leyden.__version__)
+        print(VERSION)
         return 0
     try:
         command, arguments = usage.split_command(arguments)

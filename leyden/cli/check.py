@@ -12,7 +12,7 @@ from leyden.cli import display
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.errors import require
-from leyden.notes import untold
+from leyden.io.notes import untold
 from leyden.protocols import Checks, Findings, Streams
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from leyden import checkpoint, trust
 from leyden.cli import check, export, fit, predict, process, score
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
+from leyden.config import trust
 from leyden.errors import UserError
+from leyden.io import checkpoint
 
 _WORK = {
     "fit": fit.run,

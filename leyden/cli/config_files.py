@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from leyden import yaml_reader
 from leyden.cli import usage
+from leyden.config import yaml_reader
+from leyden.config.setting_names import flatten
 from leyden.errors import UserError, require, suggestion
-from leyden.setting_names import flatten
 
 # Null is a value for these. For anything else at the top it is a section with no lines left.
 _NULLABLE = ("optimizer", "lr_scheduler", "init_from", "ckpt_path", "run_dir", "output")

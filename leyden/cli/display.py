@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 
 from leyden.cli import usage
+from leyden.io.run_folder import RunFolder
 from leyden.protocols import Predicts
 from leyden.reports import page
-from leyden.run_folder import RunFolder
 
 
 def say(*lines: str, stderr: bool = False) -> None:

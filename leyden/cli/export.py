@@ -5,12 +5,13 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import leyden
-from leyden import checkpoint, files, loading, portable
 from leyden.cli.parser import CLI
+from leyden.config import loading
 from leyden.errors import CannotExport, require, suggestion
+from leyden.io import checkpoint, files, portable
+from leyden.io.release import VERSION
+from leyden.io.text import STANDARD_STREAM
 from leyden.protocols import Exports
-from leyden.text import STANDARD_STREAM
 
 log = logging.getLogger(__name__)
 MANIFEST = "export.json"
@@ -67,7 +68,7 @@ def _move_in(staging: Path, folder: Path, whole: bool) -> list[str]:
             f"{folder / name} exists and is not from an export; choose another --output.",
         )
     # The list goes first, so that an export which is cut short can be repeated.
-    manifest = {"leyden": leyden.__version__, "files": sorted({*earlier, *written, MANIFEST})}
+    manifest = {"leyden": VERSION, "files": sorted({*earlier, *written, MANIFEST})}
     files.write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
     for name in written:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,8 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.utilities.model_helpers import is_overridden
 
-from leyden import checkpoint
 from leyden.cli.parser import CLI
+from leyden.io import checkpoint
 
 log = logging.getLogger(__name__)
 

@@ -11,17 +11,19 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
-from leyden import callbacks, files, ranks, yaml_reader
+from leyden import callbacks, ranks
 from leyden.cli import display, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
+from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
+from leyden.io import files
+from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.tracking import TrackedRun
 from leyden.protocols import HasChecksums, Streams
 from leyden.reports import showing
-from leyden.run_folder import RunFolder
 from leyden.training import replicas
 from leyden.training.guards import NonFinite
 from leyden.training.trainer import Trainer

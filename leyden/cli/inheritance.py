@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leyden import checkpoint
 from leyden.cli.request import Request
 from leyden.errors import UserError, require
-from leyden.run_folder import RunFolder
-from leyden.text import require_file
+from leyden.io import checkpoint
+from leyden.io.run_folder import RunFolder
+from leyden.io.text import require_file
 
 _OF_ONE_COMMAND = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
 _TRAINING_FILES = ("data.train_file", "data.mono_file")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from leyden.errors import UserError
-from leyden.text import STANDARD_STREAM
+from leyden.io.text import STANDARD_STREAM
 
 
 class Prompt:

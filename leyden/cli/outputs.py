@@ -9,12 +9,13 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import BinaryIO
 
-from leyden import files, ranks
+from leyden import ranks
 from leyden.cli.parser import CLI
+from leyden.config.setting_names import flatten
 from leyden.errors import require
-from leyden.run_folder import RunFolder
-from leyden.setting_names import flatten
-from leyden.text import STANDARD_STREAM
+from leyden.io import files
+from leyden.io.run_folder import RunFolder
+from leyden.io.text import STANDARD_STREAM
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jsonargparse import ArgumentError, ArgumentParser
-from jsonargparse._util import import_object
 
 from leyden.cli import usage
+from leyden.config.parser_internals import import_object, keys_of
 from leyden.errors import UserError, suggestion
 
 _TYPE_NAMES = {
@@ -40,7 +40,7 @@ def _explain(message: str, parser: ArgumentParser) -> str:
     classes = re.findall(r"Problem with given class_path '([^']+)':\n\s*(.*)", message)
     if unknown := _unknown_key(message):
         prefix = f"{key}." if key else ""
-        valid = _keys_of(classes[-1][0]) if classes else _keys(parser)
+        valid = _keys_of_class(classes[-1][0]) if classes else keys_of(parser)
         valid = [name for name in valid if name.endswith(f".{unknown}")] or valid  # no section
         hint = suggestion(prefix + unknown, [prefix + name for name in valid], cutoff=0.6)
         if not classes and not hint and "." not in unknown:
@@ -67,14 +67,10 @@ def _unknown_key(message: str) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def _keys(parser: ArgumentParser) -> list[str]:
-    return [action.dest for action in parser._actions]
-
-
-def _keys_of(class_path: str) -> list[str]:
+def _keys_of_class(class_path: str) -> list[str]:
     parser = ArgumentParser()
     parser.add_class_arguments(import_object(class_path), fail_untyped=False)
-    return _keys(parser)
+    return keys_of(parser)
 
 
 def _expected(message: str) -> str | None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import pytorch_lightning as pl
 from jsonargparse import Namespace
-from jsonargparse._util import import_object
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -20,14 +19,16 @@ import leyden.models.image
 import leyden.models.kg
 import leyden.models.nmt
 import leyden.models.parser  # noqa: F401
-from leyden import callbacks, yaml_reader
+from leyden import callbacks
 from leyden.cli import config_files, usage
 from leyden.cli.inheritance import Inheritance
 from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
+from leyden.config import yaml_reader
+from leyden.config.parser_internals import import_object
+from leyden.config.setting_names import setting
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.tracking import Tracking
-from leyden.setting_names import setting
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
 

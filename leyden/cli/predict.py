@@ -14,8 +14,8 @@ from leyden.cli import outputs
 from leyden.cli.interactive import Prompt
 from leyden.cli.parser import CLI
 from leyden.errors import UserError, require
+from leyden.io.text import STANDARD_STREAM, TextReader
 from leyden.protocols import Predicts, ReadsInputs
-from leyden.text import STANDARD_STREAM, TextReader
 
 log = logging.getLogger(__name__)
 

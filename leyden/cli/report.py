@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from leyden.cli.plain_parser import PlainParser
+from leyden.io.run_folder import RunFolder
+from leyden.io.text import STANDARD_STREAM
 from leyden.reports import comparison, finding, page, single, sweep
 from leyden.reports.markup import Html
 from leyden.reports.runs import Run
-from leyden.run_folder import RunFolder
-from leyden.text import STANDARD_STREAM
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from leyden.cli import config_files
 from leyden.cli.config_files import parse_value
+from leyden.config.setting_names import flatten, setting
 from leyden.errors import require
-from leyden.setting_names import flatten, setting
 
 _DATA_FILES = re.compile(r"data\.(\w+_files?)\b")
 # Other flags name files and W&B runs, which could be called None.

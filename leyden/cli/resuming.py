@@ -4,16 +4,15 @@ import logging
 import math
 from typing import Any
 
-from leyden.circumstances import CIRCUMSTANCES
 from leyden.cli.inheritance import Saved
 from leyden.cli.parser import CLI
+from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
 from leyden.errors import UserError, require
-from leyden.setting_names import flatten
 
 log = logging.getLogger(__name__)
 
 _LENGTHS = ("trainer.max_steps", "trainer.max_epochs")
-_FREE = (*CIRCUMSTANCES, "trainer.max_time")
+_FREE = (*RUNTIME_SETTINGS, "trainer.max_time")
 
 
 def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:

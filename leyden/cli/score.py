@@ -3,8 +3,8 @@
 from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
+from leyden.io.run_folder import to_json
 from leyden.protocols import ExplainsScores
-from leyden.run_folder import to_json
 
 
 def run(cli: CLI) -> None:

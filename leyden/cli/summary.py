@@ -9,11 +9,10 @@ from typing import Any
 
 import torch
 
-import leyden
 from leyden.callbacks import Throughput
-from leyden.checkpoint import FORMAT_VERSION
+from leyden.io.release import FORMAT_VERSION, VERSION
+from leyden.io.run_folder import RunFolder
 from leyden.loggers.tracking import TrackedRun
-from leyden.run_folder import RunFolder
 from leyden.training.trainer import Trainer
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "sentencepiece", "sacrebleu", "wandb")
@@ -35,7 +34,7 @@ class Summary:
             "times": {"started": _now()},
             **earlier,
             "versions": {
-                "leyden": leyden.__version__,
+                "leyden": VERSION,
                 "python": platform.python_version(),
                 **{name: metadata.version(name) for name in _LIBRARIES},
             },

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 
 import optuna
 
-from leyden import files
 from leyden.cli import config_files, report, usage
 from leyden.cli.plain_parser import PlainParser
 from leyden.errors import Interrupted, LeydenError, UserError, require
-from leyden.run_folder import RunFolder
+from leyden.io import files
+from leyden.io.run_folder import RunFolder
 from leyden.sweeps import display, environment, fit_flags, ranking, search, storage
 from leyden.sweeps.display import say
 from leyden.sweeps.folder import Start, SweepFolder

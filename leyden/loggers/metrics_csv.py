@@ -9,7 +9,8 @@ from typing import Any
 
 from pytorch_lightning.loggers import Logger
 
-from leyden import files, ranks
+from leyden import ranks
+from leyden.io import files
 
 
 class MetricsCSV(Logger):

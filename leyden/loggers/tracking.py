@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 
 from pytorch_lightning.loggers import WandbLogger
 
-from leyden import files
 from leyden.errors import UserError
 from leyden.exhibits import Exhibit
+from leyden.io import files
 from leyden.loggers import media
 
 log = logging.getLogger(__name__)

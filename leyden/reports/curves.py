@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from leyden.errors import UserError, require
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 Point = tuple[float, float]
 Curve = list[Point]

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import leyden
-from leyden import files
 from leyden.errors import require
+from leyden.io import files
+from leyden.io.release import VERSION
 from leyden.reports import style
 from leyden.reports.markup import Html, tag
 
@@ -24,7 +24,7 @@ def document(title: str, *body: Html) -> Html:
         tag("title", title),
         tag("style", Html(style.CSS)),
     )
-    footer = tag("footer", f"Written by Leyden {leyden.__version__}.")
+    footer = tag("footer", f"Written by Leyden {VERSION}.")
     text = f"<!DOCTYPE html>\n{tag('html', head, tag('body', *body, footer), lang='en')}\n"
     return Html(text.encode(errors="replace").decode())  # a file's name need not be Unicode
 

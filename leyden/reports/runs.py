@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from leyden import exhibits, yaml_reader
+from leyden import exhibits
+from leyden.config import yaml_reader
+from leyden.config.setting_names import flatten
 from leyden.errors import UserError
 from leyden.exhibits import Exhibit
+from leyden.io.run_folder import RunFolder
 from leyden.reports import curves
 from leyden.reports.curves import Curve
 from leyden.reports.markup import is_number
-from leyden.run_folder import RunFolder
-from leyden.setting_names import flatten
 
 T = TypeVar("T")
 _HOLDING_OUT = ("data.split_seed", "data.val_fraction", "data.max_held_out")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leyden.config.setting_names import setting
 from leyden.errors import UserError
 from leyden.reports import charts, page, pieces, showing
 from leyden.reports.comparison import Comparison
 from leyden.reports.markup import MISSING, Html, duration, is_number, number, section, table
 from leyden.reports.runs import Run, is_run
-from leyden.setting_names import setting
 
 RANKING = "ranking.json"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from leyden.errors import UserError
-from leyden.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder
 from leyden.sweeps import scores
 from leyden.sweeps.sweep_file import Metric
 from leyden.sweeps.trial import Outcome

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leyden import files
 from leyden.errors import require
+from leyden.io import files
 from leyden.sweeps.section import Section
 
 _DEFAULT = ["${env}", "${interpreter}", "${program}", "${args}"]

@@ -5,10 +5,9 @@ from typing import Any
 
 import yaml
 
-from leyden import yaml_reader
-from leyden.circumstances import CIRCUMSTANCES
+from leyden.config import yaml_reader
+from leyden.config.setting_names import RUNTIME_SETTINGS, flatten, setting
 from leyden.errors import require
-from leyden.setting_names import flatten, setting
 from leyden.sweeps.space import Space
 
 _RESERVED = {
@@ -35,7 +34,7 @@ def binding(flags: Sequence[str]) -> list[str]:
     kept = [
         flag
         for flag in flags
-        if not f"{_key(flag)}.".startswith(tuple(f"{x}." for x in CIRCUMSTANCES))
+        if not f"{_key(flag)}.".startswith(tuple(f"{x}." for x in RUNTIME_SETTINGS))
     ]
     return sorted(kept, key=_key)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import filelock
 
-from leyden import files
 from leyden.errors import UserError, require
-from leyden.run_folder import RunFolder, to_json
+from leyden.io import files
+from leyden.io.run_folder import RunFolder, to_json
 from leyden.sweeps import fit_flags, storage
 from leyden.sweeps.ledger import Ledger
 from leyden.sweeps.sweep_file import Sweep

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from leyden import files
-from leyden.run_folder import to_json
+from leyden.io import files
+from leyden.io.run_folder import to_json
 from leyden.sweeps.folder import SweepFolder
 from leyden.sweeps.ledger import Ledger
 from leyden.sweeps.sweep_file import Metric, Sweep

@@ -5,8 +5,8 @@ import io
 import math
 from contextlib import suppress
 
-from leyden import files
-from leyden.run_folder import RunFolder
+from leyden.io import files
+from leyden.io.run_folder import RunFolder
 from leyden.sweeps.section import is_number
 from leyden.sweeps.sweep_file import Metric
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from leyden.config.setting_names import setting
 from leyden.errors import require
-from leyden.setting_names import setting
 from leyden.sweeps import distributions
 from leyden.sweeps.distributions import Choice, Spread
 from leyden.sweeps.section import Section

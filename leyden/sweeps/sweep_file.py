@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leyden import yaml_reader
+from leyden.config import yaml_reader
 from leyden.errors import UserError, require
 from leyden.sweeps.command import Command
 from leyden.sweeps.hyperband import Hyperband

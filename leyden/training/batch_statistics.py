@@ -12,12 +12,12 @@ import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 from torch.utils.hooks import RemovableHandle
 
 from leyden.ranks import in_process_group
 from leyden.training import replicas
+from leyden.training.internals import operators
 
 
 class SharedBatchStatistics(pl.Callback):
@@ -38,7 +38,7 @@ class SharedBatchStatistics(pl.Callback):
             mode.__exit__(None, None, None)
 
         for layer in pl_module.modules():
-            if isinstance(layer, _BatchNorm):
+            if operators.is_batch_norm(layer):
                 self._hooks.append(layer.register_forward_pre_hook(enter))
                 self._hooks.append(layer.register_forward_hook(leave, always_call=True))
 

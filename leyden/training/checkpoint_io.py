@@ -5,7 +5,7 @@ from typing import Any
 
 from pytorch_lightning.plugins import CheckpointIO
 
-from leyden import checkpoint as files
+from leyden.io import checkpoint as files
 
 
 class AtomicCheckpointIO(CheckpointIO):

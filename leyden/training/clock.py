@@ -4,7 +4,8 @@ import math
 
 import pytorch_lightning as pl
 
-from leyden.schedule import Schedule
+from leyden.config.schedule import Schedule
+from leyden.training.internals import progress
 
 
 def total_steps(trainer: pl.Trainer) -> int | None:
@@ -18,7 +19,7 @@ def total_steps(trainer: pl.Trainer) -> int | None:
 
 def current_step(trainer: pl.Trainer) -> int:
     """Return the number of batches before the one being trained, under any trainer."""
-    return trainer.fit_loop.epoch_loop.total_batch_idx
+    return progress.batches_begun(trainer) - 1
 
 
 def scheduled(weight: float | Schedule, trainer: pl.Trainer) -> float:
@@ -57,11 +58,10 @@ def last_phase_start(module: pl.LightningModule) -> int:
 
 def completes_update(trainer: pl.Trainer) -> bool:
     """Whether the current batch is the last of those that are accumulated into one update."""
-    loop = trainer.fit_loop.epoch_loop
-    full = loop.batch_progress.current.ready % accumulation(trainer) == 0
-    return full or ends_run(trainer) or loop._num_ready_batches_reached()
+    full = progress.batches_begun_in_epoch(trainer) % accumulation(trainer) == 0
+    return full or ends_run(trainer) or progress.is_loaders_last_batch(trainer)
 
 
 def ends_run(trainer: pl.Trainer) -> bool:
     """Whether the current batch is the last that `max_steps` allows."""
-    return trainer.fit_loop.epoch_loop.batch_progress.total.ready == trainer.max_steps
+    return progress.batches_begun(trainer) == trainer.max_steps

@@ -6,11 +6,11 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-import torch._dynamo.exc
 from torch import nn
 
 from leyden.errors import LeydenError, require
 from leyden.protocols import Compiles
+from leyden.training.internals import operators
 
 
 class Compile(pl.Callback):
@@ -45,7 +45,7 @@ def explaining_failure() -> Iterator[None]:
     """Turn a compiler that is missing or broken into one message."""
     try:
         yield
-    except torch._dynamo.exc.ShortenTraceback as error:  # Inductor's and any other backend's
+    except operators.compiler_error() as error:
         reason = str(error).strip().partition("\n\n")[0]
         raise LeydenError(
             f"--trainer.compile failed. It needs a C++ compiler, and Triton on a GPU. {reason}"

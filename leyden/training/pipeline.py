@@ -2,8 +2,10 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, Protocol, TypeVar, get_args, runtime_checkable
 
 import pytorch_lightning as pl
@@ -11,12 +13,13 @@ import torch
 import torch.distributed as dist
 from lightning_fabric.plugins.collectives.torch_collective import default_pg_timeout
 from lightning_utilities.core.apply_func import apply_to_collection
-from pytorch_lightning.strategies import DDPStrategy, Strategy
+from pytorch_lightning.strategies import Strategy
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from leyden.errors import require
 from leyden.training import cutting
+from leyden.training.internals.strategies import UnwrappedDDP
 from leyden.training.stage import Loss, Order, Stage
 
 log = logging.getLogger(__name__)
@@ -27,8 +30,9 @@ Key = TypeVar("Key")
 class Pipelines(Protocol):
     """A module that can run as a pipeline.
 
-    It trains through `outputs_to_train` and its `updates`, a `ManualUpdates`, and evaluates by
-    calling the network. Every stage gets the outputs, so see `replicas.place` before counting.
+    A `TaskModule`'s objective must have the network's output as its own. Any other module trains
+    through `outputs_to_train` and its `updates`, a `ManualUpdates`. Both evaluate by calling the
+    network. Every stage gets the outputs, so see `replicas.place` before counting.
     """
 
     updates: Any
@@ -52,7 +56,24 @@ def outputs_to_train(
     return strategy.stage.train(inputs, targets, loss)
 
 
-class PipelineStrategy(DDPStrategy):
+@contextmanager
+def training_on(module: pl.LightningModule, loss: Callable[..., Tensor]) -> Iterator[None]:
+    """In a pipeline, make a call of the network in this block take the gradient of a loss too.
+
+    That is `loss(outputs, rows, parts)`, for the rows of one of a batch's `parts` micro-batches.
+    """
+    stage = getattr(module.trainer.strategy, "stage", None)
+    if stage is None:
+        yield
+        return
+    stage.loss_of_rows = partial(loss, parts=stage.micro_batches)
+    try:
+        yield
+    finally:
+        stage.loss_of_rows = None
+
+
+class PipelineStrategy(UnwrappedDDP):
     """Gives each rank one stage of the network, and passes micro-batches through the stages.
 
     Other stages' parameters are emptied, not removed, so that names and the optimizer's numbering
@@ -146,9 +167,6 @@ class PipelineStrategy(DDPStrategy):
                 if tensor.numel():
                     dist.broadcast(tensor.detach(), group=self.peers, group_src=0)
 
-    def _setup_model(self, model: nn.Module) -> Any:
-        return model
-
     def _divide(self, module: pl.LightningModule) -> None:
         assert isinstance(module, Pipelines)
         network, example = module.pipeline_network()
@@ -165,7 +183,7 @@ class PipelineStrategy(DDPStrategy):
         self.peers = self._group(grid.T)
         groups = self._group(grid), self._group(grid, "gloo")
         self.stage = Stage(cut.pieces[index], *groups, self.micro_batches, self._order)
-        network.forward = self.stage.evaluate
+        network.forward = self.stage.forward
         others = {name for name, owner in cut.owners.items() if owner != index}
         places = [name for name, x in module.named_modules(remove_duplicate=False) if x is network]
         self._elsewhere = {f"{place}.{name}" for place in places for name in others}
@@ -174,14 +192,15 @@ class PipelineStrategy(DDPStrategy):
             tensor.data = tensor.new_empty([0] * max(1, tensor.ndim))
 
     def _group(self, rows: Tensor, backend: str | None = None) -> dist.ProcessGroup:
-        own, _ = dist.new_subgroups_by_enumeration(rows.tolist(), self._timeout, backend)
+        own, _ = dist.new_subgroups_by_enumeration(rows.tolist(), self.timeout(), backend)
         assert isinstance(own, dist.ProcessGroup)
         return own
 
     def backward(self, closure_loss: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         require(
             not closure_loss.requires_grad,
-            "In a pipeline, all of the loss must go through outputs_to_train.",
+            "In a pipeline, all of the loss must come from the network's output, as through "
+            "outputs_to_train.",
         )
         return closure_loss
 
@@ -201,8 +220,8 @@ class PipelineStrategy(DDPStrategy):
         if replicas > 1:
             for work in [dist.all_reduce(x, group=self.peers, async_op=True) for x in gradients]:
                 work.wait()
-        if gradients and weight != replicas:
-            torch._foreach_mul_(gradients, weight / replicas)
+        for gradient in gradients if weight != replicas else ():
+            gradient.mul_(weight / replicas)
 
     def norm_over_stages(self, norm: Tensor) -> Tensor:
         """Return the norm of every stage's gradients, given that of this one's."""

@@ -1,4 +1,4 @@
-"""The strategy behind `--trainer.strategy sharded`."""
+"""FSDP: the strategy behind `--trainer.strategy sharded`."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 
 from leyden.errors import require
 from leyden.training import sharding
+from leyden.training.internals import strategies
 
 
 class ShardedStrategy(ModelParallelStrategy):
@@ -45,7 +46,7 @@ class ShardedStrategy(ModelParallelStrategy):
         super().connect(model)
 
     def setup_environment(self) -> None:
-        self._data_parallel_size = self.num_nodes * self.num_processes
+        strategies.shard_over_every_rank(self)
         super().setup_environment()
 
     def setup(self, trainer: pl.Trainer) -> None:

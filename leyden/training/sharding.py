@@ -1,4 +1,4 @@
-"""Splitting a network over the ranks, and putting its tensors together again."""
+"""Splitting a network over the ranks with FSDP, and putting its tensors together again."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
@@ -22,7 +22,8 @@ def shard(
     """Shard `network` if the strategy asks for it. Call this from `configure_model`.
 
     Each block's weights are gathered only while it runs. Train through `network(...)`, or through
-    the methods named in `entries`, which must not call one another.
+    the methods named in `entries`, which must not call one another. Weights outside the blocks
+    stay whole from the first such call until the backward pass.
     """
     mesh = module.device_mesh
     if mesh is not None and not isinstance(network, FSDPModule):
@@ -30,6 +31,10 @@ def shard(
             fully_shard(part, mesh=mesh["data_parallel"], reshard_after_forward=part is not network)
         for name in entries:
             register_fsdp_forward_method(network, name)
+
+
+def is_sharded(network: nn.Module) -> bool:
+    return isinstance(network, FSDPModule)
 
 
 def reshard(module: nn.Module) -> None:

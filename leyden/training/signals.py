@@ -6,14 +6,15 @@ import multiprocessing.util
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
+import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
-from pytorch_lightning.plugins.environments import SLURMEnvironment
-from pytorch_lightning.trainer.connectors.signal_connector import _SignalConnector
+from pytorch_lightning.plugins.environments import ClusterEnvironment, SLURMEnvironment
 from pytorch_lightning.trainer.states import TrainerFn
 
 from leyden.errors import STOP_SIGNALS, Interrupted
@@ -22,18 +23,22 @@ from leyden.ranks import in_process_group
 log = logging.getLogger(__name__)
 
 
-class Signals(_SignalConnector):
-    """Handlers that only take note. Lightning's talk to other ranks, which hangs mid-step."""
+class Signals:
+    """Notes a signal, for the trainer to act on when the step has ended."""
 
-    _received = 0
-    _group: Any = None
+    def __init__(self, trainer: pl.Trainer, environment: ClusterEnvironment) -> None:
+        self.trainer, self._environment = trainer, environment
+        self._received = 0
+        self._group: Any = None
 
-    def register_signal_handlers(self) -> None:
+    def listen(self, register: Callable[[Any, Any], None]) -> dict[Any, Any]:
+        """Register a handler for each signal, and return the handlers that they replace."""
         self._received = 0
         numbers = {*STOP_SIGNALS, self._requeue_signal()} - {None}
-        self._original_handlers = {number: signal.getsignal(number) for number in numbers}
+        replaced = {number: signal.getsignal(number) for number in numbers}
         for number in numbers:
-            self._register_signal(number, self._note)
+            register(number, self._note)
+        return replaced
 
     def agreed(self) -> int:
         """Return a signal that any rank has received, or 0. Every rank must call it."""
@@ -61,7 +66,7 @@ class Signals(_SignalConnector):
         self._received = int(number)
 
     def _requeue_signal(self) -> Any:
-        environment = self.trainer._accelerator_connector.cluster_environment
+        environment = self._environment
         if isinstance(environment, SLURMEnvironment) and environment.auto_requeue:
             return environment.requeue_signal
         return None

@@ -36,8 +36,16 @@ class Stage:
         self.group, self.host_group = group, host_group
         self.micro_batches, self.order = micro_batches, order
         self._piece = _InPrecision(piece)
+        self.loss_of_rows: Loss | None = None
         # A schedule has buffers of fixed shapes, so each shape of batch needs its own.
         self._schedule = lru_cache(4)(self._new_schedule)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Stand in for the whole network: train on `loss_of_rows` if it is set, or evaluate."""
+        if self.loss_of_rows is None or not torch.is_grad_enabled():
+            return self.evaluate(inputs)
+        rows = torch.arange(len(inputs), device=inputs.device)
+        return self.train(inputs, rows, self.loss_of_rows)
 
     def train(self, inputs: Tensor, targets: Tensor, loss: Loss) -> Tensor:
         """Add the gradient of the micro-batches' summed losses, and return the joined outputs."""

@@ -6,16 +6,12 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from lightning_fabric.plugins.precision.precision import _PRECISION_INPUT
 from pytorch_lightning.accelerators import Accelerator
 from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy, Strategy
-from pytorch_lightning.strategies.launchers import (
-    _MultiProcessingLauncher,
-    _SubprocessScriptLauncher,
-)
 
-from leyden import checkpoint, ranks
+from leyden import ranks
 from leyden.errors import LeydenError, require
+from leyden.io import checkpoint
 from leyden.protocols import Streams
 from leyden.training import clock, replicas
 from leyden.training.batch_statistics import SharedBatchStatistics
@@ -23,15 +19,14 @@ from leyden.training.checkpoint_io import AtomicCheckpointIO
 from leyden.training.cluster import Started
 from leyden.training.compiling import Compile, explaining_failure
 from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
-from leyden.training.launcher import Launcher
-from leyden.training.loop import BatchLogging, BatchLoop
+from leyden.training.internals import strategies
+from leyden.training.internals.trainer import Precision, RewiredTrainer, checkpoint_contents
 from leyden.training.pipeline import PipelineStrategy
 from leyden.training.sharded import ShardedStrategy
-from leyden.training.signals import Signals
 from leyden.training.updates import ManualUpdates
 
 
-class Trainer(pl.Trainer):
+class Trainer(RewiredTrainer):
     """Lightning's trainer, with steps that count batches, safe checkpoints and clean stops.
 
     Args:
@@ -56,7 +51,7 @@ class Trainer(pl.Trainer):
         accelerator: str | Accelerator = "auto",
         devices: list[int] | str | int = "auto",
         strategy: str | Strategy = "auto",
-        precision: _PRECISION_INPUT | None = None,
+        precision: Precision | None = None,
         num_sanity_val_steps: int | None = 1,
         enable_model_summary: bool | None = False,
         sync_batchnorm: bool = False,
@@ -68,7 +63,7 @@ class Trainer(pl.Trainer):
             devices, kwargs["num_nodes"] = started.processes // started.nodes, started.nodes
         if accelerator == "auto" and not torch.cuda.is_available():
             accelerator = "cpu"  # Apple's GPU can neither be distributed nor resume exactly
-        if strategy == "sharded" or _only_shards(strategy):
+        if strategy == "sharded" or strategies.only_shards(strategy):
             strategy = ShardedStrategy()
         if strategy == "pipeline":
             strategy = PipelineStrategy()
@@ -92,11 +87,7 @@ class Trainer(pl.Trainer):
         )
         if started:
             started.require_matches(self.num_devices, self.num_nodes)
-        self.fit_loop.epoch_loop = BatchLoop(self, self.min_steps, self.max_steps)
-        logging = BatchLogging(self)
-        vars(logging).update(vars(self._logger_connector))
-        self._logger_connector = logging
-        self._signal_connector = self.signals = Signals(self)
+        self.rewire()
         self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers()]
         self.callbacks[:0] = [SharedBatchStatistics()] if sync_batchnorm else []
         self.callbacks[:0] = [Compile()] if compile else []
@@ -120,25 +111,22 @@ class Trainer(pl.Trainer):
             (self.clip_limit or 0) >= 0,
             "--trainer.gradient_clip_val must not be negative; 0 or null turns clipping off.",
         )
-        self.steps_per_epoch: int | None = None
         self.run_record: dict[str, Any] = {}
 
     def _adapt_strategy(self) -> None:
         strategy = self.strategy
-        if strategy._checkpoint_io is None:
+        if not strategies.has_checkpoint_io(strategy):
             strategy.checkpoint_io = AtomicCheckpointIO()
-        if isinstance(strategy, DDPStrategy) and not strategy._ddp_kwargs.get("static_graph"):
+        if isinstance(strategy, DDPStrategy):
             # Needed when a loss leaves layers out. It also fixes the order in which gradients
             # are summed, which otherwise changes after the first step of each process.
-            strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
+            strategies.find_unused_parameters(strategy)
         require(
-            not isinstance(strategy.launcher, _MultiProcessingLauncher),
+            not strategies.spawns_ranks(strategy),
             "--trainer.strategy: spawned and forked ranks are not supported; use auto or ddp.",
         )
-        launched = isinstance(strategy.launcher, _SubprocessScriptLauncher)
-        if launched or isinstance(strategy, ShardedStrategy):
-            environment = self._accelerator_connector.cluster_environment
-            strategy._launcher = Launcher(environment, self.num_devices, self.num_nodes)
+        if strategies.reruns_the_script(strategy) or isinstance(strategy, ShardedStrategy):
+            self.use_own_launcher()
 
     def fit(self, model: pl.LightningModule, *args: Any, **kwargs: Any) -> None:
         """Train a model; the arguments are Lightning's."""
@@ -147,13 +135,11 @@ class Trainer(pl.Trainer):
         self.gradient_clip_val = None if manual else self.clip_limit
         for data in (*args, *kwargs.values()):
             if isinstance(data, Streams) and self.steps_per_epoch is None:
-                self._count_epochs_in_steps(data)
-                self._accelerator_connector.use_distributed_sampler = False  # it deals its own
+                self.follow_stream(self._steps_in_a_pass(data))
         with explaining_failure():
             super().fit(model, *args, **kwargs)
 
-    def _count_epochs_in_steps(self, data: Streams) -> None:
-        """An endless stream is one long epoch to Lightning, so restate what is set in epochs."""
+    def _steps_in_a_pass(self, data: Streams) -> int:
         require(
             not self.overfit_batches,
             "--trainer.overfit_batches does not apply to this data; train on a few lines instead.",
@@ -161,19 +147,7 @@ class Trainer(pl.Trainer):
         steps = math.ceil(data.batches_per_epoch() / replicas.count(self))
         limit = self.limit_train_batches
         require(limit, "--trainer.limit_train_batches 0 leaves nothing to train on.")
-        steps = min(steps, limit) if isinstance(limit, int) else max(1, int(steps * limit))
-        self.steps_per_epoch, self.limit_train_batches = steps, 1.0
-        loop = self.fit_loop
-        if loop.max_epochs is not None and loop.max_epochs >= 0:
-            limits = [n for n in (self.max_steps, loop.max_epochs * steps) if n >= 0]
-            loop.epoch_loop.max_steps = min(limits)
-        if loop.min_epochs:
-            loop.epoch_loop.min_steps = max(self.min_steps or 0, loop.min_epochs * steps)
-        loop.min_epochs, loop.max_epochs = 0, -1
-        if isinstance(self.val_check_interval, float):
-            epochs = self.val_check_interval * (self.check_val_every_n_epoch or 1)
-            self.val_check_interval = max(1, int(steps * epochs))
-        self.check_val_every_n_epoch = None
+        return min(steps, limit) if isinstance(limit, int) else max(1, int(steps * limit))
 
     @property
     def estimated_stepping_batches(self) -> int | float:
@@ -187,7 +161,7 @@ class Trainer(pl.Trainer):
         self, filepath: Any, weights_only: bool | None = None, storage_options: Any = None
     ) -> None:
         """Write a self-contained checkpoint. Every rank must call it, and all fail together."""
-        contents = self._checkpoint_connector.dump_checkpoint(bool(weights_only))
+        contents = checkpoint_contents(self, bool(weights_only))
         checkpoint.stamp(contents, self.lightning_module, self.datamodule, self.run_record)  # type: ignore[attr-defined]
         contents[checkpoint.RECORD]["world_size"] = self.world_size
         contents[checkpoint.RECORD]["replicas"] = replicas.place(self).replicas
@@ -204,16 +178,12 @@ class Trainer(pl.Trainer):
             raise LeydenError(failures[0])
 
 
-def default_precision(accelerator: str | Accelerator) -> _PRECISION_INPUT:
+def default_precision(accelerator: str | Accelerator) -> Precision:
     """Return the fastest precision that is safe on the hardware. Most CPUs emulate bf16 slowly."""
     if accelerator not in ("auto", "gpu", "cuda") or not torch.cuda.is_available():
         return "32-true"
     generation, _ = torch.cuda.get_device_capability()
     return "bf16-mixed" if generation >= 8 else "16-mixed" if generation == 7 else "32-true"
-
-
-def _only_shards(strategy: str | Strategy) -> bool:
-    return type(strategy) is ModelParallelStrategy and strategy._tensor_parallel_size in ("auto", 1)
 
 
 def _has_precision_plugin(plugins: Any) -> bool:

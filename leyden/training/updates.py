@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from leyden.schedule import RateSchedule
+from leyden.config.schedule import OWN_RATE, RateSchedule
 from leyden.training import clock, sharding
-from leyden.training.optimizers import OWN_RATE
+from leyden.training.internals import progress
 from leyden.training.pipeline import PipelineStrategy
 
 Batch = TypeVar("Batch")
@@ -38,8 +38,7 @@ class ManualUpdates:
         Holding batches, not gradients, lets each of several losses have an update of its own.
         """
         trainer = module.trainer
-        # Raw optimizers are stepped below, so a stock Trainer must be told of the step.
-        trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        progress.count_manual_step(trainer)
         self._held.append(batch)
         if not clock.completes_update(trainer):
             return []

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from leyden import files
 from leyden.errors import require
+from leyden.io import files
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Scored
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from leyden import ranks
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
-from leyden.picture_batches import ScoredPictures
+from leyden.tasks.image.batches import ScoredPictures
 
 _MISTAKES, _SAMPLES = 12, 3
 _THUMBNAIL = (96, 96)

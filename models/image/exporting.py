@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from leyden import files
 from leyden.errors import CannotExport
+from leyden.io import files
 from leyden.models.image.network import Network
-from leyden.pictures import Framing
+from leyden.tasks.image.pictures import Framing
 
 FORMATS = ("onnx",)
 

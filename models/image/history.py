@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from leyden import files, ranks
+from leyden import ranks
 from leyden.errors import require
+from leyden.io import files
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Scored
 

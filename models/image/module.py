@@ -16,7 +16,8 @@ from PIL import Image
 from torch import Tensor
 from torch.optim import Optimizer
 
-from leyden import pictures, ranks, settings
+from leyden import ranks, settings
+from leyden.config.schedule import Decay
 from leyden.errors import require
 from leyden.exhibits import Exhibit
 from leyden.models.image import analysis, exhibits, exporting, history, metrics, rates, surgery
@@ -24,12 +25,12 @@ from leyden.models.image.evaluation import Evaluation, Scored
 from leyden.models.image.network import Design, Init, Network
 from leyden.models.image.predicting import Picture, Predicting
 from leyden.models.image.starting import Start
-from leyden.modes import evaluating
-from leyden.picture_batches import Pictures, ScoredPictures, class_names
-from leyden.pictures import Framing
-from leyden.schedule import Decay
+from leyden.nn.modes import evaluating
+from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.image import pictures
+from leyden.tasks.image.batches import Pictures, ScoredPictures, class_names
+from leyden.tasks.image.pictures import Framing
 from leyden.training import clock, pipeline, replicas, sharding
-from leyden.training.optimizers import OptimizerSpec
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from leyden import pictures
 from leyden.errors import LeydenError
 from leyden.models.image.network import Network
-from leyden.pictures import Framing, Unreadable
+from leyden.tasks.image import pictures
+from leyden.tasks.image.pictures import Framing, Unreadable
 
 log = logging.getLogger(__name__)
 Picture = str | os.PathLike[str] | Image.Image

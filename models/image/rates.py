@@ -8,9 +8,9 @@ from typing import Any
 
 from torch import nn
 
+from leyden.config.schedule import Decay, Position, RateSchedule
 from leyden.errors import UserError, require
 from leyden.models.image import surgery
-from leyden.schedule import Decay, Position, RateSchedule
 
 
 def groups(

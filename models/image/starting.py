@@ -9,11 +9,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from leyden import checkpoint
 from leyden.errors import UserError, require
+from leyden.io import checkpoint
+from leyden.io.text import require_file
 from leyden.models.image import surgery
 from leyden.models.image.network import Design, Network
-from leyden.text import require_file
 
 log = logging.getLogger(__name__)
 _LAYERS = "layers."

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import torch
 
-from leyden import files
 from leyden.errors import require
 from leyden.exhibits import Table
+from leyden.io import files
 from leyden.models.kg.evidence import evidence
 from leyden.models.kg.names import Names
 from leyden.models.kg.ranking import Ranker
-from leyden.triples import Queries, RankedQueries
+from leyden.tasks.kg.triples import Queries, RankedQueries
 
 _FILES = {True: "right.txt", False: "wrong.txt"}
 _FIRST_LABEL = "query"

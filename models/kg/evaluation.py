@@ -10,7 +10,7 @@ from leyden.models.kg.metrics import RankMetrics
 from leyden.models.kg.names import Names
 from leyden.models.kg.ranking import Ranker
 from leyden.seeding import derive_seed
-from leyden.triples import RankedQueries
+from leyden.tasks.kg.triples import RankedQueries
 
 _SAMPLES = 3
 # Places in the split. Neighbouring queries tend to share an entity, and so to look alike.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from leyden import files
 from leyden.errors import require
+from leyden.io import files
 from leyden.models.kg.names import Names
 from leyden.models.kg.network import Network
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from leyden.models.kg.bags import Bags
 from leyden.models.kg.sampling import draw
-from leyden.triples import both_ways, require_packable
+from leyden.tasks.kg.triples import both_ways, require_packable
 
 
 class Span(NamedTuple):

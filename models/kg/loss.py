@@ -11,7 +11,7 @@ from leyden.models.kg.negatives import Negatives
 from leyden.models.kg.neighbourhoods import Neighbourhoods
 from leyden.models.kg.network import Network
 from leyden.models.kg.scoring import RotatE
-from leyden.triples import Queries
+from leyden.tasks.kg.triples import Queries
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from torch import Tensor
 from torch.optim import Optimizer
 
-from leyden import settings, triples
-from leyden.devices import runs_ahead
+from leyden import settings
+from leyden.config.schedule import Decay, Position, RateSchedule, Schedule
 from leyden.errors import require
 from leyden.exhibits import Exhibit
 from leyden.models.kg import analysis, exporting
@@ -30,12 +30,13 @@ from leyden.models.kg.ranking import Ranker
 from leyden.models.kg.scoring import ScoringName
 from leyden.models.kg.shape import LABELLED, NEIGHBOURS_OF, Dropout, Encoder, Shape
 from leyden.models.kg.text import Texts, TextSettings
-from leyden.modes import evaluating
-from leyden.schedule import Decay, Position, RateSchedule, Schedule
+from leyden.nn.devices import runs_ahead
+from leyden.nn.modes import evaluating
+from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.kg import triples
+from leyden.tasks.kg.triples import HasFacts, Queries, RankedQueries
 from leyden.training import clock, sharding
-from leyden.training.optimizers import OptimizerSpec
 from leyden.training.updates import ManualUpdates
-from leyden.triples import HasFacts, Queries, RankedQueries
 
 log = logging.getLogger(__name__)
 # What the weights' own sizes do not give away.

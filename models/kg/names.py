@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from leyden import triples
+from leyden.tasks.kg import triples
 
 _NEARBY = 300
 

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from leyden.devices import runs_ahead
 from leyden.errors import require
 from leyden.models.kg.bags import Bags
 from leyden.models.kg.graph import Graph, Span
 from leyden.models.kg.sampling import random_keys
+from leyden.nn.devices import runs_ahead
 from leyden.seeding import mixed
 
 Kind = Literal["entity", "edge", "path", "mention"]

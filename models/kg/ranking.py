@@ -8,7 +8,7 @@ from torch import Tensor
 from leyden.models.kg.metrics import filtered_ranks
 from leyden.models.kg.neighbourhoods import Neighbourhoods
 from leyden.models.kg.network import Encoded, Network
-from leyden.triples import Queries, RankedQueries
+from leyden.tasks.kg.triples import Queries, RankedQueries
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.errors import require
-from leyden.triples import INVERSE_WORD, PAD, both_ways
+from leyden.tasks.kg.triples import INVERSE_WORD, PAD, both_ways
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from leyden.errors import UserError, require, suggestion
-from leyden.sentence_batches import Direction
+from leyden.tasks.nmt.batches import Direction
 
 log = logging.getLogger(__name__)
 _UNTRAINED_PIECE_LENGTH = 175

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leyden import ranks
 from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores, round_trip_scores
 from leyden.models.nmt.translate import Trace, Translating
-from leyden.sentence_batches import Direction, Route, TextPairs, TextRoute
+from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 
 _SAMPLES, _SHOWN = 3, 50
 Way = Direction | Route

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from leyden.exhibits import Exhibit, Heatmap, Heatmaps, Table
 from leyden.models.nmt.evaluation import Line, Way
 from leyden.models.nmt.translate import Trace, Translating
-from leyden.sentence_batches import Direction, Route, framed
+from leyden.tasks.nmt.batches import Direction, Route, framed
 
 _ROWS, _MAPS = 6, 3
 _READABLE = range(6, 17)  # subwords of a source whose map is neither dull nor huge

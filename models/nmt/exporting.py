@@ -14,8 +14,8 @@ from leyden.models.nmt.attention import Attention
 from leyden.models.nmt.network import Network
 from leyden.models.nmt.sharing import Side
 from leyden.models.nmt.transformer import Layer, Transformer, sinusoids
-from leyden.sentence_batches import Direction
-from leyden.subwords import END, UNKNOWN, Subwords
+from leyden.tasks.nmt.batches import Direction
+from leyden.tasks.nmt.subwords import END, UNKNOWN, Subwords
 
 FORMATS = ("ctranslate2",)
 _POSITIONS = 2048

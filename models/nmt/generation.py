@@ -13,8 +13,8 @@ from leyden.errors import require
 from leyden.models.nmt import search
 from leyden.models.nmt.network import Network
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import Relay, Route, batches_by_length, framed
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.batches import Relay, Route, batches_by_length, framed
+from leyden.tasks.nmt.subwords import Subwords
 
 _LENGTH_RATIO, _SPARE_TOKENS = 1.5, 10
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from leyden.subwords import PAD
+from leyden.tasks.nmt.subwords import PAD
 
 
 def summed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:

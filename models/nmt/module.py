@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from leyden import settings
+from leyden.config.schedule import OWN_RATE, Decay, Position, RateSchedule, Schedule
 from leyden.errors import CannotExport, require
 from leyden.exhibits import Exhibit
 from leyden.models.nmt import architectures, exhibits, exporting, terms
@@ -31,19 +32,18 @@ from leyden.models.nmt.start import Start
 from leyden.models.nmt.step import Step
 from leyden.models.nmt.transformer import Layer
 from leyden.models.nmt.translate import SearchSettings, Translating
-from leyden.modes import evaluating
-from leyden.schedule import Decay, Position, RateSchedule, Schedule
-from leyden.sentence_batches import (
+from leyden.nn.modes import evaluating
+from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.nmt.batches import (
     Direction,
     HasTerms,
     TextPairs,
     TextRoute,
     TrainingBatch,
 )
-from leyden.stand_ins import StandIns
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.subwords import Subwords
 from leyden.training import sharding
-from leyden.training.optimizers import OWN_RATE, OptimizerSpec
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from leyden.dropout import Dropout
 from leyden.errors import require
 from leyden.models.nmt.search import Decoding
 from leyden.models.nmt.sharing import PerLanguage, Sharing, Side
+from leyden.nn.dropout import Dropout
 
 # The source's and the target's place among the vocabulary's languages.
 Langs = tuple[int, int]

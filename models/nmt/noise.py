@@ -7,7 +7,7 @@ from torch import Tensor
 
 from leyden.errors import require, suggestion
 from leyden.models.nmt.terms import CONTESTED, ON_THE_FLY
-from leyden.subwords import BLANK, END, PAD
+from leyden.tasks.nmt.subwords import BLANK, END, PAD
 
 _TERMS = (*CONTESTED, *ON_THE_FLY)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.subwords import Subwords
 
 # Wide forms end a sentence or clause with no space after them.
 _SENTENCE_ENDS, _WIDE_SENTENCE_ENDS = tuple(".!?\u2026\u0964\u061f"), tuple("\u3002\uff01\uff1f")

@@ -13,7 +13,7 @@ from leyden.models.nmt.language_models import Kind, LanguageModels, LanguageMode
 from leyden.models.nmt.lstm import Lstm, State, TwoWayLstm, reverse
 from leyden.models.nmt.network import Features, Langs, Network, Shape
 from leyden.models.nmt.sharing import Side
-from leyden.subwords import PAD
+from leyden.tasks.nmt.subwords import PAD
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from torch import Tensor
 from torchmetrics import Metric
 
-from leyden.subwords import normalise
+from leyden.tasks.nmt.subwords import normalise
 
 # sacrebleu's tokenisers that need no download and no extra package.
 Tokenizer = Literal["13a", "intl", "zh", "char", "none"]

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from leyden.subwords import END
+from leyden.tasks.nmt.subwords import END
 
 _GROUP = 32
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from leyden import checkpoint
 from leyden.errors import require
+from leyden.io import checkpoint
 from leyden.models.nmt.network import Network
-from leyden.sentence_batches import HasVectors
-from leyden.subwords import Subwords
+from leyden.tasks.nmt.batches import HasVectors
+from leyden.tasks.nmt.subwords import Subwords
 from leyden.training import sharding
 
 log = logging.getLogger(__name__)

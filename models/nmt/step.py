@@ -14,7 +14,7 @@ from leyden.models.nmt.network import Langs
 from leyden.models.nmt.recurrent import RecurrentNetwork
 from leyden.models.nmt.step_report import StepReport
 from leyden.seeding import derive_seed, run_seed
-from leyden.sentence_batches import Direction, Pairs, Relay, TrainingBatch
+from leyden.tasks.nmt.batches import Direction, Pairs, Relay, TrainingBatch
 from leyden.training import clock, sharding
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from leyden.dropout import Dropout
 from leyden.models.nmt.attention import Attention, KeysValues
 from leyden.models.nmt.network import Features, Langs, Network, Shape
-from leyden.models.nmt.packing import packed
 from leyden.models.nmt.sharing import Side
 from leyden.models.nmt.shortcut import LexicalShortcut
-from leyden.subwords import PAD
+from leyden.nn.dropout import Dropout
+from leyden.tasks.nmt.subwords import PAD
+from leyden.training.internals.onednn import packed
 
 
 class Layer(nn.Module):

@@ -12,11 +12,11 @@ from leyden.errors import LeydenError, require
 from leyden.models.nmt import pieces, search
 from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
+from leyden.nn.threads import each_alone
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import Direction, batches_by_length, framed
-from leyden.stand_ins import StandIns, Word
-from leyden.subwords import PAD, Subwords
-from leyden.threads import each_alone
+from leyden.tasks.nmt.batches import Direction, batches_by_length, framed
+from leyden.tasks.nmt.placeholders import StandIns, Word
+from leyden.tasks.nmt.subwords import PAD, Subwords
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024

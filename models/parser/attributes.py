@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from leyden.syntax.conllu import BLANK
-from leyden.syntax.lexicons import by_count
-from leyden.syntax.transitions import Array
+from leyden.tasks.parser.conllu import BLANK
+from leyden.tasks.parser.lexicons import by_count
+from leyden.tasks.parser.transitions import Array
 
 NO_WORD, THE_ROOT, UNKNOWN = range(3)
 _FIRST = 3

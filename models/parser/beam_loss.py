@@ -13,8 +13,8 @@ from torch import Tensor
 
 from leyden.models.parser.scorer import Prepared
 from leyden.models.parser.search import Beams
-from leyden.syntax.batches import starts_of
-from leyden.syntax.transitions import Array, System
+from leyden.tasks.parser.batches import starts_of
+from leyden.tasks.parser.transitions import Array, System
 
 _START, _ABSENT = 0, -1
 

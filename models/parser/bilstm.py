@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from leyden.dropout import Dropout
 from leyden.models.parser.embedding import Embedding, Noise
 from leyden.models.parser.shape import Shape
 from leyden.models.parser.words import NOT_WORDS, Words
-from leyden.syntax.batches import starts_of
+from leyden.nn.dropout import Dropout
+from leyden.tasks.parser.batches import starts_of
 
 
 class BiLSTM(nn.Module):

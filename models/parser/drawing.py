@@ -1,7 +1,7 @@
 """A tree as indented text."""
 
 from leyden.exhibits import Tree
-from leyden.syntax import trees
+from leyden.tasks.parser import trees
 
 
 def draw(tree: Tree) -> str:

@@ -9,7 +9,7 @@ from leyden.exhibits import Exhibit, Table, Tree, Trees
 from leyden.models.parser import metrics
 from leyden.models.parser.metrics import Punctuation, Row
 from leyden.models.parser.parsing import Parse, Parsing
-from leyden.syntax.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, Sentence
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, Sentence
 
 _TREES, _SAMPLES = 6, 2
 

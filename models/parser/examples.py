@@ -13,9 +13,9 @@ from leyden.models.parser.tagset import UNSEEN
 from leyden.models.parser.templates import Features
 from leyden.models.parser.words import Words
 from leyden.seeding import derive_seed
-from leyden.sentence_batches import batches_by_length
-from leyden.syntax.batches import Derivations, spans, starts_of
-from leyden.syntax.transitions import Array, System
+from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.parser.batches import Derivations, spans, starts_of
+from leyden.tasks.parser.transitions import Array, System
 
 log = logging.getLogger(__name__)
 _WORDS_REPLAYED, _WORDS_TAGGED = 50_000, 4000

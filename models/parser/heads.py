@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from leyden.dropout import Dropout
 from leyden.models.parser.words import Words
-from leyden.syntax.batches import starts_of
+from leyden.nn.dropout import Dropout
+from leyden.tasks.parser.batches import starts_of
 
 
 class HeadScorer(nn.Module):

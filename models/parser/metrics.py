@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from leyden.models.parser.attributes import is_punctuation
-from leyden.syntax.conllu import DEPREL, FEATS, FORM, HEAD, UPOS, XPOS
+from leyden.tasks.parser.conllu import DEPREL, FEATS, FORM, HEAD, UPOS, XPOS
 
 Punctuation = Literal["none", "upos", "xpos", "xpos_and_brackets", "form"]
 Row = Sequence[str]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from leyden import settings
+from leyden.config.schedule import Decay, Position, Schedule
 from leyden.errors import UserError, require
 from leyden.exhibits import Exhibit
 from leyden.models.parser import starting
@@ -32,14 +33,13 @@ from leyden.models.parser.shape import (
     TaggerSettings,
 )
 from leyden.models.parser.tagset import Tags
-from leyden.modes import evaluating
-from leyden.schedule import Decay, Position, Schedule
-from leyden.syntax.batches import HasDerivations, SentenceBatch
-from leyden.syntax.conllu import Sentence
-from leyden.syntax.lexicons import Lexicons
-from leyden.syntax.tokeniser import Tokeniser
+from leyden.nn.modes import evaluating
+from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.parser.batches import HasDerivations, SentenceBatch
+from leyden.tasks.parser.conllu import Sentence
+from leyden.tasks.parser.lexicons import Lexicons
+from leyden.tasks.parser.tokeniser import Tokeniser
 from leyden.training import clock, sharding
-from leyden.training.optimizers import OptimizerSpec
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)

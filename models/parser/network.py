@@ -14,7 +14,7 @@ from leyden.models.parser.heads import HeadScorer
 from leyden.models.parser.scorer import Prepared, Scorer
 from leyden.models.parser.shape import Initialisation, Shape
 from leyden.models.parser.words import Words
-from leyden.syntax.batches import starts_of
+from leyden.tasks.parser.batches import starts_of
 
 Result = TypeVar("Result")
 

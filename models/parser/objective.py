@@ -10,7 +10,7 @@ from leyden.models.parser import beam_loss
 from leyden.models.parser.examples import Examples
 from leyden.models.parser.network import Network
 from leyden.models.parser.scorer import Prepared, Scorer
-from leyden.syntax.batches import SentenceBatch, StateBatch
+from leyden.tasks.parser.batches import SentenceBatch, StateBatch
 
 Normalisation = Literal["local", "global"]
 Batch = SentenceBatch | StateBatch

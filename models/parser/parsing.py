@@ -12,9 +12,9 @@ from leyden.models.parser import search
 from leyden.models.parser.network import Network
 from leyden.models.parser.scorer import Prepared
 from leyden.models.parser.words import NOT_WORDS, Words
-from leyden.sentence_batches import batches_by_length
-from leyden.syntax.conllu import DEPREL, FORM, HEAD, Sentence
-from leyden.syntax.transitions import Array
+from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
+from leyden.tasks.parser.transitions import Array
 
 
 class Parse(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from leyden.errors import UserError, suggestion
-from leyden.syntax.transitions import NOWHERE, Array, Stacks, States
+from leyden.tasks.parser.transitions import NOWHERE, Array, Stacks, States
 
 # Where a path starts, and then its steps.
 Position = tuple[str, ...]

@@ -11,9 +11,9 @@ from leyden.errors import UserError
 from leyden.models.parser.drawing import draw
 from leyden.models.parser.evaluation import tree
 from leyden.models.parser.parsing import Parse, Parsing
-from leyden.syntax import conllu
-from leyden.syntax.conllu import PlainText, Sentence
-from leyden.syntax.tokeniser import Tokeniser
+from leyden.tasks.parser import conllu
+from leyden.tasks.parser.conllu import PlainText, Sentence
+from leyden.tasks.parser.tokeniser import Tokeniser
 
 OutputFormat = Literal["conllu", "tree"]
 Input = str | Sequence[str] | Sentence

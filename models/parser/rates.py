@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leyden.schedule import Position, RateSchedule
+from leyden.config.schedule import Position, RateSchedule
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from leyden.devices import sent
-from leyden.dropout import Dropout
 from leyden.models.parser.attributes import Attribute, Lexicon
 from leyden.models.parser.embedding import Embedding, Noise
 from leyden.models.parser.shape import Initialisation
 from leyden.models.parser.templates import ACTION, CONTEXT, LABEL, Features
 from leyden.models.parser.words import NOT_WORDS, Words
+from leyden.nn.devices import sent
+from leyden.nn.dropout import Dropout
 
 
 class Scorer(nn.Module):

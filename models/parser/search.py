@@ -7,8 +7,8 @@ import torch
 
 from leyden.errors import LeydenError
 from leyden.models.parser.scorer import Prepared
-from leyden.syntax.batches import starts_of
-from leyden.syntax.transitions import ArcStandard, Array, Stacks, States, System
+from leyden.tasks.parser.batches import starts_of
+from leyden.tasks.parser.transitions import ArcStandard, Array, Stacks, States, System
 
 
 class Path(NamedTuple):

@@ -9,8 +9,8 @@ from leyden.models.parser import templates
 from leyden.models.parser.attributes import OF_FORMS, OF_TAGS, Attribute, Lexicon
 from leyden.models.parser.tagset import Tags, Tagset
 from leyden.models.parser.templates import CONTEXT, Features
-from leyden.syntax.lexicons import Lexicons, by_count
-from leyden.syntax.transitions import Tagging
+from leyden.tasks.parser.lexicons import Lexicons, by_count
+from leyden.tasks.parser.transitions import Tagging
 
 Encoder = Literal["bilstm", "none"]
 Initialisation = Literal["torch", "syntaxnet"]

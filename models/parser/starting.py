@@ -10,7 +10,7 @@ import torch
 from leyden.errors import require, suggestion
 from leyden.models.parser.embedding import Embedding
 from leyden.models.parser.network import Network
-from leyden.syntax.batches import HasDerivations
+from leyden.tasks.parser.batches import HasDerivations
 from leyden.training import sharding
 
 log = logging.getLogger(__name__)

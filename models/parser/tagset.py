@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from leyden.syntax.conllu import BLANK, FEATS, UPOS, XPOS
-from leyden.syntax.lexicons import by_count
-from leyden.syntax.transitions import Array
+from leyden.tasks.parser.conllu import BLANK, FEATS, UPOS, XPOS
+from leyden.tasks.parser.lexicons import by_count
+from leyden.tasks.parser.transitions import Array
 
 Tags = Literal["all", "upos_xpos", "xpos", "upos"]
 UNSEEN = -100  # the target that torch's losses leave out

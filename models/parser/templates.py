@@ -9,7 +9,7 @@ from leyden.errors import require, suggestion
 from leyden.models.parser import positions
 from leyden.models.parser.attributes import OF_FORMS, OF_TAGS, SIZED, Attribute
 from leyden.models.parser.positions import Locator, Position
-from leyden.syntax.transitions import HISTORY, Array, States
+from leyden.tasks.parser.transitions import HISTORY, Array, States
 
 CONTEXT, LABEL, ACTION = "context", "label", "action"
 _DEFAULT_DIM = 32

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from leyden.devices import sent
 from leyden.models.parser.attributes import OF_TAGS, Attribute
 from leyden.models.parser.shape import Shape
-from leyden.syntax.batches import spans, starts_of
-from leyden.syntax.lexicons import normalised
-from leyden.syntax.transitions import Array
+from leyden.nn.devices import sent
+from leyden.tasks.parser.batches import spans, starts_of
+from leyden.tasks.parser.lexicons import normalised
+from leyden.tasks.parser.transitions import Array
 
 NOT_WORDS = 2
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from leyden.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder
 from tests import harness
 from tests.harness import FAULTS, assert_same_run, run
 from tests.leyden.reports import pages, plugins

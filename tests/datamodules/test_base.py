@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leyden import files
 from leyden.datamodules.base import DataModule, EvaluationSet, Share
 from leyden.datamodules.folders import cached
 from leyden.datamodules.stream import BatchNumbers, ShuffledRows
+from leyden.io import files
 from tests import harness
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from leyden.datamodules.word_vectors import read_word_vectors
 from leyden.errors import UserError
-from leyden.text import TextReader
+from leyden.io.text import TextReader
 
 ROWS = "the 0.5 -1e-2\n. . . 3 4\n1\u00a0000 5 6\nroute 66 7 8\n7 9 10\n\u3000 1 2\nthe 0 0\n"
 EXPECTED = {

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import leyden
-from leyden.checkpoint import FORMAT_VERSION
 from leyden.datamodules.samples import shapes
+from leyden.io.release import FORMAT_VERSION
 from tests import harness
 from tests.harness import run
 

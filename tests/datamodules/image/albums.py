@@ -10,7 +10,7 @@ from PIL import Image
 from leyden import UserError
 from leyden.datamodules.image import ImageData
 from leyden.datamodules.stream import Seeded
-from leyden.picture_batches import class_names
+from leyden.tasks.image.batches import class_names
 
 PETS = {"cat/a.png": 1, "cat/b.png": 2, "dog/a.png": 3, "dog/b.png": 4}
 LABELLED = [(1, "cat"), (2, "cat"), (3, "dog"), (4, "dog")]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from leyden.pictures import Framing
+from leyden.tasks.image.pictures import Framing
 from tests.datamodules.image.albums import (
     LABELLED,
     PETS,

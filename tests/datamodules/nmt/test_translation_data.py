@@ -8,7 +8,7 @@ import torch
 
 from leyden.datamodules.nmt import TranslationData
 from leyden.datamodules.nmt.corpus import Corpus
-from leyden.subwords import PAD, Subwords
+from leyden.tasks.nmt.subwords import PAD, Subwords
 from tests import harness
 from tests.harness import TINY_NMT, run, write_corpus
 

@@ -14,9 +14,9 @@ from leyden.datamodules.nmt.batching import TermBatches
 from leyden.datamodules.nmt.terms import Terms
 from leyden.datamodules.nmt.warm_start import Rough
 from leyden.errors import UserError
-from leyden.sentence_batches import Relay
-from leyden.subwords import END, normalise
-from leyden.text import TextReader
+from leyden.io.text import TextReader
+from leyden.tasks.nmt.batches import Relay
+from leyden.tasks.nmt.subwords import END, normalise
 from tests import harness
 from tests.harness import run
 from tests.models.nmt.workbench import write_texts

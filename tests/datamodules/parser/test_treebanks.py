@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from leyden.datamodules.parser import TreebankData, inputs
 from leyden.datamodules.parser.batching import WholeSentences
 from leyden.errors import UserError
-from leyden.syntax.conllu import Sentence
+from leyden.tasks.parser.conllu import Sentence
 from tests.models.parser.parsers import block, write_treebank
 
 PLAIN = block("a b", [2, 0])

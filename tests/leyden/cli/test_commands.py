@@ -8,7 +8,7 @@ import yaml
 
 import leyden
 from leyden.cli import usage
-from leyden.files import sha256
+from leyden.io.files import sha256
 from tests import harness
 from tests.harness import TINY_NMT, run
 from tests.models.parser.parsers import write_treebank

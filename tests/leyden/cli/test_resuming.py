@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from leyden.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder
 from tests import harness
 from tests.harness import FAULTS, TINY_NMT, assert_same_run, run
 from tests.plugins import AWKWARD, REGRESSION

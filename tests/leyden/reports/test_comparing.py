@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leyden.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder
 from tests.harness import run
 from tests.leyden.reports import pages, plugins
 from tests.leyden.reports.pages import rows, section, write_run

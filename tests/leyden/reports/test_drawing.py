@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leyden.exhibits import Heatmap, Table, Tree
+from leyden.io.run_folder import RunFolder
 from leyden.reports import arcs, charts, curves, heatmaps
 from leyden.reports.axes import Axis
-from leyden.run_folder import RunFolder
 from tests.leyden.reports import pages, plugins
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from leyden.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder
 from tests import harness
 from tests.harness import FAULTS, run
 from tests.leyden.reports import pages, plugins

@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from PIL import Image
 
 import leyden
+from leyden.io.run_folder import RunFolder
 from leyden.models.image import exhibits as image_exhibits
 from leyden.models.image.evaluation import Scored
 from leyden.models.nmt import architectures
 from leyden.models.nmt.network import Shape
 from leyden.models.nmt.recurrent import Recurrent
-from leyden.run_folder import RunFolder
-from leyden.sentence_batches import framed
+from leyden.tasks.nmt.batches import framed
 from tests import harness, several_ranks
 from tests.harness import run
 from tests.leyden.reports import pages

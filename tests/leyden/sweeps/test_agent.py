@@ -9,9 +9,9 @@ import yaml
 from wandb import wandb_agent
 from wandb.sdk.launch.sweeps.utils import load_sweep_config
 
-from leyden import yaml_reader
 from leyden.cli import usage
 from leyden.cli.config_files import flatten
+from leyden.config import yaml_reader
 from leyden.sweeps import search
 from leyden.sweeps.sweep_file import Sweep
 from tests.harness import run

@@ -9,8 +9,8 @@ import leyden
 from leyden import UserError
 from leyden.datamodules.nmt import TranslationData
 from leyden.models.nmt import Translator
-from leyden.subwords import PAD
-from leyden.training.optimizers import OptimizerSpec
+from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.nmt.subwords import PAD
 from leyden.training.trainer import Trainer, default_precision
 from tests import harness
 from tests.plugins import Regression, points

@@ -5,7 +5,7 @@ import json
 import torch
 
 from leyden.models.image import ImageClassifier
-from leyden.pictures import Framing
+from leyden.tasks.image.pictures import Framing
 
 
 def pixels(count=4, size=32):

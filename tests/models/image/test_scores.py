@@ -17,7 +17,7 @@ from leyden.datamodules.samples import shapes
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Evaluation
-from leyden.picture_batches import ScoredPictures
+from leyden.tasks.image.batches import ScoredPictures
 from leyden.training.trainer import Trainer
 from tests import harness
 from tests.harness import FAULTS, TINY_IMAGE, run

@@ -4,7 +4,7 @@ import torch
 from hypothesis import strategies as st
 
 from leyden.models.kg import LinkPredictor
-from leyden.triples import SPECIAL_WORDS, Queries
+from leyden.tasks.kg.triples import SPECIAL_WORDS, Queries
 
 ENTITIES, RELATIONS, DIM = 7, 3, 6
 # With a self-loop, a pair linked three times, and an entity, 6, that has no edge.

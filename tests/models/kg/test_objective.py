@@ -7,7 +7,7 @@ from torch.utils.data import DataLoader
 
 from leyden.models.kg.loss import Objective
 from leyden.models.kg.negatives import Negatives
-from leyden.training.optimizers import OptimizerSpec
+from leyden.optim.spec import OptimizerSpec
 from leyden.training.trainer import Trainer
 from tests.models.kg import graphs
 from tests.models.kg.graphs import ENTITIES, FACTS, directed, queries

@@ -11,8 +11,8 @@ from leyden.models.nmt.lstm import TwoWayLstm
 from leyden.models.nmt.network import Shape
 from leyden.models.nmt.recurrent import Recurrent
 from leyden.models.nmt.sharing import Sharing
-from leyden.sentence_batches import framed
-from leyden.subwords import END, PAD
+from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.subwords import END, PAD
 
 START, WORDS, SIZE = 4, (5, 6, 7), 8
 SOURCES = [[5, 6, 7, 5], [7], [6, 6]]

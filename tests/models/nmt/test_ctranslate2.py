@@ -8,8 +8,8 @@ import torch
 import leyden
 from leyden.datamodules.samples import english_french
 from leyden.models.nmt import Translator
-from leyden.sentence_batches import Direction
-from leyden.subwords import normalise
+from leyden.tasks.nmt.batches import Direction
+from leyden.tasks.nmt.subwords import normalise
 from tests.harness import run
 
 PAIRS = english_french.generate()["val"][:40]

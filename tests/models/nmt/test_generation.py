@@ -6,8 +6,8 @@ import torch
 
 from leyden.models.nmt import search
 from leyden.models.nmt.generation import Generation
-from leyden.sentence_batches import framed
-from leyden.subwords import END
+from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.subwords import END
 from tests.models.nmt.workbench import fit, make
 
 ROUTE = {"back_translation": "en-fr-en", "generate_ahead": 4}

@@ -3,10 +3,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from leyden.models.nmt.dropout import Dropout
 from leyden.models.nmt.loss import summed_cross_entropy
 from leyden.models.nmt.transformer import DecoderLayer, Shape, Transformer
-from leyden.subwords import PAD
+from leyden.nn.dropout import Dropout
+from leyden.tasks.nmt.subwords import PAD
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1, 0.7])

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from leyden.errors import UserError
 from leyden.models.nmt.noise import Noise
-from leyden.sentence_batches import framed
-from leyden.subwords import BLANK, END, PAD
+from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.subwords import BLANK, END, PAD
 
 START = 4
 # Word w is spelt 10w, 10w + 1..., so that its subwords can be told wherever they land.

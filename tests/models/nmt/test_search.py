@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from leyden.models.nmt import search
 from leyden.models.nmt.transformer import Shape, Transformer
-from leyden.sentence_batches import framed
-from leyden.subwords import END
+from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.subwords import END
 
 START, WORDS, BANNED = 4, [5, 6, 7], [0, 1, 3, 4]
 sentences = st.lists(

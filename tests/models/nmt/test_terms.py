@@ -14,7 +14,7 @@ from leyden.models.nmt.generation import Generation
 from leyden.models.nmt.language_models import LanguageModelSettings
 from leyden.models.nmt.network import Features
 from leyden.models.nmt.noise import Noise
-from leyden.subwords import BLANK, PAD
+from leyden.tasks.nmt.subwords import BLANK, PAD
 from tests.models.nmt.workbench import APART, fit, make, moved, parts, weights
 
 THREE = {"langs": "en,fr,xx", "directions": "en-fr"}

@@ -16,7 +16,7 @@ from leyden import UserError
 from leyden.datamodules.samples import english_french
 from leyden.models.nmt import pieces
 from leyden.models.nmt.scores import corpus_scores
-from leyden.sentence_batches import framed
+from leyden.tasks.nmt.batches import framed
 from tests import harness
 from tests.harness import run
 

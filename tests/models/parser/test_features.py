@@ -9,7 +9,7 @@ from leyden.models.parser import positions, templates
 from leyden.models.parser.attributes import Attribute, Lexicon
 from leyden.models.parser.scorer import Prepared
 from leyden.models.parser.tagset import Tagset
-from leyden.syntax.transitions import ArcStandard
+from leyden.tasks.parser.transitions import ArcStandard
 from tests.models.parser.parsers import PlainState, untrained
 
 PATHS = (

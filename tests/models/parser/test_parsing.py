@@ -9,9 +9,9 @@ from leyden.datamodules.samples import treebank
 from leyden.exhibits import Tree
 from leyden.models.parser import metrics
 from leyden.models.parser.drawing import draw
-from leyden.syntax import conllu
+from leyden.tasks.parser import conllu
 from tests.harness import run
-from tests.leyden.syntax.test_conllu import AWKWARD
+from tests.leyden.tasks.parser.test_conllu import AWKWARD
 from tests.models.parser.parsers import TINY_PARSER, block, is_tree, untrained
 
 GOLD = "".join(treebank.generate()["test"])

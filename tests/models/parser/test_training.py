@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 
 import leyden
+from leyden.config.schedule import Position
 from leyden.models.parser.objective import Objective
 from leyden.models.parser.rates import Phases
-from leyden.schedule import Position
-from leyden.syntax.batches import StateBatch
+from leyden.tasks.parser.batches import StateBatch
 from tests import harness
 from tests.harness import run
 from tests.models.parser.parsers import TINY_PARSER, TINY_SYNTAXNET, untrained, write_treebank

@@ -1,0 +1,1 @@
+"""Reading settings: YAML, schedules, their names, and what they may import."""

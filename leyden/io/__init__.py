@@ -1,0 +1,1 @@
+"""Text, atomic files, the checkpoint format and the run folder."""

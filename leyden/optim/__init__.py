@@ -1,0 +1,1 @@
+"""Optimizers, and the strings that name them."""

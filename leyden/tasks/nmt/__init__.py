@@ -1,0 +1,1 @@
+"""Translation's batches, subwords and placeholders."""

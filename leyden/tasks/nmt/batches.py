@@ -1,0 +1,134 @@
+"""What translation data hands to a translation model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import torch
+
+from leyden.tasks.nmt.subwords import END, PAD
+
+
+class Direction(NamedTuple):
+    """A source and a target language."""
+
+    source: str
+    target: str
+
+    def __str__(self) -> str:
+        return f"{self.source}-{self.target}"
+
+
+class Pairs(NamedTuple):
+    """Encoded sentence pairs. Each row is a start token, subwords, the end token and padding."""
+
+    direction: Direction
+    source: torch.Tensor
+    target: torch.Tensor
+    target_tokens: int  # those to predict; counted here to spare the device a synchronisation
+    longest_source: int  # in the whole corpus, in subwords
+
+
+class Route(NamedTuple):
+    """Two translations in a row, the second of the first's output."""
+
+    source: str
+    via: str
+    target: str
+
+    def __str__(self) -> str:
+        return "-".join(self)
+
+
+class Upcoming:
+    """The unframed sources of several steps on one rank, and the current step's place among them.
+
+    It is no tuple or dataclass, so that Lightning leaves it on the host.
+    """
+
+    def __init__(self, sources: list[list[list[int]]], place: int) -> None:
+        self.sources, self.place = sources, place
+
+
+class Relay(NamedTuple):
+    """Pairs whose sources the model translates itself, to learn from its translations."""
+
+    route: Route
+    pairs: Pairs
+    upcoming: Upcoming
+
+
+# A batch holds one entry per loss term, and each term one `Pairs` or `Relay` per direction. The
+# discriminator and the language models have, for each of their steps, one per language.
+TrainingBatch = dict[str, list[Any]]
+
+
+class TextPairs(NamedTuple):
+    """Untouched lines to score on. A rank with nothing left to score gets none."""
+
+    direction: Direction
+    indices: list[int]
+    sources: list[str]
+    references: list[str]
+
+
+class TextRoute(NamedTuple):
+    """Untouched lines to score after two translations."""
+
+    route: Route
+    indices: list[int]
+    sources: list[str]
+    references: list[str]
+
+
+class SubwordVectors(NamedTuple):
+    """Some subwords' ids, and a row of values for each."""
+
+    ids: np.ndarray
+    values: np.ndarray
+
+
+@runtime_checkable
+class HasTerms(Protocol):
+    """Data that can name its loss terms before training starts."""
+
+    def term_names(self) -> list[str]:
+        """Return the keys of its training batches."""
+
+
+@runtime_checkable
+class HasVectors(Protocol):
+    """Data that may have pretrained vectors."""
+
+    def subword_vectors(self, dim: int, langs: Sequence[str]) -> SubwordVectors | None:
+        """Return the vectors for an embedding table that serves these languages."""
+
+
+def framed(sentences: Sequence[Sequence[int] | np.ndarray], start: int) -> torch.Tensor:
+    """Return `[sentences, longest + 2]` ids, each row between its start and end tokens."""
+    rows = np.full((len(sentences), max(map(len, sentences)) + 2), PAD, dtype=np.int64)
+    rows[:, 0] = start
+    for row, ids in zip(rows, sentences, strict=True):
+        row[1 : len(ids) + 1] = ids
+        row[len(ids) + 1] = END
+    return torch.from_numpy(rows)
+
+
+def cut_by_tokens(lengths: np.ndarray, budget: int) -> list[int]:
+    """Return the bounds of batches over rising `lengths`, each within `budget` once padded.
+
+    A sentence longer than the budget gets a batch of its own.
+    """
+    bounds = [0]
+    while (start := bounds[-1]) < len(lengths):
+        window = lengths[start : start + budget // max(1, int(lengths[start]))]
+        fitting = np.count_nonzero(window * np.arange(1, len(window) + 1) <= budget)
+        bounds.append(start + max(1, int(fitting)))
+    return bounds
+
+
+def batches_by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Group the indices of sentences of similar length into batches of `budget` tokens."""
+    order = np.argsort(lengths, kind="stable")
+    bounds = cut_by_tokens(np.asarray(lengths, dtype=np.int64)[order], budget)
+    return [order[bounds[i] : bounds[i + 1]].tolist() for i in range(len(bounds) - 1)]

@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import leyden
+from leyden.datamodules.samples import english_french
+from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.subwords import Subwords
+from tests import harness
+from tests.harness import run
+
+
+@pytest.fixture(scope="module")
+def subwords():
+    lines = [line for pair in english_french.generate()["train"][:2000] for line in pair]
+    return Subwords.learn(lines, ["en", "fr"], 1500)
+
+
+def hidden(stand_ins, text, lang="en"):
+    _, words = stand_ins.hide(stand_ins.subwords.encode([text])[0], lang)
+    return [word.text for word in words.values()]
+
+
+def test_numbers_names_and_long_words_are_hidden(subwords):
+    text = "The dog sees 37 xylophones and Cats in 東京."
+    assert hidden(StandIns(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
+    assert hidden(StandIns(subwords, 50), text) == ["37", "Cats"]
+    assert hidden(StandIns(subwords, 50, ["de"]), text, "de") == ["37"]
+    assert hidden(StandIns(subwords, 2), "The dog sees a cat.") == []
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["the", "Zoë", "3.5", "(Qux)", "l'Xy", "7-up", "é東", "1,000", ":", "dogs'", "-"]
+        )
+    )
+)
+def test_hiding_then_restoring_changes_nothing(subwords, words):
+    stand_ins, text = StandIns(subwords, 3), " ".join(words)
+    assert (
+        subwords.decode(stand_ins.restore(*stand_ins.hide(subwords.encode([text])[0], "en")))
+        == text
+    )
+
+
+@given(st.text(), st.text())
+def test_any_pair_keeps_its_characters_and_has_the_same_stand_ins_on_both_sides(subwords, one, two):
+    stand_ins, (source, target) = StandIns(subwords, 2), subwords.encode([one, f"{two} {one}"])
+    restored = subwords.decode(stand_ins.restore(*stand_ins.hide(source, "en")))
+    assert restored.replace(" ", "") == subwords.decode(source).replace(" ", "")
+    sides = stand_ins.hide_in_both(source, target, "en")
+    first, second = (sorted(i for i in side if i in stand_ins.ids) for side in sides)
+    assert first == second == sorted(set(first))
+
+
+def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
+    stand_ins = StandIns(subwords, 3)
+    pair = subwords.encode(["Zyx sees the zebra of Ulrike.", "Le zèbre d'Ulrike voit Zyx."])
+    source, target = stand_ins.hide_in_both(*pair, "en")
+    assert (subwords.decode(source), subwords.decode(target)) == (
+        "sees the zebra of.",
+        "Le zèbre d' voit.",
+    )
+    order = [[i for i in side if i in stand_ins.ids] for side in (source, target)]
+    assert order[0] == order[1][::-1]
+    assert len(order[0]) == 2
+
+
+def test_a_word_is_spaced_for_its_new_place_and_a_stray_stand_in_is_dropped(subwords):
+    stand_ins = StandIns(subwords, 3)
+    _, words = stand_ins.hide(subwords.encode(["of Ulrike"])[0], "en")
+    [ulrike], stray = words, next(i for i in stand_ins.ids if i not in words)
+    before = subwords.encode(["le chat d'"])[0]
+    assert subwords.decode(stand_ins.restore([*before, ulrike, stray], words)) == "le chat d'Ulrike"
+    assert subwords.decode(stand_ins.restore([*before[:2], ulrike], words)) == "le chat Ulrike"
+
+
+def test_a_model_learns_to_carry_words_that_it_has_never_seen():
+    Path("corpus").mkdir()
+    for lang, pattern in (
+        ("en", "The dog {} sees {} cats."),
+        ("fr", "{1} chats sont vus par {0}."),
+    ):
+        lines = (pattern.format(f"Q{'aeiou'[i % 5]}{'xyz'[i % 3]}", i) for i in range(300))
+        Path(f"corpus/train.{lang}").write_text("\n".join(lines))
+    settings = ["--data.root=corpus", "--data.copy_length=9", "--data.vocab_size=320"]
+    settings += [
+        "--data.directions=en-fr",
+        "--model.lexical_shortcut=true",
+        "--trainer.max_steps=80",
+    ]
+    run("fit", *harness.SMALL_NMT, *settings, "--run_dir=run").succeeded()
+    found = leyden.load("run/checkpoints/best.ckpt").predict(["The dog Żółwik sees 90210 cats."])
+    assert found == ["90210 chats sont vus par Żółwik."]

@@ -1,0 +1,83 @@
+import conllu as reference
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from leyden.datamodules.samples import treebank
+from leyden.errors import UserError
+from leyden.tasks.parser import conllu
+from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
+from tests.models.parser.parsers import block
+
+AWKWARD = """\
+#sent_id=a
+#  two   spaces = kept
+1-2\tdu\t_\t_\t_\t_\t_\t_\t_\tSpaceAfter=No
+1\tde\tde\tADP\t_\t_\t3\tcase\t3:case\t_
+2\tle\tle\tDET\t_\t_\t3\tdet\t3:det\t_
+2.1\tgone\t_\tVERB\t_\t_\t_\t_\t3:conj\tCopyOf=3
+3\t10  000\t_\tNUM\t_\tB=1|A=2\t0\troot\t0:root\tx y=z
+# a comment in the middle
+4\t_\t_\tSYM\t_\t_\t3\tdep\t_\t_
+5\t#\t#\tSYM\t_\t_\t3\tdep\t_\t_
+"""
+
+
+def read(text):
+    return list(conllu.sentences(text.split("\n"), "f.conllu"))
+
+
+def test_a_sentence_is_written_back_unchanged_but_for_the_columns_given():
+    (sentence,) = read(AWKWARD)
+    assert sentence.written({}) == AWKWARD
+    assert sentence.column(FORM) == ["de", "le", "10  000", "_", "#"]
+    assert sentence.where == "f.conllu, line 1 (a)"
+    changed = sentence.written({DEPREL: ["case", "det", "root", "dep", "new"]}, ["# more"])
+    expected = AWKWARD.replace("kept\n", "kept\n# more\n")
+    assert changed == expected.removesuffix("dep\t_\t_\n") + "new\t_\t_\n"
+
+
+def test_tokens_are_as_the_text_had_them():
+    tokens = read(AWKWARD)[0].tokens()
+    assert tokens[:2] == [("du", ["de", "le"], False), ("10  000", ["10  000"], True)]
+    assert Sentence.of_tokens(tokens).tokens() == tokens
+
+
+def test_the_conllu_package_reads_the_same_words():
+    text = "".join(treebank.generate()["dev"])
+    theirs = [[x for x in each if isinstance(x["id"], int)] for each in reference.parse(text)]
+    assert [(x.column(FORM), x.heads()) for x in read(text)] == [
+        ([word["form"] for word in words], [word["head"] for word in words]) for words in theirs
+    ]
+
+
+FORMS = st.text(st.characters(codec="utf-8", exclude_characters="\t\n"), min_size=1, max_size=5)
+
+
+@given(st.lists(st.lists(FORMS, min_size=1, max_size=4), min_size=1, max_size=3))
+def test_any_forms_survive(sentences):
+    text = "".join(block(forms, [0] * len(forms)) for forms in sentences)
+    found = read(text)
+    assert [each.column(FORM) for each in found] == sentences
+    assert "".join(each.written({HEAD: ["0"] * len(each)}) + "\n" for each in found) == text
+
+
+ROW = "\tw\t_\tX\t_\t_\t0\troot\t_\t_"
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["1" + ROW, "2\tw\t_"], "line 2: expected 10 columns .* found 3"),
+        (["1" + ROW.replace("\t", " ")], "line 1: expected 10 columns with tabs"),
+        (["1" + ROW, "1" + ROW], "line 2: expected word 2, not '1'; a blank line"),
+        (["# c", "1" + ROW, "3" + ROW], "line 3: expected word 2"),
+        (["1-3" + ROW, "1" + ROW, "2" + ROW], "line 1: this multiword token runs past"),
+        (["1-0" + ROW, "1" + ROW], "line 1: the range 1-0 runs backwards"),
+        (["1" + ROW.replace("w", "")], "line 1: the FORM column is empty"),
+        (["", "", "1" + ROW.replace("0", "x")], "line 3: the head 'x' is not"),
+    ],
+)
+def test_damage_is_named_with_its_line(lines, message):
+    with pytest.raises(UserError, match=f"f.conllu, {message}"):
+        read("\n".join(lines))[0].heads()
