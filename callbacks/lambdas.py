@@ -31,7 +31,9 @@ class LambdaSchedules(pl.Callback):
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         for name in self.schedules:
             owner, attribute = _locate(pl_module, name)
-            held = {**vars(owner), **getattr(owner, "_buffers", {})} if owner is not None else {}
+            held = {} if owner is None else dict(vars(owner))
+            if isinstance(owner, torch.nn.Module):
+                held |= dict(owner.named_buffers(recurse=False))
             weights = [key for key, value in held.items() if _is_weight(value)]
             require(
                 attribute in weights,

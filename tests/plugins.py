@@ -2,6 +2,7 @@
 
 import pytorch_lightning as pl
 import torch
+import torchmetrics
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -137,3 +138,35 @@ class Awkward(Regression):
 
 
 AWKWARD = ["--model=tests.plugins.Awkward", *REGRESSION[1:]]
+
+
+class Logging(Regression):
+    """Logs from its validation step in each of Lightning's ways, with no thought of ranks."""
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.rows = torchmetrics.SumMetric()
+
+    def validation_step(self, batch, batch_idx, dataloader_idx):
+        y = batch[1][:, 0]
+        self.log("val/mean", y.mean())
+        self.log("val/synced", y.mean(), sync_dist=True)
+        self.log("val/sum", y.sum(), reduce_fx="sum")
+        if len(y) == 1:  # which only some ranks ever see
+            self.log("val/lone", y[0])
+        if dataloader_idx == 0:
+            self.rows.update(len(y))
+            self.log("val/rows", self.rows)
+
+
+class UnevenPoints(Points):
+    def evaluation_sets(self, split):
+        x, y = points(13, 1)
+        batches = list(zip(x.split(3), y.split(3), strict=True))
+        return [EvaluationSet(each, (x[:0], y[:0])) for each in (batches, batches[:1])]
+
+
+class UnevenPlainPoints(PlainPoints):
+    def val_dataloader(self):
+        x, y = points(13, 1)
+        return [DataLoader(TensorDataset(x[:n], y[:n]), batch_size=3) for n in (13, 3)]

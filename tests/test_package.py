@@ -5,8 +5,10 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 from tests import harness, installs
@@ -19,6 +21,16 @@ def test_folders_import_only_what_they_may():
     linter = Path(sysconfig.get_path("scripts"), "lint-imports")
     result = subprocess.run([linter, "--no-cache"], cwd=CHECKOUT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_there_is_no_import_circle():
+    graph = grimp.build_graph("leyden", cache_dir=None)  # also those in functions, or for typing
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert "leyden.models.nmt.module" in TopologicalSorter(imports).static_order()
+
+
+def test_leyden_has_few_loose_modules():
+    assert len(list(CHECKOUT.glob("leyden/*.py"))) <= 8
 
 
 @pytest.mark.parametrize("name", FOLDERS)

@@ -20,8 +20,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning_fabric.utilities import rank_zero
-from torchmetrics.utilities import prints
+
+from leyden.training.internals.rank import read_rank_again
 
 _POLL_SECONDS = 0.02
 
@@ -74,8 +74,7 @@ def become(arguments: list[str], env: dict[str, str], folder: str) -> None:
     os.environ.clear()
     os.environ.update(env)
     # These were settled on import, and would otherwise be the same in every process.
-    rank_zero.rank_zero_only.rank = rank_zero._get_rank() or 0  # type: ignore[attr-defined]
-    prints.rank_zero_only.rank = int(env.get("LOCAL_RANK", 0))  # type: ignore[attr-defined]
+    read_rank_again()
     np.random.seed()
     torch.default_generator.seed()
     # So was W&B's folder for media, which the first process to end would delete under the others.

@@ -10,9 +10,9 @@ import pytorch_lightning as pl
 import torch
 
 from leyden.training.trainer import default_precision
-from tests import harness
+from tests import harness, plugins
 from tests.harness import run
-from tests.models.parser.parsers import SMALL_PARSER
+from tests.models.parser.parsers import SMALL_PARSER, TINY_PARSER, TINY_SYNTAXNET
 
 DEVICE = os.environ.get("LEYDEN_TEST_DEVICE", "cuda")
 # `torch.cuda.is_available` would start CUDA in a process whose other tests must not see it.
@@ -27,6 +27,14 @@ TASKS = {
     "kg": ([*harness.SMALL_KG, "--model.neighbours.train_mentions=0"], "val/mrr", 0.1),
     "image": (harness.SMALL_IMAGE, "val/top1", 0.4),
     "parser": (SMALL_PARSER, "val/las", 0.5),
+}
+TINY = {
+    "transformer": harness.TINY_NMT,
+    "unsupervised lstm": harness.TINY_UNSUPERVISED,
+    "kg": harness.TINY_KG,
+    "image": harness.TINY_IMAGE,
+    "parser": TINY_PARSER,
+    "syntaxnet": TINY_SYNTAXNET,
 }
 ON_DEVICE = [f"--trainer.accelerator={DEVICE}", "--trainer.devices=1"]
 
@@ -83,3 +91,63 @@ def test_unsupervised_translation_trains_every_term():
     run("fit", *harness.TINY_UNSUPERVISED, *ON_DEVICE, "--run_dir=run").succeeded()
     logged = {name for row in harness.metrics("run") for name in row}
     assert {"train/loss/discriminator", "train/loss/denoising/en"} <= logged
+
+
+def losses(folder):
+    return [row["train/loss"] for row in harness.metrics(folder) if "train/loss" in row]
+
+
+@pytest.mark.parametrize("task", TINY)
+def test_a_deterministic_run_resumes_bit_for_bit(task):
+    fit = ["fit", *TINY[task], *ON_DEVICE, *harness.FAULTS, "--trainer.deterministic=true"]
+    harness.spawn(*fit, "--run_dir=whole", fresh=True).succeeded()
+    crashed = harness.spawn(*fit, "--run_dir=run", env={"FAULT": "crash:8:0"}, fresh=True)
+    assert crashed.status == 1
+    harness.spawn(*fit, "--run_dir=run", fresh=True).succeeded()
+    harness.assert_same_run("run", "whole")
+
+
+@pytest.mark.parametrize("task", TINY)
+def test_fsdp_trains_as_one_process_does(task):
+    """cuDNN's flat copy of an LSTM's weights could part from those that FSDP gathers into."""
+    fit = ["fit", *TINY[task], *ON_DEVICE, "--trainer.precision=32-true"]
+    run(*fit, "--run_dir=plain").succeeded()
+    harness.spawn(*fit, "--trainer.strategy=sharded", "--run_dir=sharded", fresh=True).succeeded()
+    assert losses("sharded") == pytest.approx(losses("plain"), rel=1e-3)
+    weights = [harness.load(folder)["state_dict"] for folder in ("sharded", "plain")]
+    torch.testing.assert_close(*weights, rtol=0, atol=5e-3)
+
+
+@pytest.mark.parametrize("task", TINY)
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed", "bf16-true"])
+def test_half_precision_starts_at_the_loss_of_full_and_predicts(task, precision):
+    fit = ["fit", *TINY[task], *ON_DEVICE, "--trainer.max_steps=4", "--trainer.log_every_n_steps=1"]
+    for each in ("32-true", precision):
+        run(*fit, f"--trainer.precision={each}", f"--run_dir={each}").succeeded()
+    assert losses(precision)[0] == pytest.approx(losses("32-true")[0], rel=0.1)
+    line = {"kg": "person-3\tlives_in\t?", "image": harness.write_pictures("pets") / "star/0.png"}
+    predict = ["predict", f"--ckpt_path={precision}/checkpoints/last.ckpt", *ON_DEVICE]
+    assert run(*predict, stdin=f"{line.get(task, 'He sings.')}\n").succeeded().out
+
+
+@pytest.mark.parametrize("task", ["transformer", "kg", "image", "syntaxnet"])
+def test_a_compiled_run_starts_at_the_loss_of_an_eager_one(task):
+    fit = ["fit", *TINY[task], *ON_DEVICE, "--trainer.log_every_n_steps=1"]
+    fit += ["--model.normalisation=local"] if task == "syntaxnet" else []
+    run(*fit, "--run_dir=eager").succeeded()
+    run(*fit, "--trainer.compile=true", "--run_dir=compiled").succeeded()
+    assert losses("compiled")[0] == pytest.approx(losses("eager")[0], rel=0.1)  # dropout differs
+
+
+def test_two_ranks_on_one_device_log_the_whole_sets_number():
+    """As two nodes, over gloo: NCCL refuses two ranks on one GPU."""
+    ddp = ["--trainer.strategy=pytorch_lightning.strategies.DDPStrategy"]
+    ddp += ["--trainer.strategy.process_group_backend=gloo", "--trainer.num_nodes=2"]
+    task = ["--model=tests.plugins.Logging", "--data=tests.plugins.UnevenPoints"]
+    fit = ["fit", *task, *plugins.REGRESSION[2:-1], *ON_DEVICE, *ddp, "--run_dir=run"]
+    shared = {"MASTER_PORT": harness.free_port(), "MASTER_ADDR": "127.0.0.1", "LOCAL_RANK": 0}
+    jobs = [harness.Job(*fit, env={**shared, "NODE_RANK": n}, fresh=True) for n in range(2)]
+    for job in jobs:
+        job.result().succeeded()
+    mean = harness.summary("run")["best"]["scores"]["val/mean/dataloader_idx_0"]
+    assert mean == pytest.approx(plugins.points(13, 1)[1].mean().item(), rel=0.02)
