@@ -21,9 +21,9 @@ from leyden.errors import LeydenError, UserError, require
 from leyden.io import files
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
-from leyden.loggers.tracking import TrackedRun
+from leyden.loggers.wandb_run import WandbRun
 from leyden.protocols import HasChecksums, Streams
-from leyden.reports import showing
+from leyden.reports import exhibit_html
 from leyden.training import replicas
 from leyden.training.guards import NonFinite
 from leyden.training.trainer import Trainer
@@ -153,23 +153,25 @@ def _make_trainer(cli: CLI, folder: RunFolder, leading: list[pl.Callback]) -> Tr
     return cli.make_trainer(chosen, default_root_dir=folder.path, logger=False)
 
 
-def _start_logging(cli: CLI, trainer: Trainer, folder: RunFolder, step: int) -> TrackedRun | None:
+def _start_logging(cli: CLI, trainer: Trainer, folder: RunFolder, step: int) -> WandbRun | None:
     """Give the trainer `metrics.csv`, the user's loggers and, on rank 0, W&B."""
     own, settings = cli.config_init["trainer"]["logger"], cli.config_init["wandb"]
     loggers: list[Logger] = [MetricsCSV(folder.metrics, step)]
     loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
     tracked = None
     if ranks.is_first_process() and own is not False and not cli.config.trainer.fast_dev_run:
-        tracked = TrackedRun.open(settings, folder.path, trainer.run_record["config"])
+        tracked = WandbRun.open(settings, folder.path, trainer.run_record["config"])
     trainer.loggers = [*loggers, tracked.logger] if tracked else loggers
     if tracked and settings.log_exhibits:
-        trainer.callbacks.append(callbacks.ShowExhibits(partial(tracked.show, draw=showing.alone)))
+        trainer.callbacks.append(
+            callbacks.ShowExhibits(partial(tracked.show, draw=exhibit_html.standalone_page))
+        )
     if settings.log_model and not tracked:
         log.warning("W&B is off, so --wandb.log_model logs nothing.")
     return tracked
 
 
-def _finish_tracking(cli: CLI, tracked: TrackedRun, folder: RunFolder, failed: bool) -> None:
+def _finish_tracking(cli: CLI, tracked: WandbRun, folder: RunFolder, failed: bool) -> None:
     best = cli.config_init["checkpoint"].best
     if cli.config_init["wandb"].log_model and not failed:
         tracked.log_model(folder.best, best)

@@ -28,7 +28,7 @@ from leyden.config import yaml_reader
 from leyden.config.parser_internals import import_object
 from leyden.config.setting_names import setting
 from leyden.errors import UserError, require, unwrapped
-from leyden.loggers.tracking import Tracking
+from leyden.loggers.wandb_run import WandbSettings
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
 
@@ -97,7 +97,7 @@ class CLI(LightningCLI):
             add("--output", type=Path | None, help="Write the scores here, as one JSON object.")
         for section, callback in SECTIONS.items():
             parser.add_lightning_class_args(callback, section)
-        parser.add_class_arguments(Tracking, "wandb")
+        parser.add_class_arguments(WandbSettings, "wandb")
         parser.link_arguments(
             "data", "model.init_args.vocabs", self._vocabs, apply_on="instantiate"
         )

@@ -9,7 +9,7 @@ from typing import Any
 from leyden.cli.plain_parser import PlainParser
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
-from leyden.reports import comparison, finding, page, single, sweep
+from leyden.reports import comparison_page, discovery, page, run_page, sweep_page
 from leyden.reports.markup import Html
 from leyden.reports.runs import Run
 
@@ -38,7 +38,7 @@ def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:
     """Write a run's own report as it ends. The run has its results, so nothing here fails it."""
     try:
         ended = Run.read(folder.path, config=config)
-        page.write(folder.report, single.report(ended))
+        page.write(folder.report, run_page.report(ended))
         for problem in ended.problems:
             log.warning("The report is incomplete: %s", problem)
     except Exception as error:
@@ -46,11 +46,11 @@ def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:
 
 
 def _report(folders: list[Path]) -> tuple[list[Run], Html]:
-    if len(folders) == 1 and sweep.is_sweep(folders[0]):
-        swept = sweep.Sweep.read(folders[0])
-        return swept.runs, sweep.report(swept)
-    runs = finding.runs_in(folders)
-    return runs, single.report(runs[0]) if len(runs) == 1 else comparison.report(runs)
+    if len(folders) == 1 and sweep_page.is_sweep(folders[0]):
+        swept = sweep_page.Sweep.read(folders[0])
+        return swept.runs, sweep_page.report(swept)
+    runs = discovery.runs_in(folders)
+    return runs, run_page.report(runs[0]) if len(runs) == 1 else comparison_page.report(runs)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -12,7 +12,7 @@ import torch
 from leyden.callbacks import Throughput
 from leyden.io.release import FORMAT_VERSION, VERSION
 from leyden.io.run_folder import RunFolder
-from leyden.loggers.tracking import TrackedRun
+from leyden.loggers.wandb_run import WandbRun
 from leyden.training.trainer import Trainer
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "sentencepiece", "sacrebleu", "wandb")
@@ -42,7 +42,7 @@ class Summary:
         }
 
     def watch(
-        self, raised: dict[str, Any], step: int, throughput: Throughput, tracked: TrackedRun | None
+        self, raised: dict[str, Any], step: int, throughput: Throughput, tracked: WandbRun | None
     ) -> None:
         """Note what this attempt adds to the run."""
         self._throughput = throughput
@@ -51,7 +51,7 @@ class Summary:
             if (entry := {"step": step, "setting": key, "from": old, "to": new}) not in extensions:
                 self._contents["extensions"] = extensions = [*extensions, entry]
         if tracked is not None:
-            self._contents["wandb"] = {"id": tracked.id, "where": tracked.whereabouts()}
+            self._contents["wandb"] = {"id": tracked.id, "where": tracked.location()}
 
     def write(self, status: str, trainer: Trainer, best: dict[str, Any], step: int) -> None:
         """Record the run's status, with `step` as the one in `last.ckpt`."""

@@ -19,8 +19,8 @@ from leyden.io import files
 from leyden.io.run_folder import RunFolder
 from leyden.sweeps import display, environment, fit_flags, ranking, search, storage
 from leyden.sweeps.display import say
-from leyden.sweeps.folder import Start, SweepFolder
-from leyden.sweeps.ledger import Ledger
+from leyden.sweeps.folder import SweepFolder, SweepOptions
+from leyden.sweeps.study import Study
 from leyden.sweeps.sweep_file import Sweep
 from leyden.sweeps.workers import Workers
 
@@ -41,28 +41,30 @@ def run(arguments: list[str]) -> None:
     require(options.run_cap is None or options.run_cap >= 1, "--run_cap must be at least 1.")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     named = SweepFolder(options.run_dir.expanduser()) if options.run_dir else None
-    saved = named.read_start() if named else None
+    saved = named.read_options() if named else None
     source = _source(options.config, named if saved else None)
     sweep = Sweep.read(source, options.run_cap)
     start = _start(options, rest, sweep, saved)
-    fit_flags.require_room(sweep.space, [*fit_flags.joined(sweep.command.arguments), *start.flags])
+    fit_flags.require_no_conflict(
+        sweep.space, [*fit_flags.joined(sweep.command.arguments), *start.flags]
+    )
     checks = sweep.command.is_leyden and not options.skip_check
     if named and not saved:
-        named.require_nothing_to_lose(source)
+        named.require_no_overwrite(source)
     if checks and not saved:
         _check(sweep, source, start.flags)
 
     folder = named or SweepFolder(RunFolder.create(Path("runs", "sweeps", source.stem)).path)
-    ledger, home = folder.join(sweep, source, start, options.storage)
+    study, home = folder.join(sweep, source, start, options.storage)
     group, ranks = folder.path.resolve().name, fit_flags.ranks(start.flags)
     environments = [
-        environment.of_worker(sweep, group, worker, options.workers, ranks)
+        environment.for_worker(sweep, group, worker, options.workers, ranks)
         for worker in range(options.workers)
     ]
     program = sweep.command.started_by(_this_program())
-    workers = Workers(sweep, folder, ledger, home, program, start.flags, environments)
+    workers = Workers(sweep, folder, study, home, program, start.flags, environments)
     # Data that has since gone missing would otherwise fail all the trials that are left.
-    if checks and saved and (workers.cut_off() or not ledger.is_closed()):
+    if checks and saved and (workers.unfinished() or not study.is_complete()):
         _check(sweep, source, start.flags)
     length = (
         f"up to {sweep.limit} trial{'s' * (sweep.limit > 1)}"
@@ -76,9 +78,9 @@ def run(arguments: list[str]) -> None:
         error.args = (
             f"{error} To resume, repeat the command with --run_dir {_quoted(folder.path)}.",
         )
-        _close(folder, sweep, ledger)
+        _close(folder, sweep, study)
         raise
-    if not _close(folder, sweep, ledger) & {"finished", "running"}:
+    if not _close(folder, sweep, study) & {"finished", "running"}:
         raise LeydenError(f"No trial finished. Each has an output.log under {folder.path}/trials.")
 
 
@@ -129,14 +131,14 @@ def _source(names: list[str], existing: SweepFolder | None) -> Path:
 
 
 def _start(
-    options: argparse.Namespace, rest: list[str], sweep: Sweep, saved: Start | None
-) -> Start:
+    options: argparse.Namespace, rest: list[str], sweep: Sweep, saved: SweepOptions | None
+) -> SweepOptions:
     flags = [*(f"--config={name}" for name in options.config[1:]), *fit_flags.joined(rest)]
     seed = saved.seed if saved and options.seed is None else options.seed or 0
-    return Start(
+    return SweepOptions(
         fit_flags.resumed(flags, saved.flags) if saved else flags,
         seed,
-        storage.shown(options.storage) if options.storage else None,
+        storage.redacted(options.storage) if options.storage else None,
         sweep.labels.get("name", "sweep") if options.storage else "sweep",
     )
 
@@ -194,9 +196,9 @@ def write_fault(trials: list[list[str]], answer: str) -> None:
     files.write_text(Path(answer), faults[0])
 
 
-def _close(folder: SweepFolder, sweep: Sweep, ledger: Ledger) -> set[str]:
+def _close(folder: SweepFolder, sweep: Sweep, study: Study) -> set[str]:
     """Print the ranking and what to type next, write the report, and return the statuses."""
-    rows = ranking.write(folder, sweep, ledger)
+    rows = ranking.write(folder, sweep, study)
     display.table(sweep, rows)
     statuses = {row["status"] for row in rows}
     if "running" in statuses:

@@ -30,14 +30,14 @@ class Axis:
         if high - low <= 1e-9 * abs(high):
             margin = abs(high) / 2 or 1
             low, high = low - margin if low else 0, high + margin
-        rough = (high - low) / _TICKS
-        power = 10.0 ** math.floor(math.log10(rough))
-        gap = min((k * power for k in (1, 2, 5, 10)), key=lambda x: abs(math.log(x / rough)))
+        ideal_gap = (high - low) / _TICKS
+        power = 10.0 ** math.floor(math.log10(ideal_gap))
+        gap = min((k * power for k in (1, 2, 5, 10)), key=lambda x: abs(math.log(x / ideal_gap)))
         gap = max(gap, 1) if whole else gap
         counts = range(math.ceil(low / gap - 1e-9), math.floor(high / gap + 1e-9) + 1)
         return cls(low, high, {n * gap: _label(n * gap, gap) for n in counts})
 
-    def share(self, value: float) -> float:
+    def fraction(self, value: float) -> float:
         """Return how far along a value is, from 0 to 1."""
         if self.logarithmic:
             return math.log(max(value, self.low) / self.low) / math.log(self.high / self.low)

@@ -12,7 +12,7 @@ from leyden.io.text import TextReader
 Point = tuple[float, float]
 Curve = list[Point]
 Topic = Literal["Learning curves", "Schedules", "Throughput"]
-_TIMED = re.compile(r"_per_second$|_seconds$|^train/time_share/")
+_THROUGHPUT_METRIC = re.compile(r"_per_second$|_seconds$|^train/time_share/")
 
 
 def read(path: Path) -> dict[str, Curve]:
@@ -48,10 +48,10 @@ def read(path: Path) -> dict[str, Curve]:
 def topic(name: str) -> Topic:
     if name.startswith(("lambda/", "lr/", "lr-")):  # the last is LearningRateMonitor's
         return "Schedules"
-    return "Throughput" if _TIMED.search(name) else "Learning curves"
+    return "Throughput" if _THROUGHPUT_METRIC.search(name) else "Learning curves"
 
 
-def thinned(curve: Curve, most: int) -> Curve:
+def downsample(curve: Curve, most: int) -> Curve:
     """Keep the ends, and the lowest and highest point of each stretch, so that spikes survive."""
     if len(curve) <= most:
         return curve

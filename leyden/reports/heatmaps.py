@@ -6,7 +6,7 @@ from leyden.exhibits import Heatmap
 from leyden.reports.markup import Html, is_number, number, svg, tag, text_width
 
 _FONT, _LONGEST_LABEL = 11, 24
-_UNSEEN = 0.01  # a fainter cell would only add bytes
+_MIN_OPACITY = 0.01  # a fainter cell would only add bytes
 
 
 def draw(heatmap: Heatmap) -> Html:
@@ -38,7 +38,7 @@ def draw(heatmap: Heatmap) -> Html:
         floor, span = (0, sum(row.values())) if heatmap.by_row else (low, high - low)
         for at, value in row.items():
             x, shade = left + at * side, (value - floor) / (span or 1)
-            if shade >= _UNSEEN:
+            if shade >= _MIN_OPACITY:
                 square = {"x": x, "y": y, "width": side, "height": side, "opacity": f"{shade:.2f}"}
                 parts.append(tag("rect", tag("title", number(value)), **square, class_="cell"))
             if counts and value:

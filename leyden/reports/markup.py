@@ -43,7 +43,7 @@ def section(title: str, *children: Html, note: str = "") -> Html:
     return tag("section", tag("h2", title, tag("small", note) if note else ""), *children)
 
 
-def folded(title: str, *children: Html) -> Html:
+def collapsible(title: str, *children: Html) -> Html:
     return tag("details", tag("summary", title), *children) if any(children) else Html()
 
 

@@ -16,7 +16,7 @@ from leyden.reports.curves import Curve
 from leyden.reports.markup import is_number
 
 T = TypeVar("T")
-_HOLDING_OUT = ("data.split_seed", "data.val_fraction", "data.max_held_out")
+_SPLIT_SETTINGS = ("data.split_seed", "data.val_fraction", "data.max_held_out")
 
 
 @dataclass
@@ -43,9 +43,9 @@ class Run:
         if not run.summary:
             run.problems.append(f"{folder.summary} is missing or damaged.")
         if config is None:
-            config = run._tried(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
+            config = run._read_or(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
         run.settings = dict(flatten(config))
-        run.curves = run._tried(lambda: curves.read(folder.metrics), {})
+        run.curves = run._read_or(lambda: curves.read(folder.metrics), {})
         return run
 
     @property
@@ -61,7 +61,7 @@ class Run:
 
     @property
     def best(self) -> dict[str, Any]:
-        return self.part("best")
+        return self.summary_at("best")
 
     @property
     def best_step(self) -> int | None:
@@ -69,7 +69,7 @@ class Run:
 
     @property
     def scores(self) -> dict[str, float]:
-        return {name: x for name, x in self.part("best", "scores").items() if is_number(x)}
+        return {name: x for name, x in self.summary_at("best", "scores").items() if is_number(x)}
 
     @property
     def monitor(self) -> str:
@@ -77,21 +77,21 @@ class Run:
         return str(self.best.get("monitor") or next(iter(self.scores), ""))
 
     @property
-    def validated_on(self) -> frozenset[str]:
+    def validation_fingerprint(self) -> frozenset[str]:
         """The validation files' checksums; without any, what was held out from and how."""
-        known = self.part("checksums")
+        known = self.summary_at("checksums")
         for kind in ("val", "train", "mono"):
             if found := [str(x) for role, x in known.items() if role.startswith(kind)]:
-                how = () if kind == "val" else _HOLDING_OUT
+                how = () if kind == "val" else _SPLIT_SETTINGS
                 return frozenset([*found, *(f"{x} {self.settings.get(x)}" for x in how)])
         return frozenset()
 
     @property
     def seconds(self) -> float | None:
-        spent = [self.part("times").get(f"{x}_seconds") for x in ("training", "validation")]
+        spent = [self.summary_at("times").get(f"{x}_seconds") for x in ("training", "validation")]
         return sum(spent) if all(map(is_number, spent)) else None  # type: ignore[arg-type]
 
-    def part(self, *keys: str) -> dict[str, Any]:
+    def summary_at(self, *keys: str) -> dict[str, Any]:
         """Return a mapping in the summary, which is empty if it is not there."""
         found: Any = self.summary
         for key in keys:
@@ -101,12 +101,12 @@ class Run:
     def exhibits(self) -> tuple[int | None, list[Exhibit]]:
         """Return the best validation's step and exhibits, or failing those its samples."""
         nothing: tuple[int, list[Exhibit]] = (0, [])
-        step, kept = self._tried(self.folder.read_exhibits, nothing)
+        step, kept = self._read_or(self.folder.read_exhibits, nothing)
         if kept and (self.status == "running" or self.best_step in (None, step)):
             return step, kept
         return self.best_step, exhibits.of_samples(self.best.get("samples") or ())
 
-    def _tried(self, read: Callable[[], T], otherwise: T) -> T:
+    def _read_or(self, read: Callable[[], T], otherwise: T) -> T:
         try:
             return read()
         except UserError as error:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from leyden.reports.components import setting
 from leyden.reports.curves import Curve
 from leyden.reports.markup import MISSING
-from leyden.reports.pieces import setting
 from leyden.reports.runs import Run
 
 SEED = "seed_everything"
 # These cannot change a result.
-_IDLE = (
+_IRRELEVANT_SETTINGS = (
     "wandb.",
     "trainer.default_root_dir",
     "trainer.enable_progress_bar",
@@ -23,14 +23,14 @@ _IDLE = (
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     """Runs that are alike but for their seeds."""
 
     name: str
     runs: list[Run]
 
     @property
-    def counted(self) -> list[Run]:
+    def finished_seeds(self) -> list[Run]:
         """A finished run for each seed. A repeated seed would understate the spread."""
         finished = (run for run in self.runs if run.status == "finished")
         by_seed: dict[str, Run] = {}
@@ -40,14 +40,14 @@ class Group:
 
     def score(self, metric: str) -> tuple[float, float | None] | None:
         """Return the mean and the sample standard deviation, if every seed has the metric."""
-        values = [run.scores[metric] for run in self.counted if metric in run.scores]
-        if not values or len(values) < len(self.counted):
+        values = [run.scores[metric] for run in self.finished_seeds if metric in run.scores]
+        if not values or len(values) < len(self.finished_seeds):
             return None
         return fmean(values), stdev(values) if len(values) > 1 else None
 
     def curve(self, metric: str) -> tuple[Curve, list[float]]:
         """Return the mean and the standard deviation at the steps that every seed has logged."""
-        seeds = [dict(run.curves.get(metric, ())) for run in self.counted]
+        seeds = [dict(run.curves.get(metric, ())) for run in self.finished_seeds]
         means, spreads = [], []
         for step in seeds[0] if len(seeds) > 1 else ():
             if all(step in seed for seed in seeds):
@@ -71,7 +71,7 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
     }
 
 
-def groups(runs: Sequence[Run]) -> list[Group]:
+def groups(runs: Sequence[Run]) -> list[SeedGroup]:
     differing = {key: values for key, values in differences(runs).items() if key != SEED}
     places: dict[object, list[int]] = defaultdict(list)
     for at, run in enumerate(runs):
@@ -81,7 +81,7 @@ def groups(runs: Sequence[Run]) -> list[Group]:
         named = ", ".join(f"{key}={values[first]}" for key, values in differing.items())
         name = runs[first].name + (f" and {len(others)} more" if others else "")
         telling = others and 0 < len(named) <= 60
-        found.append(Group(named if telling else name, [runs[at] for at in (first, *others)]))
+        found.append(SeedGroup(named if telling else name, [runs[at] for at in (first, *others)]))
     return found
 
 
@@ -89,6 +89,10 @@ def _conditions(run: Run) -> dict[str, str]:
     """The same settings give another result on other data, or under a launcher's other ranks."""
     if not run.settings:
         return {}
-    found = {key: setting(x) for key, x in run.settings.items() if not key.startswith(_IDLE)}
-    found |= {f"checksum of {role}": str(x)[:10] for role, x in run.part("checksums").items()}
-    return found | {"processes": str(run.part("hardware").get("processes", MISSING))}
+    found = {
+        key: setting(x)
+        for key, x in run.settings.items()
+        if not key.startswith(_IRRELEVANT_SETTINGS)
+    }
+    found |= {f"checksum of {role}": str(x)[:10] for role, x in run.summary_at("checksums").items()}
+    return found | {"processes": str(run.summary_at("hardware").get("processes", MISSING))}

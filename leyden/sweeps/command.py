@@ -14,8 +14,8 @@ from leyden.io import files
 from leyden.sweeps.section import Section
 
 _DEFAULT = ["${env}", "${interpreter}", "${program}", "${args}"]
-_AS_CONFIG = ("${args_json}", "${args_json_file}")
-_OF_PARAMETERS = (*_AS_CONFIG, "${args}", "${args_no_equals}")
+_JSON_MACROS = ("${args_json}", "${args_json_file}")
+_PARAMETER_MACROS = (*_JSON_MACROS, "${args}", "${args_no_equals}")
 _VARIABLE = re.compile(r"\$\{envvar:([A-Z0-9_]*)\}")
 _EXAMPLE = '[leyden, fit, --config, nmt.yaml, --config, "${args_json}"]'
 
@@ -45,7 +45,7 @@ class Command:
             words += _expanded(str(word), top)
         if words and re.match(r"\w+=", words[0]):  # the one use of ${env} that matters
             words.insert(0, "/usr/bin/env")
-        at = next((n for n, word in enumerate(words) if word in _OF_PARAMETERS), 0)
+        at = next((n for n, word in enumerate(words) if word in _PARAMETER_MACROS), 0)
         require(at, f"command must pass the parameters to a program, as in {_EXAMPLE}.")
         named = [n for n, word in enumerate(words[:at]) if _is_leyden(word)]
         for n in named:
@@ -67,9 +67,9 @@ class Command:
     def filled(self, values: dict[str, Any], flags: Sequence[str], folder: Path) -> list[str]:
         """Return the arguments for one trial, whose files go in `folder`."""
         words = list(self.arguments)
-        at = next(n for n, word in enumerate(words) if word in _OF_PARAMETERS)
+        at = next(n for n, word in enumerate(words) if word in _PARAMETER_MACROS)
         # The flags go before the parameters, so that a config among them cannot replace those.
-        at -= at > 0 and words[at] in _AS_CONFIG and words[at - 1].startswith("-")
+        at -= at > 0 and words[at] in _JSON_MACROS and words[at - 1].startswith("-")
         file = folder / "parameters.json"
         if "${args_json_file}" in words:
             files.write_text(file, json.dumps(values))
@@ -100,7 +100,7 @@ def _expanded(word: str, top: Section) -> list[str]:
         return [top.text("program")]
     known = {"${env}": [], "${interpreter}": [sys.executable]}
     require(
-        not re.fullmatch(r"\$\{.*\}", word) or word in (*known, *_OF_PARAMETERS),
+        not re.fullmatch(r"\$\{.*\}", word) or word in (*known, *_PARAMETER_MACROS),
         f"command: {word} is not supported. Pass the parameters with --config ${{args_json}}.",
     )
     return known.get(word, [word])

@@ -13,9 +13,9 @@ from statistics import NormalDist
 from typing import Any
 
 from leyden.errors import UserError, require
-from leyden.sweeps.section import Section, is_number
+from leyden.sweeps.section import Section, is_finite_number
 
-Quantiles = Callable[[float], Any]
+QuantileFunction = Callable[[float], Any]
 
 _RANGES = ("uniform", "log_uniform", "log_uniform_values")
 _ROUNDABLE = (*_RANGES, "normal", "log_normal", "beta")
@@ -31,11 +31,11 @@ NAMES = (
 )
 _KEYS = ("value", "values", "probabilities", "min", "max", "q", "mu", "sigma", "a", "b")
 _EDGE = 1e-9  # a normal's quantiles at 0 and 1 are infinite
-_MOST_GRID_VALUES = 10_000
+_MAX_GRID_VALUES = 10_000
 
 
 @dataclass(frozen=True)
-class Choice:
+class Categorical:
     """Values that have no order and equal chances. A search draws the index of one."""
 
     values: list[Any]
@@ -45,29 +45,29 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Spread:
-    """Any other distribution. A search draws a quantile."""
+class InverseCdf:
+    """Any other distribution, given by its inverse CDF. A search draws a quantile."""
 
-    quantiles: Quantiles
+    quantiles: QuantileFunction
 
-    def at(self, share: float) -> Any:
-        return self.quantiles(min(max(share, _EDGE), 1 - _EDGE))
+    def at(self, quantile: float) -> Any:
+        return self.quantiles(min(max(quantile, _EDGE), 1 - _EDGE))
 
 
-def read(section: Section, grid: bool = False) -> Choice | Spread:
-    """Return one parameter's distribution, which in a grid is always a `Choice`."""
+def read(section: Section, grid: bool = False) -> Categorical | InverseCdf:
+    """Return one parameter's distribution, which in a grid is always a `Categorical`."""
     section.allow("distribution", *_KEYS)
     name = section.choice("distribution", NAMES, _implied(section))
     if name == "constant":
         section.allow("distribution", "value")
         require("value" in section.contents, f"{section.path('value')} is missing; add it.")
-        return Choice([section.contents["value"]])
+        return Categorical([section.contents["value"]])
     if name == "categorical":
         section.allow("distribution", "values")
-        return Choice(section.items("values"))
+        return Categorical(section.items("values"))
     try:
-        spread = Spread(_quantiles(name, section))
-        ends = [spread.at(0), spread.at(1)]
+        distribution = InverseCdf(_quantiles(name, section))
+        ends = [distribution.at(0), distribution.at(1)]
         if any(isinstance(end, float) and not math.isfinite(end) for end in ends):
             raise OverflowError
     except OverflowError:
@@ -76,7 +76,7 @@ def read(section: Section, grid: bool = False) -> Choice | Spread:
         raise UserError(
             f"{section.name}: {name} reaches infinity. {remedy if exponents else 'Narrow it.'}"
         ) from None
-    return Choice(_grid_values(name, section)) if grid else spread
+    return Categorical(_grid_values(name, section)) if grid else distribution
 
 
 def _implied(section: Section) -> str | None:
@@ -92,58 +92,58 @@ def _implied(section: Section) -> str | None:
     return "int_uniform" if all(type(bound) is int for bound in bounds) else "uniform"
 
 
-def _quantiles(name: str, section: Section) -> Quantiles:
+def _quantiles(name: str, section: Section) -> QuantileFunction:
     if name == "categorical_w_probabilities":
         section.allow("distribution", "values", "probabilities")
         return _weighted(section)
     plain, rounded = name.removeprefix("q_"), name.startswith("q_")
     keys = ("a", "b") if plain == "beta" else ("mu", "sigma")
     section.allow("distribution", *(("min", "max") if "uniform" in name else keys), *"q" * rounded)
-    quantiles = _bounded(plain, section) if "uniform" in name else _shaped(plain, section)
+    quantiles = _bounded(plain, section) if "uniform" in name else _beta_or_normal(plain, section)
     if not rounded:
         return quantiles
     q = section.number("q", 1, above=0)
-    return lambda share: _tidy(round(quantiles(share) / q) * q, q)
+    return lambda quantile: _tidy(round(quantiles(quantile) / q) * q, q)
 
 
-def _weighted(section: Section) -> Quantiles:
+def _weighted(section: Section) -> QuantileFunction:
     values, chances = section.items("values"), section.items("probabilities")
     require(
         len(chances) == len(values)
-        and all(is_number(chance) and chance >= 0 for chance in chances)
+        and all(is_finite_number(chance) and chance >= 0 for chance in chances)
         and math.isclose(sum(chances), 1, abs_tol=1e-5),
         f"{section.path('probabilities')} needs a chance for each value, and they must add to 1.",
     )
     edges = list(accumulate(chances))
-    return lambda share: values[bisect_right(edges, share * edges[-1])]
+    return lambda quantile: values[bisect_right(edges, quantile * edges[-1])]
 
 
-def _bounded(name: str, section: Section) -> Quantiles:
+def _bounded(name: str, section: Section) -> QuantileFunction:
     low = section.number("min", above=0 if name.endswith("_values") else None)
     high = section.number("max", above=low)
     if name == "int_uniform":
         whole = type(low) is type(high) is int
         require(whole, f"{section.name}: int_uniform needs whole numbers as min and max.")
-        return lambda share: low + math.floor(share * (high - low + 1))
+        return lambda quantile: low + math.floor(quantile * (high - low + 1))
     if name == "uniform":
-        return lambda share: low + share * (high - low)
+        return lambda quantile: low + quantile * (high - low)
     if name.endswith("_values"):  # the inverse of a log-uniform value is log-uniform too
         low, high = math.log(low), math.log(high)
     elif name == "inv_log_uniform":
         low, high = -high, -low
-    return lambda share: math.exp(low + share * (high - low))
+    return lambda quantile: math.exp(low + quantile * (high - low))
 
 
-def _shaped(name: str, section: Section) -> Quantiles:
+def _beta_or_normal(name: str, section: Section) -> QuantileFunction:
     if name == "beta":
         from scipy.special import betaincinv  # slow to import, and seldom needed
 
         a, b = section.number("a", 1, above=0), section.number("b", 1, above=0)
-        return lambda share: float(betaincinv(a, b, share))
+        return lambda quantile: float(betaincinv(a, b, quantile))
     normal = NormalDist(section.number("mu", 0), section.number("sigma", 1, above=0))
     if name == "normal":
         return normal.inv_cdf
-    return lambda share: math.exp(normal.inv_cdf(share))
+    return lambda quantile: math.exp(normal.inv_cdf(quantile))
 
 
 def _grid_values(name: str, section: Section) -> list[Any]:
@@ -155,8 +155,8 @@ def _grid_values(name: str, section: Section) -> list[Any]:
     # As in W&B, a grid has the max of int_uniform, but not that of q_uniform.
     count = high - low + 1 if name == "int_uniform" else round((high - low) / q, 9)
     require(
-        count <= _MOST_GRID_VALUES,
-        f"{section.name} has over {_MOST_GRID_VALUES:,} values. Use method: random.",
+        count <= _MAX_GRID_VALUES,
+        f"{section.name} has over {_MAX_GRID_VALUES:,} values. Use method: random.",
     )
     return [_tidy(low + step * q, low, q) for step in range(max(1, math.ceil(count)))]
 

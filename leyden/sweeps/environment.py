@@ -5,18 +5,18 @@ import os
 from leyden.sweeps.sweep_file import Sweep
 
 # With these a trial would take itself for a rank of the job that the sweep is running in.
-_OF_A_JOB = ("SLURM_NTASKS", "SLURM_PROCID", "MASTER_PORT")
+_LAUNCHER_VARIABLES = ("SLURM_NTASKS", "SLURM_PROCID", "MASTER_PORT")
 # With these, all trials would log to one W&B run, or to a server's sweep.
-_OF_A_RUN = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
+_WANDB_RUN_VARIABLES = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
 
 
 def inherited(sweep: Sweep) -> dict[str, str]:
     """Return this process's variables, without those that would mislead a trial."""
-    foreign = _OF_A_RUN + (() if sweep.command.has_launcher else _OF_A_JOB)
+    foreign = _WANDB_RUN_VARIABLES + (() if sweep.command.has_launcher else _LAUNCHER_VARIABLES)
     return {name: value for name, value in os.environ.items() if name not in foreign}
 
 
-def of_worker(sweep: Sweep, group: str, worker: int, workers: int, ranks: int) -> dict[str, str]:
+def for_worker(sweep: Sweep, group: str, worker: int, workers: int, ranks: int) -> dict[str, str]:
     """Return one worker's environment, with its share of the cores and of any listed GPUs."""
     variables = inherited(sweep)
     variables.setdefault("WANDB_RUN_GROUP", sweep.labels.get("name", group))

@@ -29,7 +29,7 @@ def joined(arguments: Sequence[str]) -> list[str]:
     return flags
 
 
-def binding(flags: Sequence[str]) -> list[str]:
+def defining(flags: Sequence[str]) -> list[str]:
     """Return the joined flags that decide what the trials are, in an order that can be compared."""
     kept = [
         flag
@@ -41,7 +41,7 @@ def binding(flags: Sequence[str]) -> list[str]:
 
 def resumed(given: list[str], saved: list[str]) -> list[str]:
     """Return the flags for a sweep that exists. One that restates none keeps those it had."""
-    if binding(given):
+    if defining(given):
         return given
     restated = set(map(_key, given))
     return [*(flag for flag in saved if _key(flag) not in restated), *given]
@@ -53,7 +53,7 @@ def ranks(flags: Sequence[str]) -> int:
     return max(1, int(devices)) if devices.isdecimal() else 1
 
 
-def require_room(space: Space, flags: Sequence[str]) -> None:
+def require_no_conflict(space: Space, flags: Sequence[str]) -> None:
     """Refuse joined flags and parameters that would make the trials all the same."""
     fixed = {key for flag in flags if flag.startswith("--") for key in _settings_of(flag)}
     swept = {setting(parameter.name) for parameter in space.parameters}

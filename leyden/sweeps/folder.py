@@ -11,18 +11,19 @@ from leyden.errors import UserError, require
 from leyden.io import files
 from leyden.io.run_folder import RunFolder, to_json
 from leyden.sweeps import fit_flags, storage
-from leyden.sweeps.ledger import Ledger
+from leyden.sweeps.study import Study
 from leyden.sweeps.sweep_file import Sweep
 
 
 @dataclass(frozen=True)
-class Start:
-    """What a sweep was given beside its file.
+class SweepOptions:
+    """What the command gave a sweep beside its file. `sweep.json` stores these fields by name.
 
     Attributes:
         storage: A database's URL, without its password.
         study: The sweep's name in the storage.
-        home: Tells this folder's trials from those of other machines that share the database.
+        home: The folder's id, which tells its trials from those of other machines that share
+            the database.
     """
 
     flags: list[str]
@@ -44,7 +45,7 @@ class SweepFolder:
         return self.path / "sweep.yaml"
 
     @property
-    def start(self) -> Path:
+    def options_file(self) -> Path:
         return self.path / "sweep.json"
 
     @property
@@ -62,17 +63,18 @@ class SweepFolder:
         """Return the lock that workers hold briefly, to add a trial or to write the ranking."""
         return filelock.FileLock(self.path / ".sweep.lock")
 
-    def read_start(self) -> Start | None:
-        if not self.start.exists():
+    def read_options(self) -> SweepOptions | None:
+        if not self.options_file.exists():
             return None
         try:
-            return Start(**json.loads(self.start.read_bytes()))
+            return SweepOptions(**json.loads(self.options_file.read_bytes()))
         except (ValueError, TypeError):
             raise UserError(
-                f"{self.start} is not a sweep's, or is a newer release's. Choose another --run_dir."
+                f"{self.options_file} is not a sweep's, or is a newer release's. "
+                "Choose another --run_dir."
             ) from None
 
-    def require_nothing_to_lose(self, source: Path) -> None:
+    def require_no_overwrite(self, source: Path) -> None:
         """Refuse to start a sweep over a run, or over files that have the names of its own."""
         require(not self.path.is_file(), f"--run_dir {self.path} is a file; name a folder.")
         as_run = RunFolder(self.path)
@@ -80,31 +82,37 @@ class SweepFolder:
         taken += [] if source.resolve() == self.sweep_file.resolve() else [self.sweep_file]
         for path in taken:
             require(
-                not path.exists() or self.start.exists(),
+                not path.exists() or self.options_file.exists(),
                 f"{path} exists, but {self.path} holds no sweep. Choose another --run_dir.",
             )
 
-    def join(self, sweep: Sweep, source: Path, start: Start, url: str | None) -> tuple[Ledger, str]:
-        """Start the sweep here, or go on with it. Return its ledger and the folder's id."""
+    def join(
+        self, sweep: Sweep, source: Path, options: SweepOptions, url: str | None
+    ) -> tuple[Study, str]:
+        """Start the sweep here, or go on with it. Return its study and the folder's id."""
         self.path.mkdir(parents=True, exist_ok=True)
         with self.locked():
-            if saved := self.read_start():
+            if saved := self.read_options():
                 remedy = f"--storage {saved.storage}" if saved.storage else "no --storage"
                 require(
-                    saved.storage == start.storage,
+                    saved.storage == options.storage,
                     f"{self.path} was started with {remedy}. Give the same to resume it.",
                 )
-                start = replace(start, home=saved.home, study=saved.study)
+                options = replace(options, home=saved.home, study=saved.study)
             opened = storage.database(url) if url else storage.journal(self.path / "optuna.journal")
-            ledger = Ledger(opened, start.study, sweep, start.seed)
-            ledger.require_same(
-                {**sweep.search, "--seed": start.seed, "flags": fit_flags.binding(start.flags)},
-                str(self.path) if saved or not url else f"The study {start.study} in --storage",
+            study = Study(opened, options.study, sweep, options.seed)
+            study.require_same(
+                {
+                    **sweep.search,
+                    "--seed": options.seed,
+                    "flags": fit_flags.defining(options.flags),
+                },
+                str(self.path) if saved or not url else f"The study {options.study} in --storage",
                 "Undo the change, or choose another --run_dir"
                 + (" and give the sweep another name." if url else "."),
             )
-            files.write_text(self.start, to_json(asdict(start)))
+            files.write_text(self.options_file, to_json(asdict(options)))
             contents = source.read_bytes()
             with files.atomic_write(self.sweep_file) as copy:
                 copy.write(contents)
-        return ledger, start.home
+        return study, options.home

@@ -45,7 +45,7 @@ class Hyperband:
                 bands.add(int(band))
                 band *= eta if rising else 1
         require(bands, f"{section.path('max_iter')} is below eta, so no trial would be stopped.")
-        return cls(sorted(bands), eta, section.switch("strict", True))
+        return cls(sorted(bands), eta, section.boolean("strict", True))
 
     def at_bands(self, history: Sequence[float]) -> dict[int, float]:
         """Return a trial's values at the bands that it has reached."""

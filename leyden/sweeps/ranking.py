@@ -6,7 +6,7 @@ from typing import Any, get_args
 from leyden.io import files
 from leyden.io.run_folder import to_json
 from leyden.sweeps.folder import SweepFolder
-from leyden.sweeps.ledger import Ledger
+from leyden.sweeps.study import Study
 from leyden.sweeps.sweep_file import Metric, Sweep
 from leyden.sweeps.trial import Status, Trial
 
@@ -22,10 +22,10 @@ def ranked(trials: Iterable[Trial], metric: Metric) -> list[Trial]:
     return sorted(trials, key=place)
 
 
-def write(folder: SweepFolder, sweep: Sweep, ledger: Ledger) -> list[dict[str, Any]]:
+def write(folder: SweepFolder, sweep: Sweep, study: Study) -> list[dict[str, Any]]:
     """Bring both files up to date, and return the ranking's rows."""
     with folder.locked():  # or a worker could write an older ranking over a newer
-        trials = ranked(ledger.trials(), sweep.metric)
+        trials = ranked(study.trials(), sweep.metric)
         rows = [_row(trial, folder, sweep) for trial in trials]
         if trials and (config := trials[0].outcome.config):
             files.write_text(folder.best, config)

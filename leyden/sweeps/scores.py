@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from leyden.io import files
 from leyden.io.run_folder import RunFolder
-from leyden.sweeps.section import is_number
+from leyden.sweeps.section import is_finite_number
 from leyden.sweeps.sweep_file import Metric
 
 
@@ -31,5 +31,5 @@ def score(folder: RunFolder, metric: Metric) -> float | None:
     """
     scores = folder.read_summary().get("best", {}).get("scores", {})
     if metric.name in scores:
-        return float(scores[metric.name]) if is_number(scores[metric.name]) else None
+        return float(scores[metric.name]) if is_finite_number(scores[metric.name]) else None
     return min(history(folder, metric.name), key=lambda x: metric.sign * x, default=None)

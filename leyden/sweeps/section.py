@@ -32,7 +32,7 @@ class Section:
 
     def number(self, key: str, default: float | None = None, above: float | None = None) -> Any:
         value = self._get(key, default)
-        self._require(is_number(value), key, "a number")
+        self._require(is_finite_number(value), key, "a number")
         self._require(above is None or value > above, key, f"a number above {above}")
         return value
 
@@ -41,7 +41,7 @@ class Section:
         self._require(type(value) is int and value > 0, key, "a whole number above 0")
         return int(value)
 
-    def switch(self, key: str, default: bool) -> bool:
+    def boolean(self, key: str, default: bool) -> bool:
         value = self._get(key, default)
         self._require(isinstance(value, bool), key, "true or false")
         return bool(value)
@@ -72,6 +72,6 @@ class Section:
             )
 
 
-def is_number(value: Any) -> bool:
+def is_finite_number(value: Any) -> bool:
     """Whether a value is a finite number, and not a boolean."""
     return type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -8,7 +8,7 @@ from typing import Any
 from leyden.config.setting_names import setting
 from leyden.errors import require
 from leyden.sweeps import distributions
-from leyden.sweeps.distributions import Choice, Spread
+from leyden.sweeps.distributions import Categorical, InverseCdf
 from leyden.sweeps.section import Section
 
 # What a search draws: an index or a quantile under each parameter's dotted name.
@@ -24,7 +24,7 @@ class Parameter:
     """
 
     keys: tuple[str, ...]
-    distribution: Choice | Spread
+    distribution: Categorical | InverseCdf
 
     @property
     def name(self) -> str:
@@ -64,7 +64,7 @@ class Space:
         return {
             each.name: each.distribution.values
             for each in self.parameters
-            if isinstance(each.distribution, Choice)
+            if isinstance(each.distribution, Categorical)
         }
 
     def grid_size(self) -> int:

@@ -18,14 +18,14 @@ def database(url: str) -> BaseStorage:
     try:
         return RDBStorage(url)
     except Exception as error:  # each driver has errors of its own
-        reason = str(error.__cause__ or error).partition("\n")[0].replace(url, shown(url))
+        reason = str(error.__cause__ or error).partition("\n")[0].replace(url, redacted(url))
         raise UserError(
-            f"--storage {shown(url)} cannot be opened ({reason}). Give a database's URL, such as "
-            "sqlite:///sweeps.db, and install any driver that it needs."
+            f"--storage {redacted(url)} cannot be opened ({reason}). Give a database's URL, "
+            "such as sqlite:///sweeps.db, and install any driver that it needs."
         ) from None
 
 
-def shown(url: str) -> str:
+def redacted(url: str) -> str:
     """Return a URL without its password, or the options that may hold one."""
     return re.sub(r"(://[^:/@]*):.*@", r"\1:***@", url).partition("?")[0]
 

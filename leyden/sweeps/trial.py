@@ -27,13 +27,13 @@ class Trial:
     """A trial as the storage has it.
 
     Attributes:
-        home: The id of the sweep folder that holds its files.
+        folder_id: The id of the sweep folder that holds its files.
         point: None until every parameter has been drawn.
         at_bands: Its values at the Hyperband bands that it has reached.
     """
 
     number: int
-    home: str
+    folder_id: str
     point: Point | None
     outcome: Outcome
     at_bands: dict[int, float] = field(default_factory=dict)

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 
 from leyden.errors import STOP_SIGNALS, Interrupted, LeydenError
 from leyden.sweeps import ranking, scores
-from leyden.sweeps.attempt import Attempt
 from leyden.sweeps.display import say, shown
 from leyden.sweeps.folder import SweepFolder
-from leyden.sweeps.ledger import Ledger
+from leyden.sweeps.study import Study
 from leyden.sweeps.sweep_file import Sweep
+from leyden.sweeps.trial_process import TrialProcess
 
-_SECONDS_BETWEEN_LOOKS = 0.05
-_SECONDS_BETWEEN_JUDGEMENTS = 0.5
-_MOST_FAILURES_IN_A_ROW = 10  # in a sweep that has no other end
+_POLL_SECONDS = 0.05
+_HYPERBAND_POLL_SECONDS = 0.5
+_MAX_FAILURES_IN_A_ROW = 10  # in a sweep that has no other end
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Workers:
     """Runs each trial as a process of its own, which may start more.
 
     Attributes:
-        home: The folder's id.
+        folder_id: Marks the trials that belong to this folder.
         program: The words that start a trial.
         flags: For every trial.
         environments: One for each worker.
@@ -33,12 +33,12 @@ class Workers:
 
     sweep: Sweep
     folder: SweepFolder
-    ledger: Ledger
-    home: str
+    study: Study
+    folder_id: str
     program: list[str]
     flags: list[str]
     environments: list[dict[str, str]]
-    _attempts: dict[int, Attempt] = field(default_factory=dict)
+    _jobs: dict[int, TrialProcess] = field(default_factory=dict)
     _signals: list[int] = field(default_factory=list)
     _failures: int = 0
 
@@ -47,132 +47,128 @@ class Workers:
             try:
                 self._work()
             finally:
-                self._leave()
+                self._shut_down()
         if self._signals:
             name = signal.Signals(self._signals[0]).name
             raise Interrupted(f"{name} stopped the sweep.", self._signals[0])
 
-    def cut_off(self) -> list[int]:
+    def unfinished(self) -> list[int]:
         """Return this folder's unfinished trials, which other workers may be running."""
         return [
             trial.number
-            for trial in self.ledger.trials()
-            if trial.outcome.status == "running" and trial.home == self.home
+            for trial in self.study.trials()
+            if trial.outcome.status == "running" and trial.folder_id == self.folder_id
         ]
 
     def _work(self) -> None:
         due = 0.0
         while not self._signals:
-            for worker, attempt in list(self._attempts.items()):
-                if attempt.process is None and attempt.is_vacant():
-                    self._begin(worker, attempt)
-                elif attempt.has_ended() and not self._signals:
-                    self._settle(worker, attempt)
+            for worker, job in list(self._jobs.items()):
+                if job.process is None and job.is_vacant():
+                    self._begin(worker, job)
+                elif job.has_ended() and not self._signals:
+                    self._record_outcome(worker, job)
                     due = 0.0
-            if time.monotonic() > due or not self._attempts:
-                self._judge()
-                self._fill()
-                due = time.monotonic() + _SECONDS_BETWEEN_JUDGEMENTS
-            if not self._attempts:
+            if time.monotonic() > due or not self._jobs:
+                self._apply_hyperband()
+                self._fill_idle_workers()
+                due = time.monotonic() + _HYPERBAND_POLL_SECONDS
+            if not self._jobs:
                 return
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_POLL_SECONDS)
 
-    def _fill(self) -> None:
+    def _fill_idle_workers(self) -> None:
         for worker in range(len(self.environments)):
-            if worker not in self._attempts and not self._signals:
-                if (attempt := self._next()) is None:
+            if worker not in self._jobs and not self._signals:
+                if (job := self._next()) is None:
                     return
-                self._attempts[worker] = attempt
+                self._jobs[worker] = job
 
-    def _next(self) -> Attempt | None:
+    def _next(self) -> TrialProcess | None:
         """Claim a trial that was cut off, or else a new one."""
         with self.folder.locked():
-            attempt = self._claim()
-            if attempt is None and not self.ledger.is_closed():
-                self.ledger.add(self.home)
-                attempt = self._claim()
-        return attempt
+            job = self._claim()
+            if job is None and not self.study.is_complete():
+                self.study.add(self.folder_id)
+                job = self._claim()
+        return job
 
-    def _claim(self) -> Attempt | None:
-        own = {attempt.number for attempt in self._attempts.values()}
-        for number in self.cut_off():
-            if number not in own and (attempt := Attempt.claim(number, self.folder.trial(number))):
-                if number in self.cut_off():  # its worker may have closed it meanwhile
-                    return attempt
-                attempt.release()
+    def _claim(self) -> TrialProcess | None:
+        own = {job.number for job in self._jobs.values()}
+        for number in self.unfinished():
+            if number not in own and (job := TrialProcess.claim(number, self.folder.trial(number))):
+                if number in self.unfinished():  # its worker may have closed it meanwhile
+                    return job
+                job.release()
         return None
 
-    def _begin(self, worker: int, attempt: Attempt) -> None:
-        point, folder = self.ledger.drawn(attempt.number).point, attempt.folder
+    def _begin(self, worker: int, job: TrialProcess) -> None:
+        point, folder = self.study.draw_parameters(job.number).point, job.folder
         assert point is not None
-        if attempt.has_finished():  # just as its sweep was killed
-            self._settle(worker, attempt)
+        if job.has_finished():  # just as its sweep was killed
+            self._record_outcome(worker, job)
             return
         values = self.sweep.space.flat(point).items()
         verb = "resumes" if folder.last.exists() else "starts"
         settings = " ".join(f"{name}={shown(value)}" for name, value in values)
-        say(f"Trial {attempt.number} {verb}: {settings}")
+        say(f"Trial {job.number} {verb}: {settings}")
         arguments = self.sweep.command.filled(
             self.sweep.space.nested(point), self.flags, folder.path
         )
         variables = self.environments[worker]
-        attempt.start(
+        job.start(
             [*self.program, *arguments, f"--run_dir={folder.path}"],
-            variables | {"WANDB_NAME": f"{variables['WANDB_RUN_GROUP']}-{attempt.number}"},
+            variables | {"WANDB_NAME": f"{variables['WANDB_RUN_GROUP']}-{job.number}"},
         )
-        ranking.write(self.folder, self.sweep, self.ledger)
+        ranking.write(self.folder, self.sweep, self.study)
 
-    def _judge(self) -> None:
+    def _apply_hyperband(self) -> None:
         if (hyperband := self.sweep.hyperband) is None:
             return
-        histories = {attempt: self._report(attempt) for attempt in self._attempts.values()}
-        trials = self.ledger.trials()
-        for attempt, history in histories.items():
-            others = [trial.at_bands for trial in trials if trial.number != attempt.number]
+        histories = {job: self._report(job) for job in self._jobs.values()}
+        trials = self.study.trials()
+        for job, history in histories.items():
+            others = [trial.at_bands for trial in trials if trial.number != job.number]
             behind = hyperband.stops(history, others, self.sweep.metric.sign)
-            if (
-                attempt.is_alive()
-                and (behind or attempt.is_stopping)
-                and not attempt.has_finished()
-            ):
-                attempt.stop()
+            if job.is_alive() and (behind or job.is_stopping) and not job.has_finished():
+                job.stop()
 
-    def _report(self, attempt: Attempt) -> list[float]:
+    def _report(self, job: TrialProcess) -> list[float]:
         if self.sweep.hyperband is None:
             return []
-        history = scores.history(attempt.folder, self.sweep.metric.name)
-        self.ledger.report(attempt.number, self.sweep.hyperband.at_bands(history))
+        history = scores.history(job.folder, self.sweep.metric.name)
+        self.study.report(job.number, self.sweep.hyperband.at_bands(history))
         return history
 
-    def _settle(self, worker: int, attempt: Attempt) -> None:
-        outcome = attempt.outcome(self.sweep.metric)
-        self._report(attempt)
-        self.ledger.close(attempt.number, outcome)
-        self._attempts.pop(worker).release()
-        ranking.write(self.folder, self.sweep, self.ledger)
+    def _record_outcome(self, worker: int, job: TrialProcess) -> None:
+        outcome = job.outcome(self.sweep.metric)
+        self._report(job)
+        self.study.close(job.number, outcome)
+        self._jobs.pop(worker).release()
+        ranking.write(self.folder, self.sweep, self.study)
         failed = outcome.status == "failed"
         result = f"{self.sweep.metric.name} {shown(outcome.score)}"
-        result = f"{outcome.error} See {attempt.log}" if failed else result
-        say(f"Trial {attempt.number} {outcome.status}: {result}")
+        result = f"{outcome.error} See {job.log}" if failed else result
+        say(f"Trial {job.number} {outcome.status}: {result}")
         self._failures = self._failures + 1 if failed else 0
-        if self.sweep.limit is None and self._failures >= _MOST_FAILURES_IN_A_ROW:
+        if self.sweep.limit is None and self._failures >= _MAX_FAILURES_IN_A_ROW:
             raise LeydenError(
                 f"{self._failures} trials in a row have failed, and the sweep has no run_cap."
             )
 
-    def _leave(self) -> None:
-        """Let running trials save. They stay open in the ledger, and so are resumed."""
-        attempts = self._attempts.values()
-        if self._signals and any(attempt.is_alive() for attempt in attempts):
+    def _shut_down(self) -> None:
+        """Let running trials save. They stay open in the study, and so are resumed."""
+        jobs = self._jobs.values()
+        if self._signals and any(job.is_alive() for job in jobs):
             say("Saving the running trials. Press Ctrl-C to quit without saving.")
-        while alive := [attempt for attempt in attempts if attempt.is_alive()]:
-            for attempt in alive:
-                attempt.stop()
-                if attempt.process and signal.SIGINT in self._signals[1:]:
-                    attempt.process.kill()
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-        for attempt in attempts:
-            attempt.release()
+        while alive := [job for job in jobs if job.is_alive()]:
+            for job in alive:
+                job.stop()
+                if job.process and signal.SIGINT in self._signals[1:]:
+                    job.process.kill()
+            time.sleep(_POLL_SECONDS)
+        for job in jobs:
+            job.release()
 
     @contextmanager
     def _noting_signals(self) -> Iterator[None]:

@@ -27,7 +27,7 @@ def test_exhibits_come_back_from_a_run_folder():
 def test_a_long_curve_is_thinned_but_keeps_its_ends_and_spikes():
     curve = [(step, 2 + math.sin(step)) for step in range(20_000)]
     curve[777], curve[15_001] = (777, 9.0), (15_001, -4.0)
-    assert {curve[0], curve[777], curve[15_001], curve[-1]} <= set(curves.thinned(curve, 300))
+    assert {curve[0], curve[777], curve[15_001], curve[-1]} <= set(curves.downsample(curve, 300))
     figure = lxml.html.fromstring(charts.lines("x", [charts.Line("x", curve, "c0")]))
     drawn = pages.values(figure, figure.find(".//polyline"))
     assert len(drawn) <= 300

@@ -46,7 +46,7 @@ def test_a_failed_run_has_a_page_too():
 
 
 def test_a_fault_in_the_report_does_not_fail_the_run(monkeypatch):
-    monkeypatch.setattr("leyden.reports.single.report", lambda _: 1 / 0)
+    monkeypatch.setattr("leyden.reports.run_page.report", lambda _: 1 / 0)
     result = run(*FIT).succeeded()
     assert "No report was written" in result.err
     assert "Report:" not in result.out
@@ -159,9 +159,9 @@ def test_scores_by_class_are_folded_away_and_not_all_drawn():
     (folder / "metrics.csv").write_text(f"step,{','.join(scores)}\n1{',0.5' * len(scores)}\n")
     run("report", folder).succeeded()
     page = pages.read("run/report.html")
-    main, folded = map(pages.rows, pages.section(page, "Scores").iter("table"))
+    main, collapsible = map(pages.rows, pages.section(page, "Scores").iter("table"))
     assert main == [["metric", "score"], ["val/top1", "0.5000"]]
-    assert folded[-1] == ["class/49", "0.4900"]
+    assert collapsible[-1] == ["class/49", "0.4900"]
     assert "42 more in metrics.csv" in pages.chart(page, "val/f1").text_content()
 
 

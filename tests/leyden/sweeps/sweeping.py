@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-STAND_IN = [sys.executable, "-S", str(Path(__file__).with_name("stand_in.py"))]
+FAKE_FIT = [sys.executable, "-S", str(Path(__file__).with_name("fake_fit.py"))]
 SWEEP = ["sweep", "--config=s.yaml", "--run_dir=out"]
 
 
@@ -14,7 +14,7 @@ def contents(parameters=None, **keys):
     return {
         "method": "grid",
         "metric": {"name": "val/score", "goal": "maximize"},
-        "command": [*STAND_IN, "--config", "${args_json}"],
+        "command": [*FAKE_FIT, "--config", "${args_json}"],
         "parameters": parameters or {"x": {"values": [1, 2]}},
         **keys,
     }
@@ -32,7 +32,7 @@ def ranking(folder="out"):
     return json.loads(Path(folder, "ranking.json").read_text())["trials"]
 
 
-def standings(folder="out"):
+def ranked_trials(folder="out"):
     return [(row["number"], row["status"], row["score"]) for row in ranking(folder)]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests import harness
 from tests.harness import CHECKOUT, TINY_KG, Job, run
-from tests.leyden.sweeps.sweeping import SWEEP, ranking, standings, write
+from tests.leyden.sweeps.sweeping import SWEEP, ranked_trials, ranking, write
 
 FIT = ["leyden", "fit", *(flag for flag in TINY_KG if "model.dim" not in flag)]
 KG = {
@@ -64,7 +64,7 @@ def test_six_trials_one_failing_killed_midway_and_resumed():
     assert len(set(scores.values())) == 5
     order = sorted(scores, key=scores.get, reverse=True)
     expected = [(number, "finished", pytest.approx(scores[number])) for number in order]
-    assert standings() == [*expected, (1, "failed", None)]
+    assert ranked_trials() == [*expected, (1, "failed", None)]
     assert "table_lr cannot be fast" in ranking()[-1]["error"]
     assert Path("out/report.html").exists()
 
@@ -81,4 +81,4 @@ def test_a_trial_may_use_ddp():
     assert "Checking" not in run(*SWEEP, *OWN_DATA, "--trainer.devices=2", "--skip_check").err
     summary = harness.summary("out/trials/0")
     assert summary["hardware"]["processes"] == 2
-    assert standings() == [(0, "finished", summary["best"]["score"])]
+    assert ranked_trials() == [(0, "finished", summary["best"]["score"])]

@@ -10,14 +10,14 @@ import optuna
 import pytest
 import yaml
 
-from leyden.sweeps import attempt
+from leyden.sweeps import trial_process
 from tests.harness import Job, run
 from tests.leyden.sweeps.sweeping import (
     SWEEP,
     numbers,
     over,
+    ranked_trials,
     ranking,
-    standings,
     started,
     write,
 )
@@ -43,7 +43,7 @@ def test_a_sweep_ends_with_a_ranking_the_best_config_and_a_report():
     over(*SIX)
     result = run("sweep", "--config=s.yaml").succeeded()
     (folder,) = Path("runs/sweeps/s").iterdir()
-    assert standings(folder) == RANKED
+    assert ranked_trials(folder) == RANKED
     assert ranking(folder)[-1] == {
         "number": 1,
         "folder": "trials/1",
@@ -61,7 +61,7 @@ def test_a_sweep_ends_with_a_ranking_the_best_config_and_a_report():
 
 
 def test_each_way_to_fail_is_recorded(monkeypatch):
-    monkeypatch.setattr(attempt, "_SECONDS_OF_DOUBT", 0)
+    monkeypatch.setattr(trial_process, "_FAILURE_GRACE_SECONDS", 0)
     over("crash", "kill", "nothing", "nan")
     result = run(*SWEEP)
     assert result.status == 1
@@ -91,7 +91,7 @@ def test_a_killed_sweep_repeats_only_the_trial_that_was_cut_off():
         journal.write('{"op_code":')  # as a full disk leaves it
     Path("hold-3").unlink()
     run(*SWEEP).succeeded()
-    assert standings() == RANKED
+    assert ranked_trials() == RANKED
     assert numbers() == [0, 1, 2, 3, 3, 4, 5]
 
 
@@ -112,7 +112,7 @@ def test_a_signal_ends_the_trials_too_and_fails_none(number, whole_group):
     process = Path("/proc", str(started()[-1]["pid"]), "cmdline")
     time.sleep(0.5)
     assert not process.exists() or not process.read_bytes()
-    assert standings()[-1] == (5, "running", None)
+    assert ranked_trials()[-1] == (5, "running", None)
     Path("hold-5").unlink()
     run(*SWEEP).succeeded()
     run("sweep", "--config=s.yaml", "--run_dir=unbroken").succeeded()
@@ -123,10 +123,10 @@ def test_a_second_sweep_in_the_folder_shares_the_work():
     over(*SIX)
     first = held_at(0, *SWEEP)
     assert "other workers" in run(*SWEEP, "--workers=2").succeeded().out
-    assert (0, "running", None) in standings()
+    assert (0, "running", None) in ranked_trials()
     Path("hold-0").unlink()
     first.result().succeeded()
-    assert standings() == RANKED
+    assert ranked_trials() == RANKED
     assert sorted(numbers()) == list(range(6))
 
 
@@ -175,7 +175,7 @@ def test_hyperband_stops_a_trial_that_is_behind():
     write({"curve": {"values": curves}}, early_terminate={"type": "hyperband", "min_iter": 2})
     Path("hold-1").touch()
     run(*SWEEP).succeeded()
-    assert standings() == [(2, "finished", 8), (0, "finished", 6), (1, "stopped", 99)]
+    assert ranked_trials() == [(2, "finished", 8), (0, "finished", 6), (1, "stopped", 99)]
     assert best() == {"curve": [2, 7, 8]}
 
 
@@ -186,7 +186,7 @@ def test_run_cap_can_be_raised_and_a_target_ends_the_sweep():
     assert numbers() == [0]
     over(5, 4, 2, 1, metric=metric, run_cap=4)
     run(*SWEEP).succeeded()
-    assert standings() == [(2, "finished", 2), (1, "finished", 4), (0, "finished", 5)]
+    assert ranked_trials() == [(2, "finished", 2), (1, "finished", 4), (0, "finished", 5)]
 
 
 def test_a_flag_replaces_the_files_run_cap():

@@ -12,18 +12,18 @@ from leyden.exhibits import Exhibit, Gallery, Table
 Draw = Callable[[Exhibit], str]
 
 
-def converted(exhibits: Sequence[Exhibit], draw: Draw) -> dict[str, Any]:
+def from_exhibits(exhibits: Sequence[Exhibit], draw: Draw) -> dict[str, Any]:
     """Return what to log. `draw` makes a page of what W&B has no type for."""
     media: dict[str, Any] = {}
     for number, exhibit in enumerate(exhibits, 1):
         # W&B names files and artifacts after the key.
         name = "_".join(re.findall(r"[a-z0-9]+", exhibit.title.lower()))[:60] or str(number)
         key = f"exhibits/{name}"
-        media[f"{key}_{number}" if key in media else key] = _medium(exhibit, draw)
+        media[f"{key}_{number}" if key in media else key] = _to_wandb(exhibit, draw)
     return media
 
 
-def _medium(exhibit: Exhibit, draw: Draw) -> Any:
+def _to_wandb(exhibit: Exhibit, draw: Draw) -> Any:
     import wandb
 
     if isinstance(exhibit, Table):

@@ -8,8 +8,8 @@ from typing import Any
 
 from leyden.config.setting_names import setting
 from leyden.errors import UserError
-from leyden.reports import charts, page, pieces, showing
-from leyden.reports.comparison import Comparison
+from leyden.reports import charts, components, exhibit_html, page
+from leyden.reports.comparison_page import Comparison
 from leyden.reports.markup import MISSING, Html, duration, is_number, number, section, table
 from leyden.reports.runs import Run, is_run
 
@@ -77,14 +77,14 @@ def report(sweep: Sweep) -> Html:
     compared = Comparison(sweep.runs)
     keys = list(dict.fromkeys(key for trial in sweep.trials for key in trial.parameters))
     best = next((trial for trial in sweep.trials if trial.score is not None), None)
-    exhibits = showing.sections(best.run, best.name) if best and best.run else Html()
+    exhibits = exhibit_html.sections(best.run, best.name) if best and best.run else Html()
     return page.document(
         sweep.name,
-        pieces.header(sweep.name, f"A sweep to {sweep.goal} {sweep.metric}"),
-        pieces.problems(problem for run in sweep.runs for problem in run.problems),
+        components.header(sweep.name, f"A sweep to {sweep.goal} {sweep.metric}"),
+        components.problems(problem for run in sweep.runs for problem in run.problems),
         _tiles(sweep, best),
         section("Ranking", _ranking(sweep, keys, compared.colours)),
-        section(f"{sweep.metric} by parameter", _effects(sweep, keys, compared.colours)),
+        section(f"{sweep.metric} by parameter", _parameter_charts(sweep, keys, compared.colours)),
         compared.over_seeds(),
         compared.settings(set(map(setting, keys))),
         compared.charts(),
@@ -96,7 +96,7 @@ def report(sweep: Sweep) -> Html:
 def _tiles(sweep: Sweep, best: Trial | None) -> Html:
     statuses = [trial.status for trial in sweep.trials]
     counts = ", ".join(f"{statuses.count(x)} {x}" for x in dict.fromkeys(statuses))
-    return pieces.tiles(
+    return components.tiles(
         (
             f"Best {sweep.metric}",
             number(best and best.score),
@@ -111,8 +111,8 @@ def _ranking(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
     errors = any(trial.error for trial in sweep.trials)
     rows = [
         [
-            charts.keyed(trial.name, colours.get(trial.name, "rest")),
-            pieces.status(trial.status),
+            charts.legend_entry(trial.name, colours.get(trial.name, "rest")),
+            components.status(trial.status),
             trial.score,
             *(_short(trial.parameters.get(key, MISSING)) for key in keys),
             trial.run and trial.run.step,
@@ -124,7 +124,7 @@ def _ranking(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
     return table(head, rows, numeric=range(2, len(keys) + 4))
 
 
-def _effects(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
+def _parameter_charts(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
     figures = []
     for key in keys:
         scored = [
@@ -133,11 +133,11 @@ def _effects(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
             if x.score is not None and key in x.parameters
         ]
         if not all(is_number(dot[0]) and math.isfinite(dot[0]) for dot in scored):
-            scored = [(pieces.setting(dot[0]), *dot[1:]) for dot in scored]
+            scored = [(components.setting(dot[0]), *dot[1:]) for dot in scored]
         if len({dot[0] for dot in scored}) > 1:
             figures.append(charts.scatter(key, scored))
     return charts.grid(figures)
 
 
 def _short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else pieces.setting(value)
+    return f"{value:.4g}" if isinstance(value, float) else components.setting(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from leyden.reports import charts, curves, page, pieces, seeds, style
+from leyden.reports import charts, components, curves, page, seeds, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
 from leyden.reports.markup import MISSING, Html, duration, joined, number, section, table, tag
@@ -14,8 +14,8 @@ def report(runs: Sequence[Run]) -> Html:
     kinds = len(compared.groups)
     return page.document(
         title,
-        pieces.header(title, f"{kinds} configurations" if kinds > 1 else "One configuration"),
-        pieces.problems(problem for run in runs for problem in run.problems),
+        components.header(title, f"{kinds} configurations" if kinds > 1 else "One configuration"),
+        components.problems(problem for run in runs for problem in run.problems),
         compared.scores(),
         compared.over_seeds(),
         compared.settings(),
@@ -41,23 +41,23 @@ class Comparison:
         rows = [
             [
                 self._named(run),
-                pieces.status(run.status),
+                components.status(run.status),
                 *map(run.scores.get, self._metrics),
                 *(run.best_step, run.step, duration(run.seconds)),
             ]
             for run in self.runs
         ]
         shown = table(head, rows, numeric=range(2, len(head)))
-        warned = pieces.problems(_unlike(self.runs))
+        warned = components.problems(_comparability_warnings(self.runs))
         return section("Scores", warned, shown, note="of each run's best checkpoint")
 
     def over_seeds(self) -> Html:
-        if not any(len(group.counted) > 1 for group in self.groups):
+        if not any(len(group.finished_seeds) > 1 for group in self.groups):
             return Html()
         rows = [
             [
-                charts.keyed(group.name, style.colour(n)),
-                len(group.counted),
+                charts.legend_entry(group.name, style.colour(n)),
+                len(group.finished_seeds),
                 *(_with_spread(group.score(metric)) for metric in self._metrics),
             ]
             for n, group in enumerate(self.groups)
@@ -73,7 +73,7 @@ class Comparison:
 
     def protocols(self) -> Html:
         """Scores that were computed in different ways must not pass for comparable."""
-        known = [run.part("best", "protocol") for run in self.runs]
+        known = [run.summary_at("best", "protocol") for run in self.runs]
         shared, differing = {}, {}
         for key in dict.fromkeys(key for each in known for key in each):
             values = [str(each.get(key, MISSING)) for each in known]
@@ -81,7 +81,7 @@ class Comparison:
                 differing[key] = values
             else:
                 shared[key] = seen.pop()
-        parts = [self._by_run("protocol", differing), pieces.definitions(shared)]
+        parts = [self._by_run("protocol", differing), components.definitions(shared)]
         return section(
             "How the scores were computed",
             tag("div", *parts, class_="stack") if any(parts) else Html(),
@@ -93,7 +93,7 @@ class Comparison:
         logged = self._headline(name for run in self.runs for name in run.curves)
         keys = [(group.name, style.colour(n)) for n, group in enumerate(self.groups)]
         keys[style.COLOURS :] = [("the others", "rest")] * (len(keys) > style.COLOURS)
-        averaged = any(len(group.counted) > 1 for group in self.groups)
+        averaged = any(len(group.finished_seeds) > 1 for group in self.groups)
         note = "by step" + ("; a band is one standard deviation over seeds" if averaged else "")
         sections = []
         for topic in topics:
@@ -130,14 +130,14 @@ class Comparison:
         return table(["run", *values], list(zip(names, *values.values(), strict=True)))
 
     def _named(self, run: Run) -> Html:
-        return charts.keyed(run.name, self.colours[run.name])
+        return charts.legend_entry(run.name, self.colours[run.name])
 
 
-def _unlike(runs: Sequence[Run]) -> list[str]:
+def _comparability_warnings(runs: Sequence[Run]) -> list[str]:
     """Warn of scores that stand side by side, but answer different questions."""
     if len({run.settings.get("model.class_path") for run in runs} - {None}) > 1:
         return ["These runs are of different model classes, whose scores may not compare."]
-    if len({run.validated_on for run in runs} - {frozenset()}) > 1:
+    if len({run.validation_fingerprint for run in runs} - {frozenset()}) > 1:
         return ["These runs were validated on different data, so their scores do not compare."]
     return []
 

@@ -15,18 +15,18 @@ def sections(run: Run, whose: str = "") -> Html:
     parts = []
     for each in exhibits:
         try:
-            parts.append(section(each.title, drawn(each), note=note))
+            parts.append(section(each.title, render(each), note=note))
         except (TypeError, ValueError, IndexError) as error:  # it may be any plugin's
             run.problems.append(f"{run.folder.exhibits}: {each.title} is malformed ({error}).")
     return joined(parts)
 
 
-def alone(exhibit: Exhibit) -> Html:
+def standalone_page(exhibit: Exhibit) -> Html:
     """Return a page of one exhibit, as W&B shows it."""
-    return page.document(exhibit.title, drawn(exhibit))
+    return page.document(exhibit.title, render(exhibit))
 
 
-def drawn(exhibit: Exhibit) -> Html:
+def render(exhibit: Exhibit) -> Html:
     if isinstance(exhibit, Table):
         return table(exhibit.columns, exhibit.rows)
     if isinstance(exhibit, Trees):

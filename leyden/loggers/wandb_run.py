@@ -18,13 +18,13 @@ from pytorch_lightning.loggers import WandbLogger
 from leyden.errors import UserError
 from leyden.exhibits import Exhibit
 from leyden.io import files
-from leyden.loggers import media
+from leyden.loggers import wandb_media
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Tracking:
+class WandbSettings:
     """Weights & Biases.
 
     Args:
@@ -52,10 +52,12 @@ class Tracking:
     log_model: bool = False
 
 
-class TrackedRun:
+class WandbRun:
     """A run folder's W&B run. Its id is kept in the folder, so resuming continues it."""
 
-    def __init__(self, settings: Tracking, mode: str, folder: Path, config: dict[str, Any]) -> None:
+    def __init__(
+        self, settings: WandbSettings, mode: str, folder: Path, config: dict[str, Any]
+    ) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
@@ -80,10 +82,12 @@ class TrackedRun:
         self._run.define_metric("trainer/global_step")
         self._run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
         self.logger = WandbLogger(experiment=self._run, save_dir=folder)
-        log.info("W&B: %s%s", f"{reason}; " if reason else "", self.whereabouts())
+        log.info("W&B: %s%s", f"{reason}; " if reason else "", self.location())
 
     @classmethod
-    def open(cls, settings: Tracking, folder: Path, config: dict[str, Any]) -> "TrackedRun | None":
+    def open(
+        cls, settings: WandbSettings, folder: Path, config: dict[str, Any]
+    ) -> "WandbRun | None":
         mode = os.environ.get("WANDB_MODE", "online") if settings.mode == "auto" else settings.mode
         if mode == "disabled":
             return None
@@ -91,17 +95,19 @@ class TrackedRun:
             settings, "offline" if mode in ("offline", "dryrun") else "online", folder, config
         )
 
-    def whereabouts(self) -> str:
+    def location(self) -> str:
         """Return the run's address, or how to upload it."""
         if not self.offline:
             return str(self._run.url)
         runs = f"{shlex.quote(str(self._folder / 'wandb'))}/offline-run-*"
         return f"logged offline. To upload: wandb login && wandb sync {runs}"
 
-    def show(self, step: int, exhibits: list[Exhibit], draw: media.Draw) -> None:
+    def show(self, step: int, exhibits: list[Exhibit], draw: wandb_media.Draw) -> None:
         """Log a validation's exhibits, each as `exhibits/<title>`."""
         if exhibits:
-            self._run.log({**media.converted(exhibits, draw), "trainer/global_step": step})
+            self._run.log(
+                {**wandb_media.from_exhibits(exhibits, draw), "trainer/global_step": step}
+            )
 
     def log_model(self, checkpoint: Path, best: dict[str, Any]) -> None:
         """Log the best checkpoint. It is safe in the run folder, so a failure is only reported."""

@@ -3,25 +3,25 @@
 from collections import defaultdict
 from statistics import median
 
-from leyden.reports import charts, curves, page, pieces, showing, style
+from leyden.reports import charts, components, curves, exhibit_html, page, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
-from leyden.reports.markup import MISSING, Html, duration, folded, number, section, table, tag
+from leyden.reports.markup import MISSING, Html, collapsible, duration, number, section, table, tag
 from leyden.reports.runs import Run
 
-_MOST_COLUMNS = 6
+_MAX_COLUMNS = 6
 
 
 def report(run: Run) -> Html:
-    exhibits = showing.sections(run)  # first, since it may find a problem
+    exhibits = exhibit_html.sections(run)  # first, since it may find a problem
     classes = [str(run.settings.get(f"{part}.class_path", "")) for part in ("model", "data")]
-    started = str(run.part("times").get("started", "")).replace("T", " ")
+    started = str(run.summary_at("times").get("started", "")).replace("T", " ")
     about = [" on ".join(x.rpartition(".")[2] for x in classes if x), started]
     marked = "by step; the dashed line marks the best checkpoint" if run.best_step else "by step"
     return page.document(
         run.name,
-        pieces.header(run.name, pieces.status(run.status), *about),
-        pieces.problems(run.problems),
+        components.header(run.name, components.status(run.status), *about),
+        components.problems(run.problems),
         _tiles(run),
         _scores(run),
         _charts(run, "Learning curves", marked),
@@ -30,10 +30,10 @@ def report(run: Run) -> Html:
         _charts(run, "Throughput"),
         section(
             "How it was run",
-            folded("Settings", pieces.definitions(run.settings)),
-            folded("Hardware", pieces.definitions(run.part("hardware"))),
-            folded("Versions", pieces.definitions(run.part("versions"))),
-            folded("Data checksums", pieces.definitions(run.part("checksums"))),
+            collapsible("Settings", components.definitions(run.settings)),
+            collapsible("Hardware", components.definitions(run.summary_at("hardware"))),
+            collapsible("Versions", components.definitions(run.summary_at("versions"))),
+            collapsible("Data checksums", components.definitions(run.summary_at("checksums"))),
         ),
     )
 
@@ -43,8 +43,10 @@ def _tiles(run: Run) -> Html:
     if (score := run.best.get("score", run.scores.get(run.monitor))) is not None:
         chosen = "Best" if "monitor" in run.best else "Final"
         tiles.append((f"{chosen} {run.monitor}", number(score), f"at step {number(run.best_step)}"))
-    validating = duration(run.part("times").get("validation_seconds")) if run.seconds else MISSING
-    hardware = run.part("hardware")
+    validating = (
+        duration(run.summary_at("times").get("validation_seconds")) if run.seconds else MISSING
+    )
+    hardware = run.summary_at("hardware")
     where = f"on {hardware.get('processes')} \N{MULTIPLICATION SIGN} {hardware.get('device')}"
     tiles.append(("Steps", number(run.step), where if hardware else ""))
     if run.seconds:
@@ -57,7 +59,7 @@ def _tiles(run: Run) -> Html:
         tiles.append(("Throughput", shown, f"{unit} a second, the median"))
     if memory := hardware.get("peak_memory_mb"):
         tiles.append(("Peak memory", f"{number(memory)} MB", "of the first process"))
-    return pieces.tiles(*tiles)
+    return components.tiles(*tiles)
 
 
 def _scores(run: Run) -> Html:
@@ -67,18 +69,18 @@ def _scores(run: Run) -> Html:
         metric = "/".join(name.split("/")[:2])
         by_part[name[len(metric) + 1 :]][metric] = score
     columns = sorted((part for part in by_part if "/" not in part), key=bool)
-    if len(columns) > _MOST_COLUMNS:
+    if len(columns) > _MAX_COLUMNS:
         columns = [part for part in columns if not part]
     rest = [part for part in by_part if part not in columns]
     main, other = (list({x: 0 for part in ps for x in by_part[part]}) for ps in (columns, rest))
     head = ["metric", *(part or ("all" if len(columns) > 1 else "score") for part in columns)]
     scores = table(head, [[x, *(by_part[part].get(x) for part in columns)] for x in main])
     parts = table(["", *other], [[part, *map(by_part[part].get, other)] for part in rest])
-    protocol = pieces.definitions(run.part("best", "protocol"))
+    protocol = components.definitions(run.summary_at("best", "protocol"))
     return section(
         "Scores",
         tag("div", scores, protocol, class_="row fills") if scores or protocol else Html(),
-        folded("Scores in detail", parts),
+        collapsible("Scores in detail", parts),
         note="of the best checkpoint" + (", and how they were computed" if protocol else ""),
     )
 

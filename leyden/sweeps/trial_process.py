@@ -1,4 +1,4 @@
-"""One process's go at a trial: claiming it, running it, and reading how it ended."""
+"""The process of one trial: claiming it, running it, and reading how it ended."""
 
 import ctypes
 import signal
@@ -19,10 +19,10 @@ from leyden.sweeps.trial import Outcome
 _PR_SET_PDEATHSIG = 1
 _SECONDS_TO_SAVE = 300
 # Whatever killed a trial may be about to kill the sweep. Then the trial was cut off, not failed.
-_SECONDS_OF_DOUBT = 2
+_FAILURE_GRACE_SECONDS = 2
 
 
-class Attempt:
+class TrialProcess:
     """Holds a lock on a trial. The system frees it if the sweep dies, so another can go on."""
 
     def __init__(self, number: int, folder: RunFolder, claim: filelock.BaseFileLock) -> None:
@@ -34,7 +34,7 @@ class Attempt:
         self._ended_at: float | None = None
 
     @classmethod
-    def claim(cls, number: int, folder: RunFolder) -> "Attempt | None":
+    def claim(cls, number: int, folder: RunFolder) -> "TrialProcess | None":
         """Return None if another worker has the trial."""
         folder.path.mkdir(parents=True, exist_ok=True)
         claim = _try_lock(folder.path / ".claim")
@@ -92,7 +92,7 @@ class Attempt:
             return False
         self._ended_at = self._ended_at or time.monotonic()
         in_doubt = not 0 <= self.process.returncode <= 128 and not self.is_stopping
-        return not in_doubt or time.monotonic() - self._ended_at > _SECONDS_OF_DOUBT
+        return not in_doubt or time.monotonic() - self._ended_at > _FAILURE_GRACE_SECONDS
 
     def outcome(self, metric: Metric) -> Outcome:
         score = scores.score(self.folder, metric)
