@@ -39,7 +39,7 @@ def test_a_long_curve_is_thinned_but_keeps_its_ends_and_spikes():
 )
 def test_an_axis_holds_its_values_and_its_labels_tell_the_truth(values, may_be_log):
     axis = Axis.over(values, may_be_log)
-    assert all(-1e-6 <= axis.share(x) <= 1 + 1e-6 for x in [*values, *axis.ticks])
+    assert all(-1e-6 <= axis.fraction(x) <= 1 + 1e-6 for x in [*values, *axis.ticks])
     assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 8
     for value, label in axis.ticks.items():
         assert float(label.replace("k", "e3").replace("M", "e6")) == pytest.approx(value)
