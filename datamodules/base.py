@@ -39,9 +39,9 @@ class DataModule(pl.LightningDataModule):
         split_seed: Picks them. It is apart from the run's seed, so that runs are comparable.
         num_workers: Processes that build training batches; 0 builds them in the trainer's.
         pin_memory: Put batches in pinned memory; by default, if they go from the host to CUDA.
-        encoding: The encoding of text files that are not UTF-8 and have no byte-order mark.
+        encoding: The encoding of every text file that has no byte-order mark.
         max_line_length: Refuse a line of more characters.
-        max_expansion: Refuse a gzip file that expands to more than this many times its size.
+        max_expansion: Refuse a compressed file that expands to over this many times its size.
     """
 
     def __init__(

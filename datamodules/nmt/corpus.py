@@ -20,7 +20,7 @@ from leyden.tasks.nmt.subwords import Subwords
 log = logging.getLogger(__name__)
 _LINES_AT_ONCE = 10_000
 # Raise this when a change makes cached counts, vocabularies or ids stale.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 def cache_name(kind: str, *depends_on: object) -> str:

@@ -1,18 +1,19 @@
-"""The one reader of text files: lines out, whatever the compression, encoding and line ends."""
+"""The one reader of text files: fsspec decompresses, webencodings decodes, and this splits."""
 
 import codecs
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from leyden.errors import UserError
+import webencodings
+from fsspec.compression import compr as DECOMPRESSORS
+from fsspec.utils import infer_compression
+
+from leyden.errors import UserError, require
 
 STANDARD_STREAM = "-"
 MAX_LINE_LENGTH = 1_000_000
@@ -21,14 +22,8 @@ MAX_EXPANSION = 200
 _BLOCK = 1 << 16
 # Small files of repeated lines compress absurdly well, and are harmless.
 _ALWAYS_EXPANDED = 1 << 26
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Python's codecs of these names insist on a byte-order mark, which webencodings has taken.
+_LITTLE_ENDIAN = {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 # Undecodable bytes become a lone surrogate, which no real text holds, so that the error can be
 # raised once their line is known.
 _UNDECODABLE = "\udcff"
@@ -37,10 +32,8 @@ codecs.register_error("leyden.mark", lambda error: (_UNDECODABLE, error.end))
 
 def require_file(path: Path) -> None:
     """Refuse a path that is missing or is a folder."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder; name a file.")
-    if not path.exists():
-        raise UserError(f"{path} does not exist; check the path.")
+    require(not path.is_dir(), f"{path} is a folder; name a file.")
+    require(path.exists(), f"{path} does not exist; check the path.")
 
 
 @dataclass(frozen=True)
@@ -51,9 +44,9 @@ class TextReader:
     in a file that has no LF.
 
     Attributes:
-        encoding: For files that have no byte-order mark and are not UTF-8.
+        encoding: The Python codec for every file that has no byte-order mark.
         max_line_length: In characters.
-        max_expansion: The largest ratio of a gzip file's contents to its size.
+        max_expansion: The largest ratio of a compressed file's contents to its size.
         options: What precedes these three names in messages; None if users cannot set them.
     """
 
@@ -75,59 +68,48 @@ class TextReader:
         """Yield each line without its line end. Only standard input may be empty."""
         from_stdin = str(path) == STANDARD_STREAM
         name = "standard input" if from_stdin else str(path)
+        blocks = _blocks(sys.stdin.buffer) if from_stdin else self._file_blocks(Path(path))
+        # Given as a label, latin-1 would mean cp1252, and most of Python's names nothing.
+        codec = codecs.lookup(self.encoding).name
+        unmarked = webencodings.Encoding(codec, codecs.lookup(_LITTLE_ENDIAN.get(codec, codec)))
         number = 0
         try:
-            with ExitStack() as stack:
-                if from_stdin:
-                    raw: Any = sys.stdin.buffer
-                    encoding = self.encoding
-                else:
-                    require_file(Path(path))
-                    encoding = self._encoding_of(Path(path))
-                    raw = stack.enter_context(Path(path).open("rb"))
-                texts = _decode(self._blocks(raw, name), encoding)
+            with closing(blocks):  # type: ignore[type-var]
+                texts, encoding = webencodings.iter_decode(blocks, unmarked, "leyden.mark")
                 for number, line in enumerate(self._split(texts, name), 1):
-                    yield self._checked(line, name, number)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise UserError(
-                f"{name} is a truncated or damaged gzip file (after line {number:,}); "
-                "fetch or compress it again."
-            ) from None
+                    self._check(line, name, number, encoding.name)
+                    yield line.removeprefix("\ufeff")  # where `cat` has joined marked files
         except OSError as error:
             raise UserError(f"{name} cannot be read: {error.strerror}.") from None
-        if number == 0 and not from_stdin:
-            raise UserError(f"{name} is empty; it should hold at least one line of text.")
+        require(number or from_stdin, f"{name} is empty; it should hold at least one line of text.")
 
-    def _encoding_of(self, path: Path) -> str:
-        """One option covers all of a corpus's files, so it must not garble the UTF-8 ones."""
-        if codecs.lookup(self.encoding).name == "utf-8" or not path.is_file():
-            return self.encoding
-        beyond_ascii = False
-        with path.open("rb") as raw:
-            for text in _decode(self._blocks(raw, str(path)), "utf-8"):
-                if _UNDECODABLE in text or "\0" in text:
-                    return self.encoding
-                beyond_ascii = beyond_ascii or not text.isascii()
-        return "utf-8" if beyond_ascii else self.encoding
-
-    def _blocks(self, raw: io.BufferedReader, name: str) -> Iterator[bytes]:
-        source = _Replay(raw.read(2), raw)
-        if source.head != b"\x1f\x8b":
-            yield from iter(lambda: source.read(_BLOCK), b"")
-            return
+    def _file_blocks(self, path: Path) -> Iterator[bytes]:
+        require_file(path)
+        compression = infer_compression(path.name)
+        # fsspec would read an archive's first file and pass over the rest.
+        require(compression != "zip", f"{path} is an archive; unpack it, and name a file in it.")
         expanded = 0
-        with gzip.GzipFile(fileobj=source, mode="rb") as unpacked:  # type: ignore[call-overload]
-            while block := unpacked.read1(_BLOCK):
-                expanded += len(block)
-                if expanded > max(_ALWAYS_EXPANDED, self.max_expansion * source.count):
-                    raise UserError(
-                        f"{name} expands to over {self.max_expansion} times its size, the limit."
-                        + self._remedy(" If that is expected, raise {}max_expansion.")
-                    )
-                yield block
+        # Not `fsspec.open`, which takes `::`, `://`, `*` and `[` in a name for URLs and patterns.
+        with _CountingFile(path) as raw:
+            try:
+                for block in _blocks(DECOMPRESSORS[compression](io.BufferedReader(raw), mode="rb")):
+                    expanded += len(block)
+                    if expanded > max(_ALWAYS_EXPANDED, self.max_expansion * raw.bytes_read):
+                        raise UserError(
+                            f"{path} expands to over {self.max_expansion} times its size, the "
+                            "limit." + self._remedy(" If that is expected, raise {}max_expansion.")
+                        )
+                    yield block
+            except Exception as error:  # each decompressor has errors of its own
+                if isinstance(error, UserError | MemoryError) or getattr(error, "errno", None):
+                    raise
+                raise UserError(
+                    f"{path} is a truncated or damaged {compression} file; fetch or compress it "
+                    f"again. If it is plain text, take {path.suffix} off its name."
+                ) from None
 
     def _split(self, texts: Iterator[str], name: str) -> Iterator[str]:
-        end, pending, count = "", "", 0
+        end, pending = "", ""
         for text in texts:
             pending += text
             if not end and "\n" in text:
@@ -138,61 +120,48 @@ class TextReader:
                 raise UserError(f"{name} mixes CR and LF line ends; save it with LF alone.")
             if end:
                 *complete, pending = pending.split(end)
-                count += len(complete)
                 yield from (line.removesuffix("\r") for line in complete)
             if len(pending) > self.max_line_length + 1:  # the extra one may be a CRLF's CR
-                self._checked(pending, name, count + 1)
+                yield pending  # to be refused now, without waiting for its end
         if pending:
             last = pending.removesuffix("\r")
             yield from [last] if end else last.split("\r")
 
-    def _checked(self, line: str, name: str, number: int) -> str:
+    def _check(self, line: str, name: str, number: int, encoding: str) -> None:
         if _UNDECODABLE in line or "\0" in line:
-            fault = "a NUL, as binary files and UTF-16 do" if "\0" in line else "invalid bytes"
-            example = "utf-16-le" if "\0" in line else "cp1252"
+            binary = "\0" in line
+            fault = "a NUL, as binary files, UTF-16 and UTF-32 do" if binary else "invalid bytes"
+            example = "utf-16-le" if binary else "cp1252"
             raise UserError(
-                f"{name}, line {number}: not {self.encoding} text (it holds {fault}). Save the "
-                "file as UTF-8"
+                f"{name}, line {number}: not {encoding} text (it holds {fault}). Save it as UTF-8"
                 + self._remedy(f", or name its encoding, as in {{}}encoding {example}")
-                + "."
+                + (
+                    ". If it is compressed, unpack it or end its name in .gz."
+                    if number == 1
+                    else "."
+                )
             )
         if len(line) > self.max_line_length:
             raise UserError(
                 f"{name}, line {number}: longer than the limit of {self.max_line_length:,} "
                 "characters." + self._remedy(" Split it, or raise {}max_line_length.")
             )
-        # Joining files with `cat` leaves byte-order marks at the start of later lines too.
-        return line.removeprefix("\ufeff")
 
     def _remedy(self, advice: str) -> str:
         return advice.format(self.options) if self.options else ""
 
 
-class _Replay:
-    """A stream with its first bytes put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: io.BufferedReader) -> None:
-        self.head, self.rest, self.count = head, rest, 0
-
-    def read(self, size: int) -> bytes:
-        if self.head:
-            block, self.head = self.head[:size], self.head[size:]
-        else:
-            block = self.rest.read1(size)
-        self.count += len(block)
-        return block
+def _blocks(stream: Any) -> Iterator[bytes]:
+    while block := stream.read1(_BLOCK):  # `read` would wait for a pipe to fill the block
+        yield block
 
 
-def _decode(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
-    head = b""
-    while len(head) < 4 and (block := next(blocks, b"")):
-        head += block
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), encoding)
-    if codecs.lookup(encoding).name in ("utf-16", "utf-32") and not head.startswith(
-        tuple(mark for mark, _ in _BYTE_ORDER_MARKS)
-    ):
-        encoding = f"{codecs.lookup(encoding).name}-le"  # Python insists on a mark otherwise
-    decoder = codecs.getincrementaldecoder(encoding)("leyden.mark")
-    for block in chain([head.removeprefix(codecs.BOM_UTF8)], blocks):
-        yield decoder.decode(block)
-    yield decoder.decode(b"", final=True)
+class _CountingFile(io.FileIO):
+    """Counts what has been read, which a pipe cannot `tell`."""
+
+    bytes_read = 0
+
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer) or 0
+        self.bytes_read += count
+        return count

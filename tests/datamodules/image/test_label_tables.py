@@ -39,15 +39,16 @@ SAVED = {
 }
 
 
-def table(content, **options):
+def table(content, name="labels.csv", **options):
     album("d", FILES)
-    return whole(write("d/labels.csv", content), **options)
+    return whole(write(f"d/{name}", content), **options)
 
 
 @pytest.mark.parametrize("header", ["", "path,label\n"])
 @pytest.mark.parametrize("way", SAVED)
 def test_ways_of_saving(way, header):
-    assert contents(table(SAVED[way](header + ROWS)), "train") == RIGHT
+    name = "labels.csv" + ".gz" * (way == "gzip")
+    assert contents(table(SAVED[way](header + ROWS), name), "train") == RIGHT
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_another_encoding_is_an_error_that_an_option_mends():
     [
         ("", ["is empty"]),
         ("path,label\n", ["lists no train pictures"]),
-        (gzip.compress(ROWS.encode())[:-9], ["truncated"]),
+        (gzip.compress(ROWS.encode(), mtime=0), ["line 1", "compressed"]),
         (ROWS + "c.PNG,\n", ["line 4: the label is empty"]),
         (ROWS + ",x\n", ["line 4: the path is empty"]),
         ("c.PNG 3\n", ["line 1: the label is empty", "comma, semicolon or tab"]),

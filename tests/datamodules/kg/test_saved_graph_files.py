@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("role", ROWS)
 
 def read(role, path, **options):
     """Return the rows that the datamodule has made of the file."""
-    clean = write("clean.txt", FACTS)
+    clean = write("clean.txt", table(FACTS).encode(options.get("encoding", "utf-8")))
     options |= {"train_file": clean, "val_file": clean, f"{role}_file": path}
     if role == "sentences":
         np.savez("vectors.npz", ids=["s0", "s1"], vectors=np.eye(2))
@@ -36,7 +36,8 @@ def read(role, path, **options):
 
 @pytest.mark.parametrize("way", SAVED)
 def test_it_reads_as_the_clean_file_does(role, way):
-    assert read(role, write("a café/my file", SAVED[way](table(ROWS[role])))) == ROWS[role]
+    name = "a café/my file" + ".gz" * (way == "gzip")
+    assert read(role, write(name, SAVED[way](table(ROWS[role])))) == ROWS[role]
 
 
 def test_another_encoding_is_refused_until_it_is_named(role):
@@ -49,12 +50,12 @@ def test_another_encoding_is_refused_until_it_is_named(role):
 
 def test_a_missing_empty_or_truncated_file_or_a_folder_is_named(role):
     write("empty", b"")
-    write("cut", gzip.compress(table(ROWS[role]).encode())[:-12])
+    write("cut.gz", gzip.compress(table(ROWS[role]).encode())[:-12])
     Path("folder").mkdir()
     faults = {
         "gone": "does not exist",
         "empty": "is empty",
-        "cut": "is a trunc",
+        "cut.gz": "is a trunc",
         "folder": "is a f",
     }
     for name, fault in faults.items():

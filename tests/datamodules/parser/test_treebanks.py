@@ -34,7 +34,6 @@ def test_lexicons_go_by_falling_count_then_string_order_with_digits_as_nines():
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: gzip.compress(text.encode()),
         lambda text: text.rstrip().encode(),
         lambda text: ("\n" + text.replace("\n\n", "\n \n\n") + "# the end\n").encode(),
     ],
@@ -44,6 +43,14 @@ def test_an_ordinary_file_is_as_a_clean_one(encode):
     Path("train.conllu").write_bytes(encode(PLAIN + CROSSED))
     found = TreebankData(root=Path()).derivations()
     assert (found.forms, list(found.actions)) == (clean.forms, list(clean.actions))
+
+
+def test_a_gzipped_file_is_as_a_clean_one():
+    clean = own(PLAIN + CROSSED).derivations()
+    Path("packed").mkdir()
+    Path("packed/train.conllu.gz").write_bytes(gzip.compress((PLAIN + CROSSED).encode()))
+    found = TreebankData(train_file=Path("packed/train.conllu.gz"), val_file=Path("train.conllu"))
+    assert found.derivations().forms == clean.forms
 
 
 @pytest.mark.parametrize(("how", "steps"), [("swap", [4, 8]), ("lift", [4, 6]), ("skip", [4])])
@@ -84,6 +91,7 @@ def test_files_are_found_by_the_last_split_in_their_names():
     names = ["mytrainset.conll.gz", "train-latest_validated.conllu", "medieval-val.conllu"]
     for name in [*names, "._train.conllu", "notes.conllu"]:
         Path(name).write_text(PLAIN)
+    Path(names[0]).write_bytes(gzip.compress(PLAIN.encode()))
     data = TreebankData(root=Path())
     assert [path.name for path in data.locations.find("train")] == names[:2]
     assert sorted(data.checksums()) == ["train", "train.1", "val"]

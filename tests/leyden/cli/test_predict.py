@@ -1,4 +1,3 @@
-import gzip
 import shutil
 from pathlib import Path
 
@@ -16,7 +15,7 @@ LINES = ["The dog sleeps.", "", "A red car\u2028is dirty.", "He sings."]
 def test_lines_out_equal_lines_in_and_logs_stay_out_of_them(best):
     expected = "".join(f"{line}\n" for line in leyden.load(best).predict(LINES))
     typed = "\r\n".join(LINES)
-    for data in (typed.encode("utf-16"), gzip.compress(typed.encode())):
+    for data in (typed.encode("utf-16"), typed.encode("utf-8-sig")):
         assert run("predict", "--ckpt_path", best, "--chunk_size=3", stdin=data).out == expected
     Path("my entrée").write_text(typed, "utf-8")
     result = run("predict", "--ckpt_path", best, "--input=my entrée", "--output=new/ma sortie")
