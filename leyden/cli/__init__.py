@@ -1,16 +1,15 @@
 """The command line. This module stays light, so that `--help` need not wait for torch."""
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from leyden.cli import usage
-from leyden.errors import LeydenError, UserError
+from leyden.cli.child_process import Caller
+from leyden.cli.failures import as_leyden_error
+from leyden.errors import LeydenError
 from leyden.io.release import VERSION
-
-_PATH_ERRORS = (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments == ["--version"]:
         print(VERSION)
         return 0
+    caller = Caller.find()
     try:
         command, arguments = usage.split_command(arguments)
         # torch's C++ side would advise against the DDP setting that makes resuming exact.
@@ -31,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             from leyden.cli import commands
 
-            commands.run(command, arguments)
+            result = commands.run(command, arguments)
+            if caller:
+                caller.reply(result=result)
     except SystemExit as done:  # --help and --print_config
         if not isinstance(done.code, int | None):
             raise
@@ -42,27 +44,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (LeydenError, OSError, RuntimeError) as error:
-        expected = _expected(error)
+        expected = as_leyden_error(error)
+        if caller and expected:
+            caller.reply(error=str(expected))
+            return expected.exit_status
         if expected is None or os.environ.get("LEYDEN_DEBUG"):
             raise
         prefix = "" if expected.exit_status > 128 else "Error: "
         return _fail(f"{prefix}{expected}", expected.exit_status)
     return 0
-
-
-def _expected(error: Exception) -> LeydenError | None:
-    """Return a failure that is no fault in the program as one message."""
-    if isinstance(error, LeydenError):
-        return error
-    if isinstance(error, OSError):
-        message = f"{error.filename or 'A file'} could not be used: {error.strerror}."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return LeydenError(f"{message} Free some space, then repeat the command.")
-        if isinstance(error, (*_PATH_ERRORS, PermissionError)) or error.errno == errno.EROFS:
-            return UserError(f"{message} Check the path and its permissions.")
-    elif "gloo/transport" in str(error) or type(error).__name__ == "DistNetworkError":
-        return LeydenError("Another process of this job has died, or cannot be reached.")
-    return None
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,8 +1,10 @@
 """From a command's arguments to its work."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -14,7 +16,7 @@ from leyden.config import trust
 from leyden.errors import UserError
 from leyden.io import checkpoint
 
-_WORK = {
+WORK: dict[str, Callable[[CLI], Any]] = {
     "fit": fit.run,
     "validate": score.run,
     "test": score.run,
@@ -24,8 +26,16 @@ _WORK = {
 }
 
 
-def run(command: str, arguments: list[str]) -> None:
-    """Parse the arguments, over the checkpoint that they name, and do the command."""
+def run(command: str, arguments: list[str]) -> Any:
+    """Do a command in a process of Leyden's own, and return its result."""
+    process.keep_freed_memory()
+    with parsed(command, arguments) as cli:
+        return WORK[command](cli)
+
+
+@contextmanager
+def parsed(command: str, arguments: list[str]) -> Iterator[CLI]:
+    """Parse the arguments, over the checkpoint that they name. The block does the command."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # for plugins
     with ExitStack() as stack:
@@ -37,6 +47,6 @@ def run(command: str, arguments: list[str]) -> None:
             stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
             stack.enter_context(checkpoint.explaining_mismatch(saved.path))
         try:
-            _WORK[command](CLI(request, inheritance))
+            yield CLI(request, inheritance)
         except MisconfigurationException as error:
             raise UserError(str(error)) from None

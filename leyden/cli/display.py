@@ -54,10 +54,10 @@ def closing(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
         say(f"Report: {folder.report}")
     if "wandb" in summary:
         say(f"W&B: {summary['wandb']['where']}")
-    if not best:
+    package = type(model).__module__.partition(".")[0]
+    if not best or package == "__main__":  # no command can import a script's or notebook's class
         return
     checkpoint = f"--ckpt_path {shlex.quote(str(folder.best))}"
-    package = type(model).__module__.partition(".")[0]
     checkpoint += "" if package == "leyden" else f" --allow_import {package}"
     tested = any(role.startswith("test") for role in summary["checksums"])
     say("", "Next:", f"  {usage.program()} {'test' if tested else 'validate'} {checkpoint}")

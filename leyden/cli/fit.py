@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, ranks
-from leyden.cli import display, report, resuming
+from leyden.cli import display, encoding_check, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
@@ -31,13 +31,14 @@ from leyden.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 
-def run(cli: CLI) -> None:
-    """Train, unless the run has already finished."""
+def run(cli: CLI) -> Path:
+    """Train, unless the run has already finished, and return its folder."""
     resumed = cli.inheritance.saved if cli.inheritance.resumes else None
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
     in_place = bool(named and resumed and resumed.path == named.last)
     cli.build()
+    encoding_check.report_garbled_files(cli)
     checksums = cli.datamodule.checksums() if isinstance(cli.datamodule, HasChecksums) else {}
     if resumed:
         resuming.require_same_data(resumed, checksums)
@@ -50,7 +51,7 @@ def run(cli: CLI) -> None:
             if not named.report.exists():  # killed just before it, or from an earlier release
                 report.write_for(named)
             display.closing(named, earlier, cli.model)
-        return
+        return named.path
 
     if isinstance(cli.datamodule, Streams):
         cli.datamodule.batches_per_epoch()  # meets faults in the data before a folder is made
@@ -58,6 +59,7 @@ def run(cli: CLI) -> None:
         "config": cli.resolved(),
         "checksums": checksums,
         "path_settings": cli.path_settings,
+        encoding_check.ONE_ENCODING: True,
     }
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
@@ -71,6 +73,7 @@ def run(cli: CLI) -> None:
     with ExitStack() as stack:
         folder = _open_folder(cli, named, stack, resumed.step if resumed and in_place else None)
         _train(cli, folder, record, Summary(folder, checksums, earlier), raised, loading)
+    return folder.path
 
 
 def _open_folder(

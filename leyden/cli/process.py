@@ -1,19 +1,23 @@
-"""Settings of the whole process, which a library must not touch but a program should."""
+"""Settings of the whole process: those that a command makes, and putting them back."""
 
 import ctypes
 import logging
 import os
 import platform
+import random
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
+import torch
+
 from leyden import ranks
-from leyden.errors import Interrupted
+from leyden.errors import STOP_SIGNALS, Interrupted
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
 _NOISE = (
@@ -27,6 +31,7 @@ _NOISE = (
     ".*You defined a `validation_step` but have no `val_dataloader`.*",
     ".*callbacks used to create the checkpoint need to be provided.*",
 )
+_LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
@@ -40,13 +45,12 @@ class _StandardError(logging.Handler):
 
 @contextmanager
 def prepared() -> Iterator[None]:
-    """Set up logging, signals and the allocator for one command."""
-    _keep_freed_memory()
+    """Set up logging, warnings and signals for one command."""
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")  # about LightningCLI's calls
     log, handler = logging.getLogger("leyden"), _StandardError()
     log.setLevel(logging.INFO if ranks.is_first_process() else logging.ERROR)
     log.addHandler(handler)
-    for name in ("pytorch_lightning", "lightning_fabric"):
+    for name in _LIGHTNING_LOGGERS:
         logging.getLogger(name).setLevel(logging.WARNING)
     # Unwinding on SIGTERM removes half-written files; a fit installs its own handler later.
     on_main_thread = threading.current_thread() is threading.main_thread()
@@ -62,12 +66,54 @@ def prepared() -> Iterator[None]:
             signal.signal(signal.SIGTERM, previous)
 
 
+@contextmanager
+def restored() -> Iterator[None]:
+    """Put back, after the block, whatever Leyden and Lightning change in the caller's process."""
+    with ExitStack() as stack:
+        after = stack.callback
+        after(_set_environment, dict(os.environ))
+        after(sys.path.__setitem__, slice(None), list(sys.path))
+        for log in map(logging.getLogger, ("leyden", *_LIGHTNING_LOGGERS)):
+            after(log.setLevel, log.level)
+        log = logging.getLogger("leyden")
+        after(setattr, log, "propagate", log.propagate)
+        log.propagate = False  # or the caller's own handlers would print each line again
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                if (handler := signal.getsignal(number)) is not None:
+                    after(signal.signal, number, handler)
+        after(random.setstate, random.getstate())
+        after(np.random.set_state, np.random.get_state())
+        after(torch.set_rng_state, torch.get_rng_state())
+        if torch.cuda.is_initialized():
+            after(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+            after(torch.cuda.set_device, torch.cuda.current_device())
+        after(
+            torch.use_deterministic_algorithms,
+            torch.are_deterministic_algorithms_enabled(),
+            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+        )
+        after(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        after(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(torch.enable_grad())
+        yield
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+
+
 def _terminate(number: int, frame: Any) -> None:
     raise Interrupted("Stopped by SIGTERM.", number)
 
 
-def _keep_freed_memory() -> None:
-    """glibc returns big tensors to the system and faults them in again: a third of a CPU step."""
+def keep_freed_memory() -> None:
+    """glibc returns big tensors to the system and faults them in again: a third of a CPU step.
+
+    This cannot be undone, so `leyden.fit` does not do it to its caller's process.
+    """
     if platform.libc_ver()[0] == "glibc" and not any(k.startswith("MALLOC_") for k in os.environ):
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 27)

@@ -1,25 +1,27 @@
 """`validate` and `test`."""
 
-from leyden.cli import display, outputs
+from leyden.cli import display, encoding_check, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io.run_folder import to_json
 from leyden.protocols import ExplainsScores
 
 
-def run(cli: CLI) -> None:
-    """Score a checkpoint, print the table, and write it as JSON if asked."""
+def run(cli: CLI) -> dict[str, float]:
+    """Score a checkpoint, print the table, write it as JSON if asked, and return it."""
     assert cli.inheritance.saved is not None
     with outputs.opened(cli) as stream:
         cli.build()
+        encoding_check.report_garbled_files(cli)
         trainer = cli.make_inference_trainer([])
         method = trainer.test if cli.request.command == "test" else trainer.validate
         path = cli.inheritance.saved.path
         results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
         require(any(results), "Nothing was scored. Check the data, and any limit on its batches.")
+        scores = {name: value for result in results for name, value in result.items()}
         if trainer.is_global_zero:
-            scores = {name: value for result in results for name, value in result.items()}
             explains = isinstance(cli.model, ExplainsScores)
             display.scores(scores, cli.model.score_protocol() if explains else {})
             if stream is not None:
                 stream.write(to_json(scores).encode())
+    return scores

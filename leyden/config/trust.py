@@ -13,7 +13,14 @@ from leyden.errors import UserError, require
 # Leyden, and those of its dependencies whose classes a config can sensibly name.
 TRUSTED = ("leyden", "torch", "pytorch_lightning", "lightning_fabric", "torchmetrics")
 # No run's settings name these, and they can start programs.
-_START_PROGRAMS = ("leyden.sweeps", "leyden.cli.sweep", "leyden.testing")
+_START_PROGRAMS = (
+    "leyden.fit",
+    "leyden.cli.api",
+    "leyden.cli.child_process",
+    "leyden.cli.sweep",
+    "leyden.sweeps",
+    "leyden.testing",
+)
 _PROBES = "leyden.testing.probes"  # callbacks that the contract's runs have
 
 

@@ -74,7 +74,8 @@ class WandbRun:
             except wandb.Error as error:
                 if self.offline:
                     raise
-                wandb.teardown()
+                if wandb.run is None:  # it would end a run that a Python caller has open
+                    wandb.teardown()
                 self.offline, reason = True, f"the server did not accept the run: {error}"
                 self._run = self._start(config)
         except (wandb.Error, ValueError) as error:

@@ -1,0 +1,116 @@
+"""`leyden.fit` and the run that it returns: the commands, called from Python."""
+
+import json
+import os
+import signal
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from leyden import ranks
+from leyden.cli import child_process, commands, process, python_values
+from leyden.cli.failures import as_leyden_error
+from leyden.cli.parser import CLI
+from leyden.config.loading import load_model
+from leyden.errors import Interrupted, LeydenError, require
+from leyden.io.run_folder import RunFolder
+from leyden.training.cluster import Started
+
+# Runs share the process's random generators, so two at once would spoil each other.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run.
+
+    Attributes:
+        folder: The run folder.
+        scores: Those of the best validation, such as `val/mrr`.
+    """
+
+    folder: Path
+    scores: dict[str, float]
+    _allowed_imports: list[str] = field(repr=False, compare=False)
+
+    def validate(self, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
+        """Score the best checkpoint on the validation data. Settings are as for `fit`."""
+        return self._score("validate", settings)
+
+    def test(self, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
+        """Score the best checkpoint on the test data. Settings are as for `fit`."""
+        return self._score("test", settings)
+
+    def load(self, **settings: Any) -> Any:
+        """Return the best checkpoint's model, as `leyden.load` does."""
+        with process.restored():  # building a model draws random numbers
+            return load_model(RunFolder(self.folder).best, self._allowed_imports, settings)
+
+    def _score(self, command: str, settings: Mapping[str, Any] | None) -> dict[str, float]:
+        own: dict[str, Any] = {"ckpt_path": RunFolder(self.folder).best}
+        own["allow_import"] = self._allowed_imports
+        if not Started.detect():
+            own["trainer.devices"] = 1
+        scores, _ = _call(command, python_values.flags(own) + python_values.flags(settings))
+        return scores
+
+
+def fit(
+    config: Any,
+    settings: Mapping[str, Any] | None,
+    run_dir: str | os.PathLike[str] | None,
+    allow_import: Iterable[str],
+) -> Run:
+    """See `leyden.fit`."""
+    own: dict[str, Any] = {} if run_dir is None else {"run_dir": Path(run_dir)}
+    if allowed := [allow_import] if isinstance(allow_import, str) else list(allow_import):
+        own["allow_import"] = allowed
+    arguments = python_values.config_arguments(config)
+    arguments += python_values.flags(settings) + python_values.flags(own)
+    path, allowed = _call("fit", arguments)
+    folder = RunFolder(Path(ranks.broadcast(path) if Started.detect() else path).absolute())
+    return Run(folder.path, folder.read_summary().get("best", {}).get("scores", {}), allowed)
+
+
+def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
+    """Return a command's result and the modules that it may import. Raise where it would exit."""
+    try:
+        with _ONE_AT_A_TIME, process.restored(), commands.parsed(command, arguments) as cli:
+            allowed = cli.request.allowed_imports()
+            if not _starts_ranks(cli):
+                return commands.WORK[command](cli), allowed
+            require(
+                '"__main__.' not in json.dumps(cli.resolved()),
+                "A distributed job's processes cannot import a class from your script or notebook. "
+                "Move it to a module, or use one device: trainer.devices 1, trainer.strategy auto.",
+            )
+        return child_process.run(command, arguments), allowed
+    except Interrupted as error:
+        if error.exit_status == 128 + signal.SIGINT:  # which `except Exception` must not swallow
+            raise KeyboardInterrupt(str(error)) from None
+        raise
+    except SystemExit as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # Lightning's answer to one
+            raise error.__context__ from None
+        raise LeydenError(f"{command} was ended by sys.exit({error.code!r}).") from error
+    except (OSError, RuntimeError) as error:
+        if expected := as_leyden_error(error):
+            raise expected from error
+        raise
+
+
+def _starts_ranks(cli: CLI) -> bool:
+    """Whether the trainer would run this program again, or leave it in a process group."""
+    trainer = cli.config.trainer
+    if (started := Started.detect()) and started.processes > 1:
+        return False  # torchrun or srun runs the user's script once for each rank
+    if trainer.strategy not in ("auto", "single_device") or trainer.num_nodes > 1:
+        return True
+    devices = str(trainer.devices).strip(", ")  # a count, or a list of indices
+    if devices in ("auto", "-1"):
+        return trainer.accelerator != "cpu" and torch.cuda.device_count() > 1
+    return int(devices) > 1 if devices.isdigit() else "," in devices
