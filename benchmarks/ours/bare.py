@@ -12,7 +12,7 @@ from torch import Tensor
 from leyden.callbacks import MovingAverage
 from leyden.models.image import ImageClassifier
 from leyden.models.kg import LinkPredictor
-from leyden.models.kg.loss import Objective
+from leyden.models.kg.loss import score_batch
 from leyden.models.nmt import Translator
 from leyden.models.nmt.loss import summed_cross_entropy
 from leyden.models.parser import DependencyParser
@@ -66,10 +66,21 @@ def _translating(module: Translator) -> Loss:
 
 
 def _completing(module: LinkPredictor) -> Loss:
-    weights = {x: module.hparams[f"lambda_{x}"] for x in ("n3", "relation_prediction")}
-    objective = Objective(module.negatives, *map(bool, weights.values()))
-    around = module.neighbourhoods(training=True)
-    return lambda network, batch: _total(objective.terms(network, around, batch), weights)
+    n3, relations = (module.hparams[f"lambda_{x}"] for x in ("n3", "relation_prediction"))
+    sampler = module.neighbour_sampler(training=True)
+
+    def loss(network: Any, batch: Any) -> Tensor:
+        outputs = score_batch(network, sampler, module.negatives, batch)
+        total = module.ranking_loss(batch, outputs)
+        if n3:
+            norm = network.scoring.n3(outputs.source, outputs.relation, outputs.target)
+            total = total + n3 * (norm / len(batch.source))
+        if relations:
+            logits = network.relation_scores(batch.source, batch.target)
+            total = total + relations * F.cross_entropy(logits, batch.relation)
+        return total
+
+    return loss
 
 
 def _classifying(module: ImageClassifier) -> Loss:

@@ -55,7 +55,7 @@ def write_model(folder: str, triples: str, dim: int, steps: int) -> None:
         "entity_names": list(names.entities),
         "relation_names": list(names.relations),
         "entities": network.entities.weight.detach()[:-1],
-        "relations": network.relations.directed().detach(),
+        "relations": network.directed_relations().detach(),
     }
     torch.save(vectors, Path(folder, "vectors.pt"))
 

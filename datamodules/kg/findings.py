@@ -6,11 +6,11 @@ from pathlib import Path
 
 from torch import Tensor
 
-from leyden.datamodules.kg.splits import Renumbered, Splits
+from leyden.datamodules.kg.splits import IndexedSplits, Splits
 from leyden.tasks.kg import triples
 
 
-def rows(numbered: Renumbered) -> list[dict[str, str | int]]:
+def rows(indexed: IndexedSplits) -> list[dict[str, str | int]]:
     """Return each split's sizes."""
     return [
         {
@@ -18,10 +18,10 @@ def rows(numbered: Renumbered) -> list[dict[str, str | int]]:
             "triples": len(facts),
             "entities": len(facts[:, ::2].unique()),
             "relations": len(facts[:, 1].unique()),
-            "with unseen names": int(numbered.unseen(facts).sum()),
+            "with unseen names": int(indexed.unseen(facts).sum()),
         }
         for split in ("train", "val", "test")
-        if (facts := numbered.triples.get(split)) is not None
+        if (facts := indexed.triples.get(split)) is not None
     ]
 
 
@@ -37,7 +37,7 @@ def unnamed(names: str) -> list[str]:
     return [f"The names file has no name for {count:,} of {len(each):,} entities."] if count else []
 
 
-def notes(splits: Splits, numbered: Renumbered, training: Tensor) -> list[str]:
+def notes(splits: Splits, indexed: IndexedSplits, training: Tensor) -> list[str]:
     """Say what was skipped or held out, what leaks, and what looks like a slip.
 
     Args:
@@ -49,17 +49,17 @@ def notes(splits: Splits, numbered: Renumbered, training: Tensor) -> list[str]:
             continue
         if split not in splits.files:
             found.append(f"There is no {name} file, so {len(facts):,} triples are held out for it.")
-        renumbered = numbered.triples[split]
-        if count := int(triples.among(renumbered, training).sum()):
+        reindexed = indexed.triples[split]
+        if count := int(triples.among(reindexed, training).sum()):
             found.append(f"{count:,} of the {name} triples are also in training.")
-        if 2 * (count := int(numbered.unseen(renumbered).sum())) > len(facts):
+        if 2 * (count := int(indexed.unseen(reindexed).sum())) > len(facts):
             found.append(
                 f"{count:,} of the {len(facts):,} {name} triples have a name unseen in training. "
                 "Do the files order their columns, and spell their names, alike?"
             )
-    if numbered.unusable:
+    if indexed.unusable:
         found.append(
-            f"{numbered.unusable:,} training triples are skipped, for a name that the checkpoint "
+            f"{indexed.unusable:,} training triples are skipped, for a name that the checkpoint "
             "does not have."
         )
     found += _odd_names(splits.entities, "Entities") + _odd_names(splits.relations, "Relations")

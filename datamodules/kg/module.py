@@ -12,14 +12,14 @@ from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.kg import findings
 from leyden.datamodules.kg.batching import RankingBatches, TrainingQueries
-from leyden.datamodules.kg.holding_out import HoldingOut
+from leyden.datamodules.kg.holdout import Holdout
 from leyden.datamodules.kg.locations import Dataset, Locations
 from leyden.datamodules.kg.mentions import MentionSettings, read_mentions
 from leyden.datamodules.kg.names import read_names
-from leyden.datamodules.kg.numbering import Numbering
-from leyden.datamodules.kg.rows import Columns, Layout
+from leyden.datamodules.kg.reading import TripleReader
+from leyden.datamodules.kg.rows import Columns, FileFormat
 from leyden.datamodules.kg.sentences import read_sentences
-from leyden.datamodules.kg.splits import Renumbered, Splits
+from leyden.datamodules.kg.splits import IndexedSplits, Splits
 from leyden.datamodules.table import Separator
 from leyden.errors import UserError, require
 from leyden.io import files
@@ -101,11 +101,11 @@ class TripleData(DataModule):
         )
         paths = {role: Path(x).expanduser() if x else None for role, x in named.items()}
         self.locations = Locations(dataset, self.root, paths)
-        self.layout = Layout(separator, header, columns)
+        self.file_format = FileFormat(separator, header, columns)
         self.mentions = settings.group(MentionSettings, mentions)
         self.max_sentences_per_pair, self.unseen = max_sentences_per_pair, unseen
         fractions = {"val": self.val_fraction, "test": test_fraction}
-        self.holding_out = HoldingOut(fractions, self.max_held_out, self.split_seed)
+        self.holdout = Holdout(fractions, self.max_held_out, self.split_seed)
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
         self._text_notes: list[str] = []
         self._from_checkpoint = self._has_warned = False
@@ -125,7 +125,7 @@ class TripleData(DataModule):
         self._vocabs, self._from_checkpoint = vocabs, True
         if root is not None and not root.exists() and self.locations.names_a_held_out_split:
             self.locations = replace(self.locations, root=None, dataset=None)  # it has moved
-        for derived in ("splits", "numbered"):
+        for derived in ("splits", "indexed"):
             vars(self).pop(derived, None)
 
     @cached_property
@@ -136,12 +136,12 @@ class TripleData(DataModule):
             paths["train"] = None
         elif paths["train"] is None and not (self._from_checkpoint and paths["test"]):
             raise UserError(self.locations.missing("train"))
-        found = Splits.read(paths, Numbering(self.reader, self.layout), self.holding_out)
+        found = Splits.read(paths, TripleReader(self.reader, self.file_format), self.holdout)
         return found.without_leaks(self.vocabs) if self._from_checkpoint else found
 
     @cached_property
-    def numbered(self) -> Renumbered:
-        return Renumbered(self.splits, self.vocabs)
+    def indexed(self) -> IndexedSplits:
+        return IndexedSplits(self.splits, self.vocabs)
 
     def learn_vocabs(self) -> dict[str, Any]:
         splits = self.splits
@@ -175,10 +175,10 @@ class TripleData(DataModule):
 
     def held_out_facts(self) -> Tensor:
         """Return the triples of the training file that are kept for scoring instead."""
-        numbered = self.numbered
-        parts = [numbered.triples[split] for split in self.splits.held_out]
+        indexed = self.indexed
+        parts = [indexed.triples[split] for split in self.splits.held_out]
         facts = torch.cat([torch.empty(0, 3, dtype=torch.int32), *parts])
-        return facts[~numbered.unseen(facts)]
+        return facts[~indexed.unseen(facts)]
 
     def train_batches(self, seed: int) -> TrainingQueries:
         return TrainingQueries(self.training_facts(), self.batch_size, seed)
@@ -189,25 +189,25 @@ class TripleData(DataModule):
             tell(self._notes())
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
-        facts, numbered = self._required(split), self.numbered
-        unseen = numbered.unseen(facts)
+        facts, indexed = self._required(split), self.indexed
+        unseen = indexed.unseen(facts)
         note = f"{int(unseen.sum()):,} of {len(facts):,} triples have a name unseen in training; "
-        true = [self.vocabs["triples"], *(x for k, x in numbered.triples.items() if k != "train")]
-        if self._from_checkpoint and "train" in numbered.triples:
-            true.append(numbered.triples["train"])
+        true = [self.vocabs["triples"], *(x for k, x in indexed.triples.items() if k != "train")]
+        if self._from_checkpoint and "train" in indexed.triples:
+            true.append(indexed.triples["train"])
         true += [self.vocabs["held_out"]] if "held_out" in self.vocabs else []
         if self.unseen == "drop":
             facts, note = facts[~unseen], note + "dropped"
-            true = [part[~numbered.unseen(part)] for part in true]
+            true = [part[~indexed.unseen(part)] for part in true]
             require(len(facts), f"No {split} triple is left to score: {note}.")
         else:
             note += "kept, and unseen entities tie for last"
-        entities = max(numbered.entities, *(int(x[:, ::2].max()) + 1 for x in true if len(x)))
+        entities = max(indexed.entities, *(int(x[:, ::2].max()) + 1 for x in true if len(x)))
         batches = RankingBatches(facts, true, entities, self.eval_batch_size, note)
         return [EvaluationSet(batches, batches.empty())]
 
     def check(self) -> Findings:
-        rows, vocabs = findings.rows(self.numbered), self.vocabs
+        rows, vocabs = findings.rows(self.indexed), self.vocabs
         if "mentions" in vocabs:
             entities = len(vocabs["mentions"][:, ::2].unique())
             rows.append(
@@ -224,7 +224,7 @@ class TripleData(DataModule):
 
     def _required(self, split: str) -> Tensor:
         require(split in self.splits.triples, self.locations.missing(split))
-        return self.numbered.triples[split]
+        return self.indexed.triples[split]
 
     def _text_files(self) -> dict[str, Path]:
         named = self.locations.named
@@ -238,12 +238,12 @@ class TripleData(DataModule):
         )
 
     def _notes(self) -> list[str]:
-        vocabs, numbered = self.vocabs, self.numbered
+        vocabs, indexed = self.vocabs, self.indexed
         training = vocabs["triples"]
-        if self._from_checkpoint and "train" in numbered.triples:
-            training = triples.distinct(torch.cat([training, numbered.triples["train"]]))
+        if self._from_checkpoint and "train" in indexed.triples:
+            training = triples.distinct(torch.cat([training, indexed.triples["train"]]))
         unnamed = findings.unnamed(vocabs["names"]) if "names" in vocabs else []
-        found = findings.notes(self.splits, numbered, training) + unnamed + self._text_notes
+        found = findings.notes(self.splits, indexed, training) + unnamed + self._text_notes
         if self._from_checkpoint and self._text_checksum() not in ("", vocabs.get("text_checksum")):
             path = next(iter(self._text_files().values()))
             found.append(f"{path} goes unused: a checkpoint keeps the mentions that it began with.")

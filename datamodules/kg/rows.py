@@ -24,7 +24,7 @@ _ROLES = {name: role for role, names in enumerate(_COLUMN_NAMES) for name in nam
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileFormat:
     """What the user has said of the files. See `TripleData`."""
 
     separator: Separator = "auto"
@@ -47,13 +47,13 @@ class Rows:
         first: The first row that is not a title, with its line.
     """
 
-    def __init__(self, path: Path, reader: TextReader, layout: Layout) -> None:
-        self.path, self.layout = path, layout
-        self._table = Table(path, reader, 3, layout.separator)
+    def __init__(self, path: Path, reader: TextReader, file_format: FileFormat) -> None:
+        self.path, self.file_format = path, file_format
+        self._table = Table(path, reader, 3, file_format.separator)
         self.skipped = self._table.skipped
         self.header: list[str] | None = None
         self.first: Row = (0, [])
-        self._order, self._width = [layout.columns.index(role) for role in "hrt"], 3
+        self._order, self._width = [file_format.columns.index(role) for role in "hrt"], 3
 
     def __iter__(self) -> Iterator[tuple[str, str, str]]:
         rows = self._below_heading(iter(self._table))
@@ -75,7 +75,7 @@ class Rows:
         self.first = top[at]
         fields = trimmed(self.first[1])
         order = _named_order(fields)
-        if order if self.layout.header is None else self.layout.header:
+        if order if self.file_format.header is None else self.file_format.header:
             self.header = fields
             self.skipped["header"] += 1
             if order:
@@ -87,13 +87,13 @@ class Rows:
 
     def _first(self, top: list[Row], full: list[int]) -> int:
         """Return the place of the header or first triple. A title may be as wide as they are."""
-        if self.layout.header is False or _named_order(top[full[0]][1]):
+        if self.file_format.header is False or _named_order(top[full[0]][1]):
             return full[0]
         for at in full[1:]:
             number, fields = top[at]
             order = _named_order(fields)
             if order and all(len(fields[x]) > 1 for x in order):  # letters are as likely entities
-                if self.layout.header:
+                if self.file_format.header:
                     return at
                 raise UserError(
                     f"{self.path}, line {number}: {', '.join(map(repr, fields))} may be a header "

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from leyden.datamodules.kg.holding_out import HoldingOut
-from leyden.datamodules.kg.numbering import Numbering, TripleFile
+from leyden.datamodules.kg.holdout import Holdout
+from leyden.datamodules.kg.reading import TripleFile, TripleReader
 from leyden.errors import require
 from leyden.tasks.kg import triples
 
@@ -29,16 +29,16 @@ class Splits:
     seen: tuple[int, int]
 
     @classmethod
-    def read(cls, paths: Mapping[str, Any], numbering: Numbering, holding: HoldingOut) -> "Splits":
+    def read(cls, paths: Mapping[str, Any], reader: TripleReader, holdout: Holdout) -> "Splits":
         """Read the splits that have a path. A lone training file is split in three."""
-        files = {"train": numbering.read(paths["train"])} if paths["train"] else {}
-        seen = len(numbering.entities), len(numbering.relations)
-        files |= {split: numbering.read(paths[split]) for split in ("val", "test") if paths[split]}
+        files = {"train": reader.read(paths["train"])} if paths["train"] else {}
+        seen = len(reader.entities), len(reader.relations)
+        files |= {split: reader.read(paths[split]) for split in ("val", "test") if paths[split]}
         found = {split: file.triples for split, file in files.items()}
         if "train" in found and "val" not in found:
-            alone = "test" not in found and holding.fractions["test"] > 0
-            found |= holding.split(files["train"], numbering, ["val", "test"] if alone else ["val"])
-        return cls(found, files, list(numbering.entities), list(numbering.relations), seen)
+            alone = "test" not in found and holdout.fractions["test"] > 0
+            found |= holdout.split(files["train"], reader, ["val", "test"] if alone else ["val"])
+        return cls(found, files, list(reader.entities), list(reader.relations), seen)
 
     @property
     def held_out(self) -> list[str]:
@@ -49,9 +49,9 @@ class Splits:
         """Return to training the held-out triples that a checkpoint has already learnt."""
         if not self.held_out:
             return self
-        found, numbered = dict(self.triples), Renumbered(self, vocabs).triples
+        found, indexed = dict(self.triples), IndexedSplits(self, vocabs).triples
         for split in self.held_out:
-            learnt = triples.among(numbered[split], vocabs["triples"])
+            learnt = triples.among(indexed[split], vocabs["triples"])
             require(
                 not learnt.all(),
                 f"The checkpoint has trained on all that would be held out of "
@@ -63,7 +63,7 @@ class Splits:
         return replace(self, triples=found)
 
 
-class Renumbered:
+class IndexedSplits:
     """The splits in the numbers of some vocabularies. Names that those lack come after theirs.
 
     Attributes:
@@ -72,8 +72,8 @@ class Renumbered:
     """
 
     def __init__(self, splits: Splits, vocabs: Mapping[str, Any]) -> None:
-        entity, self.entities = _renumbering(splits.entities, vocabs["entities"])
-        relation, self.relations = _renumbering(splits.relations, vocabs["relations"])
+        entity, self.entities = _reindexing(splits.entities, vocabs["entities"])
+        relation, self.relations = _reindexing(splits.relations, vocabs["relations"])
         self.triples = {
             split: torch.stack([entity[x[:, 0]], relation[x[:, 1]], entity[x[:, 2]]], 1)
             for split, x in splits.triples.items()
@@ -88,7 +88,7 @@ class Renumbered:
         return (facts[:, ::2] >= self.entities).any(1) | (facts[:, 1] >= self.relations)
 
 
-def _renumbering(names: list[str], vocabulary: str) -> tuple[Tensor, int]:
+def _reindexing(names: list[str], vocabulary: str) -> tuple[Tensor, int]:
     numbers = {name: number for number, name in enumerate(triples.split(vocabulary))}
     size = len(numbers)
     found = [numbers.setdefault(name, len(numbers)) for name in names]

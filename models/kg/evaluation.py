@@ -1,6 +1,7 @@
 """One pass over a split: its metrics, how they were computed, and cases to read."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -15,6 +16,14 @@ from leyden.tasks.kg.triples import RankedQueries
 _SAMPLES = 3
 # Places in the split. Neighbouring queries tend to share an entity, and so to look alike.
 _SHOWN = frozenset([*range(_SAMPLES), 10, 30, 100, 300, 1000, 3000, 10_000])
+
+
+class Summary(NamedTuple):
+    """What is said beside the scores: how they were ranked, the first queries, and a spread."""
+
+    protocol: dict[str, str]
+    samples: list[dict[str, str]]
+    shown: list[analysis.Case]
 
 
 class Evaluation:
@@ -37,7 +46,7 @@ class Evaluation:
     ) -> None:
         self.ranker, self.names = ranker, names
         self.top_evidence, self.analysis_dir = top_evidence, analysis_dir
-        device = ranker.around.graph.triples.device
+        device = ranker.sampler.graph.triples.device
         self.metrics = RankMetrics(names.relations, per_relation).to(device)
         self.sample = None
         if candidates is not None:
@@ -49,7 +58,6 @@ class Evaluation:
             analysis.require_free(analysis_dir)
         self._cases: list[tuple[int, analysis.Case]] = []
         self._queries, self._note = 0, ""
-        self.shown: list[analysis.Case] = []
 
     def add(self, batch: RankedQueries) -> None:
         self._note, self._queries = batch.note, self._queries + len(batch.source)
@@ -65,12 +73,11 @@ class Evaluation:
                     about = (batch, row, float(found[row]), self.top_evidence)
                     self._cases.append((place, analysis.case(self.ranker, self.names, *about)))
 
-    def finish(self) -> tuple[dict[str, float], dict[str, str], list[dict[str, str]]]:
-        """Return the scores, their protocol and a few cases. Every rank must call it."""
+    def finish(self) -> tuple[dict[str, float], Summary]:
+        """Return the scores and their summary. Every rank must call it."""
         prefix = "" if self.sample is None else "sampled_"
         scores = {prefix + name: float(x) for name, x in self.metrics.compute().items()}
         numbered = ranks.gather_in_order((place, (place, case)) for place, case in self._cases)
-        self.shown = [case for place, case in numbered if place in _SHOWN]
         if self.analysis_dir is not None and ranks.is_first_process():
             analysis.write(self.analysis_dir, [case for _, case in numbered])
         against = "all" if self.sample is None else f"a sample of {len(self.sample):,}"
@@ -80,11 +87,13 @@ class Evaluation:
             "unseen": self._note,
         }
         if self.ranker.network.encoder is not None:
-            around = self.ranker.around
-            protocol["neighbours"] = _limit(around.settings.evaluation)
-            if around.with_mentions:
-                protocol["mentions"] = _limit(around.settings.evaluation_mentions)
-        return scores, protocol, [case.lines for place, case in numbered if place < _SAMPLES]
+            sampler = self.ranker.sampler
+            protocol["neighbours"] = _limit(sampler.settings.evaluation)
+            if sampler.with_mentions:
+                protocol["mentions"] = _limit(sampler.settings.evaluation_mentions)
+        samples = [case.lines for place, case in numbered if place < _SAMPLES]
+        shown = [case for place, case in numbered if place in _SHOWN]
+        return scores, Summary(protocol, samples, shown)
 
 
 def _limit(most: int | None) -> str:

@@ -12,7 +12,7 @@ def evidence(
 ) -> list[dict[str, Any]]:
     """Return one query's `count` heaviest neighbours, of whatever kind, the heaviest first."""
     found: list[tuple[Any, ...]] = []
-    for items, weights in zip(encoded.neighbours, encoded.weights, strict=True):
+    for items, weights in zip(encoded.neighbours, encoded.attention, strict=True):
         start, end = items.bags.offsets[row : row + 2].tolist()
         heaviest = start + weights[start:end].argsort(descending=True, stable=True)[:count]
         columns = (each[heaviest].tolist() for each in (weights, items.label, items.entity))

@@ -33,7 +33,7 @@ def tables(network: Network, names: Names) -> list[NamedVectors]:
         pairs = zip(labels, names.readable, strict=True)
         labels = [f"{own}/{readable}" if readable else own for own, readable in pairs]
     relations = names.relations
-    if network.shape.inverse:
+    if network.config.inverse:
         relations = [prefix + name for name in relations for prefix in ("", INVERSE_PREFIX)]
     entities = network.entities(slice(names.entity_count))
     found = [

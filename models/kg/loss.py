@@ -1,84 +1,104 @@
-"""The training objective."""
+"""A training batch's scores, and the sampled softmax over them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from leyden.models.kg.negatives import Negatives
-from leyden.models.kg.neighbourhoods import Neighbourhoods
+from leyden.models.kg.neighbourhoods import Neighbours, NeighbourSampler
 from leyden.models.kg.network import Network
-from leyden.models.kg.scoring import RotatE
 from leyden.tasks.kg.triples import Queries
 
 
-@dataclass(frozen=True)
-class Objective:
-    """Softmax cross-entropy over a target and its negatives, and two optional terms.
+class NegativeScores(NamedTuple):
+    """How each query scores the wrong answers that it is trained against.
 
     Attributes:
-        n3: Include the N3 norm of the three vectors.
-        relation_prediction: Include predicting the relation from the two entities, as in Chen et
-            al. 2021.
+        scores: [queries, negatives].
+        log_expected: The log of how often each is expected in a shared sample, [negatives], or 0.
+        ignored: The scores to leave out, such as the target's own: [queries, negatives].
     """
 
-    negatives: Negatives
-    n3: bool
-    relation_prediction: bool
-
-    def terms(self, network: Network, around: Neighbourhoods, batch: Queries) -> dict[str, Tensor]:
-        """Return each term's unweighted mean over a batch."""
-        source, relation, target = batch
-        scoring = network.scoring
-        neighbours = around.around(source, relation, target) if network.encoder else []
-        encoded = network.encode(source, relation, neighbours)
-        answer = network.candidates(target, relation, around, source)
-        right = scoring.against_own(encoded.query, answer)
-        wrong = self._wrong_total(network, around, batch, encoded.query)
-        terms = {"ranking": -F.logsigmoid(right - wrong).mean()}
-        if self.n3:
-            # A rotation has no size to penalise.
-            sized = [] if isinstance(scoring, RotatE) else [encoded.relation]
-            cubes = [scoring.cubed(each) for each in (encoded.source, answer, *sized)]
-            terms["n3"] = torch.stack(cubes).sum() / len(source)
-        if self.relation_prediction:
-            # Not the encoded source, which has been told the relation.
-            ends = network.entities(source), network.entities(target)
-            logits = scoring.relations_between(*ends, network.relations.directed())
-            terms["relation_prediction"] = F.cross_entropy(logits, relation)
-        return terms
-
-    def _wrong_total(
-        self, network: Network, around: Neighbourhoods, batch: Queries, query: Tensor
-    ) -> Tensor:
-        """Return the log of the sum of each query's exponentiated scores for its negatives."""
-        source, relation, target = batch
-        graph = around.graph
-        if self.negatives.are_all(graph.entities):
-            scores = network.scores(query, relation, around)
-            every = torch.arange(graph.entities, device=target.device)
-            return _LogTotal.apply(scores, 0, target[:, None] == every)
-        if self.negatives.kind == "shared":
-            sample, log_expected = self.negatives.shared(graph)
-            scores = network.scores(query, relation, around, sample)
-            # With the correction, the sample's sum estimates the full softmax's.
-            return _LogTotal.apply(scores, log_expected, target[:, None] == sample)
-        sample, real = self.negatives.own(graph, source, relation)
-        asked = relation.repeat_interleave(sample.shape[1])
-        vectors = network.candidates(sample.flatten(), asked, around).unflatten(0, sample.shape)
-        return _LogTotal.apply(network.scoring.against_own(query[:, None], vectors), 0, ~real)
+    scores: Tensor
+    log_expected: Tensor | int
+    ignored: Tensor
 
 
-class _LogTotal(torch.autograd.Function):
-    """Each row's `logsumexp` of `scores - shift`, less what is hidden, with one softmax in all."""
+class Outputs(NamedTuple):
+    """What the loss terms share.
+
+    Attributes:
+        source: The source's vector h, after any attention: [queries, dim].
+        relation: The relation's vector: [queries, dim].
+        query: What the scorer makes of those two, to compare with answers: [queries, dim].
+        neighbours: What was attended to, with an entry for each kind: the graph's, and mentions.
+        attention: The weights of each kind: [items]. `neighbours[k].bags.row` gives their queries.
+        target: The true answer's vector: [queries, dim].
+        target_score: Its score: [queries].
+    """
+
+    source: Tensor
+    relation: Tensor
+    query: Tensor
+    neighbours: list[Neighbours]
+    attention: list[Tensor]
+    target: Tensor
+    target_score: Tensor
+    negatives: NegativeScores
+
+
+def score_batch(
+    network: Network, sampler: NeighbourSampler, negatives: Negatives, batch: Queries
+) -> Outputs:
+    """Encode each query without sight of its own edge, then score its target and its negatives."""
+    neighbours = sampler.sample(*batch) if network.encoder else []
+    encoded = network(batch.source, batch.relation, neighbours)
+    target = network.candidates(batch.target, batch.relation, sampler, batch.source)
+    target_score = network.scoring.against_own(encoded.query, target)
+    wrong = _score_negatives(network, sampler, negatives, batch, encoded.query)
+    return Outputs._make((*encoded, target, target_score, wrong))
+
+
+def _score_negatives(
+    network: Network, sampler: NeighbourSampler, negatives: Negatives, batch: Queries, query: Tensor
+) -> NegativeScores:
+    source, relation, target = batch
+    graph = sampler.graph
+    if negatives.are_all(graph.entities):
+        every = torch.arange(graph.entities, device=target.device)
+        return NegativeScores(network.scores(query, relation, sampler), 0, target[:, None] == every)
+    if negatives.kind == "shared":
+        sample, log_expected = negatives.shared(graph)  # [negatives]
+        scores = network.scores(query, relation, sampler, sample)
+        return NegativeScores(scores, log_expected, target[:, None] == sample)
+    sample, real = negatives.own(graph, source, relation)  # [queries, negatives]
+    asked = relation.repeat_interleave(sample.shape[1])
+    vectors = network.candidates(sample.flatten(), asked, sampler).unflatten(0, sample.shape)
+    return NegativeScores(network.scoring.against_own(query[:, None], vectors), 0, ~real)
+
+
+class SampledSoftmax(nn.Module):
+    """Mean cross-entropy of a softmax over each target and its negatives.
+
+    With `log_expected` taken off their scores, a sample's sum estimates the full softmax's. This
+    is a module so that `--trainer.compile` can fuse it.
+    """
+
+    def forward(self, target_score: Tensor, negatives: NegativeScores) -> Tensor:
+        # -log(e^t / (e^t + sum e^n)) = -log sigmoid(t - log sum e^n)
+        return -F.logsigmoid(target_score - _MaskedLogSumExp.apply(*negatives)).mean()
+
+
+class _MaskedLogSumExp(torch.autograd.Function):
+    """Each row's `logsumexp` of `scores - shift`, with one softmax for forward and backward."""
 
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, shift: Tensor | int, hidden: Tensor) -> Tensor:
+    def forward(ctx: Any, scores: Tensor, shift: Tensor | int, ignored: Tensor) -> Tensor:
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32)) - shift
         # Finite, so that a query with no negative has a loss of zero.
-        shares = scores.masked_fill_(hidden, torch.finfo(scores.dtype).min).softmax(1)
+        shares = scores.masked_fill_(ignored, torch.finfo(scores.dtype).min).softmax(1)
         ctx.save_for_backward(shares)
         return scores.amax(1) - shares.amax(1).log()
 

@@ -1,51 +1,53 @@
-"""The knowledge-graph task."""
+"""The knowledge-graph task: its settings, its training step and its loss terms."""
 
 import logging
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import pytorch_lightning as pl
 import torch
+import torch.nn.functional as F
 from pytorch_lightning.strategies import SingleDeviceStrategy
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from leyden import settings
 from leyden.config.schedule import Decay, Position, RateSchedule, Schedule
-from leyden.errors import require
 from leyden.exhibits import Exhibit
-from leyden.models.kg import analysis, exporting
-from leyden.models.kg.answering import ASKED, Answering
-from leyden.models.kg.attention import Attention
-from leyden.models.kg.evaluation import Evaluation
+from leyden.models.kg import analysis, checks, exporting
+from leyden.models.kg.config import (
+    NEIGHBOURS_OF,
+    RELATIONAL,
+    Attention,
+    Dropout,
+    Encoder,
+    NetworkConfig,
+)
+from leyden.models.kg.evaluation import Evaluation, Summary
 from leyden.models.kg.graph import Graph
-from leyden.models.kg.loss import Objective
+from leyden.models.kg.loss import Outputs, SampledSoftmax, score_batch
 from leyden.models.kg.names import Names
 from leyden.models.kg.negatives import Negatives
-from leyden.models.kg.neighbourhoods import Neighbourhoods, Neighbours
+from leyden.models.kg.neighbourhoods import NeighbourSampler, NeighbourSettings
 from leyden.models.kg.network import Network
+from leyden.models.kg.predicting import QueryAnswerer, query_lines
 from leyden.models.kg.ranking import Ranker
 from leyden.models.kg.scoring import ScoringName
-from leyden.models.kg.shape import LABELLED, NEIGHBOURS_OF, Dropout, Encoder, Shape
 from leyden.models.kg.text import Texts, TextSettings
 from leyden.nn.devices import runs_ahead
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
-from leyden.tasks.kg import triples
-from leyden.tasks.kg.triples import HasFacts, Queries, RankedQueries
-from leyden.training import clock, sharding
+from leyden.tasks.kg.triples import HasFacts, Queries, RankedQueries, with_facts_of
+from leyden.training.module import StepOutput, TaskModule
+from leyden.training.objectives import Objective, Term
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)
-# What the weights' own sizes do not give away.
-_MEANING = ("encoder", "scoring", "attention", "residual", "tanh")
 # Merging a sparse gradient makes the host wait for a GPU, so smaller tables go without.
 _DENSE_ON_A_GPU = 2**26
 
 
-class LinkPredictor(pl.LightningModule):
+class LinkPredictor(TaskModule[Network]):
     """Ranks the entities that would complete a fact, by attending to the known entity's neighbours.
 
     This is A2N (Bansal, Juan, Ravi and McCallum 2019). With no encoder it is plain DistMult,
@@ -73,7 +75,7 @@ class LinkPredictor(pl.LightningModule):
         table_optimizer: For entity, relation and word vectors: a name and its settings. On one
             device, row_adagrad touches only the entities in a batch, unless a GPU's table is small.
         table_lr: Its peak learning rate.
-        optimizer: For the encoder's other weights.
+        optimizer: For all other weights, such as the encoder's matrices and a scorer's own.
         lr: Its peak learning rate.
         warmup: Length of the learning rates' linear rise, in steps or as a share like `5%`.
         decay_from: The step or share until which they then stay at their peak.
@@ -105,7 +107,7 @@ class LinkPredictor(pl.LightningModule):
         tanh: bool = False,
         neighbour_tables: bool = False,
         init_scale: float | None = 0.05,
-        neighbours: Neighbours = Neighbours(),
+        neighbours: NeighbourSettings = NeighbourSettings(),
         text: TextSettings = TextSettings(),
         dropout: Dropout = Dropout(),
         negatives: Negatives = Negatives(),
@@ -131,19 +133,19 @@ class LinkPredictor(pl.LightningModule):
         super().__init__()
         self.save_hyperparameters(logger=False)
         settings.make_plain(self.hparams)
-        _check_ranges(self.hparams)
+        checks.require_in_range(self.hparams)
         self.names = Names(vocabs)
-        self.neighbours = settings.group(Neighbours, neighbours)
-        reads = encoder in LABELLED and self.neighbours.train_mentions != 0
+        self.neighbours = settings.group(NeighbourSettings, neighbours)
+        reads = encoder in RELATIONAL and self.neighbours.train_mentions != 0
         self.texts = texts = Texts(vocabs) if reads and "mentions" in vocabs else None
-        self.shape = Shape(
+        self.shape = NetworkConfig(
             entities=self.names.entity_count,
             relations=len(self.names.relations),
             dim=dim,
             encoder=encoder,
             attention=attention,
             scoring=scoring,
-            inverse=encoder in LABELLED if graph == "auto" else graph == "inverse",
+            inverse=encoder in RELATIONAL if graph == "auto" else graph == "inverse",
             residual=residual,
             tanh=tanh,
             neighbour_tables=neighbour_tables,
@@ -154,11 +156,10 @@ class LinkPredictor(pl.LightningModule):
             text=settings.group(TextSettings, text),
             dropout=settings.group(Dropout, dropout),
         )
-        self.network = Network(self.shape, texts)
-        self._whole = sharding.WholeCopy(partial(Network, self.shape, texts))
+        self.network = self.build_network()
         self._graph: Graph | None = None
 
-        self.automatic_optimization = False
+        self.sampled_softmax = SampledSoftmax()
         self.negatives = settings.group(Negatives, negatives)
         self.lambda_n3 = Schedule(lambda_n3, "--model.lambda_n3")
         self.lambda_relation_prediction = Schedule(
@@ -172,9 +173,64 @@ class LinkPredictor(pl.LightningModule):
 
         self.top_k, self.top_evidence, self.exclude_known = top_k, top_evidence, exclude_known
         self._evaluation: Evaluation | None = None
-        self._protocol: dict[str, str] = {}
-        self._samples: list[dict[str, str]] = []
-        self._shown: list[analysis.Case] = []
+        self._summary = Summary({}, [], [])
+
+    def training_step(self, batch: Queries) -> StepOutput:
+        terms = [
+            Term("ranking", self.ranking_loss),
+            Term("n3", self.n3_loss, self.lambda_n3),
+            Term(
+                "relation_prediction",
+                self.relation_prediction_loss,
+                self.lambda_relation_prediction,
+            ),
+            *self.added_terms(),
+        ]
+        size = len(batch.source)
+        return self.minimize(
+            Objective(batch, self.score_batch, terms, size=size, counts={"queries": size})
+        )
+
+    def score_batch(self, batch: Queries) -> Outputs:
+        """Draw neighbours and negatives, and score each query's target and negatives."""
+        sampler = self.neighbour_sampler(training=True)
+        return score_batch(self.network, sampler, self.negatives, batch)
+
+    def ranking_loss(self, batch: Queries, outputs: Outputs) -> Tensor:
+        """Bansal et al. 2019: cross-entropy of a softmax over the target and its negatives."""
+        return self.sampled_softmax(outputs.target_score, outputs.negatives)
+
+    def n3_loss(self, batch: Queries, outputs: Outputs) -> Tensor:
+        """Lacroix et al. 2018: penalise the cubed magnitudes of each fact's three vectors."""
+        norm = self.network.scoring.n3(outputs.source, outputs.relation, outputs.target)
+        return norm / len(batch.source)
+
+    def relation_prediction_loss(self, batch: Queries, outputs: Outputs) -> Tensor:
+        """Chen et al. 2021: predict a fact's relation from its two entities."""
+        logits = self.network.relation_scores(batch.source, batch.target)
+        return F.cross_entropy(logits, batch.relation)
+
+    def build_network(self) -> Network:
+        return Network(self.shape, self.texts)
+
+    def build_optimizers(self) -> dict[str, Optimizer]:
+        """Return one optimizer for the embedding tables, and one for any other weights."""
+        # Ranks can only average dense gradients.
+        strategy = self.trainer.strategy
+        alone = isinstance(strategy, SingleDeviceStrategy)
+        for table in self.network.entity_tables():
+            pays = not runs_ahead(strategy.root_device) or table.weight.numel() > _DENSE_ON_A_GPU
+            table.sparse = alone and pays and self.table_spec.takes_sparse_gradients
+        tables = self.network.table_parameters()
+        optimizers = {"tables": self.table_spec.build(tables)}
+        others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
+        if others := others + self.parameters_outside(self.network):
+            matrices = [p for p in others if p.ndim == 2]
+            optimizers["others"] = self.matrix_spec.build(others, matrices)
+        return optimizers
+
+    def compiled_parts(self) -> Sequence[nn.Module]:
+        return [self.network, self.network.scoring, self.sampled_softmax]
 
     @property
     def graph(self) -> Graph:
@@ -185,22 +241,15 @@ class LinkPredictor(pl.LightningModule):
             self._graph = Graph(facts, self.shape.entities, self.shape.relations, mentions)
         return self._graph
 
-    def neighbourhoods(self, training: bool = False) -> Neighbourhoods:
+    def neighbour_sampler(self, training: bool = False) -> NeighbourSampler:
         kind = NEIGHBOURS_OF.get(self.shape.encoder, "edge")
-        return Neighbourhoods(self.graph, kind, self.neighbours, self.texts is not None, training)
+        return NeighbourSampler(self.graph, kind, self.neighbours, self.texts is not None, training)
 
     def ranker(self) -> Ranker:
-        network = self._whole.instead_of(self.network)
-        return Ranker(network, self.neighbourhoods(), self.hparams["max_scores"])
+        return Ranker(self.whole_network, self.neighbour_sampler(), self.hparams["max_scores"])
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        for name in _MEANING:
-            saved = checkpoint.get("hyper_parameters", {}).get(name, self.hparams[name])
-            needed = f"The checkpoint's weights need --model.{name} {str(saved).lower()}."
-            require(saved == self.hparams[name], needed)
-        saved = checkpoint.get("hyper_parameters", {}).get("text", {}).get("activation")
-        needed = f"The checkpoint's weights need --model.text.activation {saved}."
-        require(not self.shape.words or saved in (None, self.shape.text.activation), needed)
+        checks.require_as_trained(self.hparams, self.shape, checkpoint.get("hyper_parameters", {}))
 
     def setup(self, stage: str) -> None:
         """From Python, a datamodule may have numbered the names in its own way."""
@@ -209,74 +258,24 @@ class LinkPredictor(pl.LightningModule):
         if any(theirs[key] != mine[key] for key in ("entities", "relations")):
             data.vocabs = mine
 
-    def configure_model(self) -> None:
-        sharding.shard(self, self.network, [])
-
-    def configure_optimizers(self) -> list[Optimizer]:
-        """Return the tables' optimizer, and the encoder's if there is one."""
-        tables = self.network.table_parameters()
-        others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
-        # Ranks can only average dense gradients.
-        strategy = self.trainer.strategy
-        alone = isinstance(strategy, SingleDeviceStrategy)
-        for table in self.network.entity_tables():
-            pays = not runs_ahead(strategy.root_device) or table.weight.numel() > _DENSE_ON_A_GPU
-            table.sparse = alone and pays and self.table_spec.takes_sparse_gradients
-        optimizers = [self.table_spec.build(tables)]
-        if others:
-            optimizers.append(self.matrix_spec.build(others, [p for p in others if p.ndim == 2]))
-        return optimizers
-
     def on_fit_start(self) -> None:
         vocabs, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, HasFacts):
-            # Fine-tuning adds its facts to those that the checkpoint brought.
-            for key, new in (
-                ("triples", data.training_facts()),
-                ("held_out", data.held_out_facts()),
-            ):
-                old = vocabs.get(key, new[:0])
-                if not torch.equal(old, new):
-                    vocabs = {**vocabs, key: triples.distinct(torch.cat([old, new]))}
-            self.hparams["vocabs"], self._graph = vocabs, None
+            self.hparams["vocabs"], self._graph = with_facts_of(data, vocabs), None
         if self.hparams["log_projector"]:
             exporting.require_no_other_projector(Path(self.trainer.default_root_dir))
-        if "mentions" in vocabs and self.shape.encoder not in LABELLED:
+        if "mentions" in vocabs and self.shape.encoder not in RELATIONAL:
             log.warning("The mentions go unused: only the encoders edges and paths read text.")
-
-    def training_step(self, batch: Queries) -> dict[str, Any]:
-        window = self.updates.window(self, batch)
-        result: dict[str, Any] = {"counts": {"queries": len(batch.source)}}
-        if not window:
-            return result
-        weights = {
-            "n3": clock.scheduled(self.lambda_n3, self.trainer),
-            "relation_prediction": clock.scheduled(self.lambda_relation_prediction, self.trainer),
-        }
-        objective = Objective(self.negatives, **{name: x != 0 for name, x in weights.items()})
-        around, total = self.neighbourhoods(training=True), sum(len(x.source) for x in window)
-        means: dict[str, Tensor] = {}
-
-        def loss(queries: Queries) -> Tensor:
-            terms = self.network(partial(objective.terms, around=around, batch=queries))
-            share = len(queries.source) / total
-            for name, term in terms.items():
-                means[name] = means.get(name, 0) + share * term.detach()
-            return share * torch.stack([weights.get(k, 1) * x for k, x in terms.items()]).sum()
-
-        result["loss"] = self.updates.step(self, [partial(loss, each) for each in window])
-        return {**result, "losses": means}
 
     def on_fit_end(self) -> None:
         if self.hparams["log_projector"]:
-            self._whole.gather(self.network)
+            self.gather_network()
             if self.trainer.is_global_zero:
                 self.export(Path(self.trainer.default_root_dir), "projector")
-            self._whole.release()
+            self.release_network()
 
     def on_validation_epoch_start(self) -> None:
-        self._whole.gather(self.network)
-        folder = None if self.trainer.state.fn == "fit" else self.hparams["analysis_dir"]
+        folder = None if self.is_fitting else self.hparams["analysis_dir"]
         self._evaluation = Evaluation(
             self.ranker(),
             self.names,
@@ -292,37 +291,21 @@ class LinkPredictor(pl.LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         assert self._evaluation is not None
-        scores, self._protocol, self._samples = self._evaluation.finish()
-        self._shown, self._evaluation = self._evaluation.shown, None
-        self._whole.release()
-        split = "test" if self.trainer.testing else "val"
-        # Every rank has computed the same scores. A mean of them would be rounded.
-        named = {f"{split}/{name}": score for name, score in scores.items()}
-        self.log_dict(named, sync_dist=True, reduce_fx="max")
-
-    def on_test_epoch_start(self) -> None:
-        self.on_validation_epoch_start()
-
-    def test_step(self, batch: RankedQueries) -> None:
-        self.validation_step(batch)
-
-    def on_test_epoch_end(self) -> None:
-        self.on_validation_epoch_end()
+        scores, self._summary = self._evaluation.finish()
+        self._evaluation = None  # it may hold an unsharded copy of the network
+        self.log_scores(scores)
 
     def score_protocol(self) -> dict[str, str]:
         """Return how the last pass ranked, and what it did about unseen names."""
-        return self._protocol
+        return self._summary.protocol
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the first few queries of the last pass, with their evidence."""
-        return self._samples
+        return self._summary.samples
 
     def exhibits(self) -> list[Exhibit]:
         """Return a few queries from all over the last pass, with their answers and evidence."""
-        return [analysis.table(self._shown)] if self._shown else []
-
-    def on_predict_start(self) -> None:
-        self._whole.gather(self.network)
+        return [analysis.table(self._summary.shown)] if self._summary.shown else []
 
     def predict_step(self, batch: list[str]) -> list[dict[str, Any]]:
         return self.predict(batch)
@@ -333,15 +316,12 @@ class LinkPredictor(pl.LightningModule):
         Returns:
             For each, its `query`, `answers` and `evidence`, and an `error` if it has no answer.
         """
-        one = isinstance(inputs, str) or (isinstance(inputs, tuple) and ASKED in inputs)
-        inputs = [inputs] if one else inputs  # type: ignore[list-item]
-        lines = [each if isinstance(each, str) else "\t".join(each) for each in inputs]
         known = [self.graph]
         if (held_out := self.hparams["vocabs"].get("held_out")) is not None:
             known.append(Graph(held_out.to(self.device), self.shape.entities, self.shape.relations))
         wanted = (known, self.top_k, self.top_evidence, self.exclude_known)
         with evaluating(self), torch.autocast(self.device.type, enabled=False):
-            return Answering(self.ranker(), self.names, *wanted).answer(lines)
+            return QueryAnswerer(self.ranker(), self.names, *wanted).answer(query_lines(inputs))
 
     def export_formats(self) -> Sequence[str]:
         return exporting.FORMATS
@@ -350,11 +330,4 @@ class LinkPredictor(pl.LightningModule):
     def export(self, folder: Path, format: str) -> None:
         """Write the named vectors as `vectors`, or for TensorBoard's `projector`."""
         write = {"vectors": exporting.write_vectors, "projector": exporting.write_projector}[format]
-        write(folder, exporting.tables(self._whole.instead_of(self.network), self.names))
-
-
-def _check_ranges(given: Any) -> None:
-    for name in ("top_k", "val_candidates", "max_scores"):
-        require(given[name] is None or given[name] >= 1, f"--model.{name} must be at least 1.")
-    for name in ("top_evidence", "lr", "table_lr"):
-        require(given[name] >= 0, f"--model.{name} must not be negative.")
+        write(folder, exporting.tables(self.whole_network, self.names))

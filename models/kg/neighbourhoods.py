@@ -20,7 +20,7 @@ _WIDEST_PADDED = 128
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class NeighbourSettings:
     """How neighbourhoods are drawn. Outside training, a source always gets the same one.
 
     Attributes:
@@ -50,7 +50,7 @@ class Neighbours:
         require(0 <= self.path_stop <= 1, f"{option}.path_stop must be from 0 to 1.")
 
 
-class Items(NamedTuple):
+class Neighbours(NamedTuple):
     """Neighbours of one kind.
 
     Attributes:
@@ -63,23 +63,23 @@ class Items(NamedTuple):
     label: Tensor
     entity: Tensor
 
-    def only(self, kept: Tensor) -> "Items":
+    def only(self, kept: Tensor) -> "Neighbours":
         """Return the items that a mask, or rising indices, select."""
         bags = Bags.of_rows(self.bags.row[kept], self.bags.count)
-        return Items(self.kind, bags, self.label[kept], self.entity[kept])
+        return Neighbours(self.kind, bags, self.label[kept], self.entity[kept])
 
 
 @dataclass(frozen=True)
-class Neighbourhoods:
+class NeighbourSampler:
     """Draws what an encoder of one kind attends to."""
 
     graph: Graph
     kind: Kind
-    settings: Neighbours
+    settings: NeighbourSettings
     with_mentions: bool
     training: bool
 
-    def around(self, source: Tensor, relation: Tensor, target: Tensor | None) -> list[Items]:
+    def sample(self, source: Tensor, relation: Tensor, target: Tensor | None) -> list[Neighbours]:
         """Return the sources' neighbours, without the edge to each target or its inverse."""
         graph, settings = self.graph, self.settings
         keys = random_keys(source) if self.training else mixed(source, 0)
@@ -101,7 +101,9 @@ class Neighbourhoods:
             found.append(_single_hops("mention", *sampled))
         return found
 
-    def _paths(self, source: Tensor, limit: int | None, keys: Tensor, hidden: Span | None) -> Items:
+    def _paths(
+        self, source: Tensor, limit: int | None, keys: Tensor, hidden: Span | None
+    ) -> Neighbours:
         """Branch evenly at each hop, so that there are at most `limit` paths.
 
         No path returns to an entity. So only a first hop could be the hidden edge, and no hop
@@ -124,11 +126,11 @@ class Neighbourhoods:
         return paths
 
 
-def _single_hops(kind: Kind, bags: Bags, label: Tensor, entity: Tensor) -> Items:
-    return Items(kind, bags, label[:, None], entity[:, None])
+def _single_hops(kind: Kind, bags: Bags, label: Tensor, entity: Tensor) -> Neighbours:
+    return Neighbours(kind, bags, label[:, None], entity[:, None])
 
 
-def _extended(paths: Items, parent: Tensor, label: Tensor, entity: Tensor) -> Items:
+def _extended(paths: Neighbours, parent: Tensor, label: Tensor, entity: Tensor) -> Neighbours:
     """Add a hop to the paths that go on, once for each branch, and keep those that do not."""
     ended = (torch.bincount(parent, minlength=len(paths.label)) == 0).nonzero()[:, 0]
     nothing = torch.full_like(ended, NO_HOP)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from leyden.models.kg.metrics import filtered_ranks
-from leyden.models.kg.neighbourhoods import Neighbourhoods
+from leyden.models.kg.neighbourhoods import NeighbourSampler
 from leyden.models.kg.network import Encoded, Network
 from leyden.tasks.kg.triples import Queries, RankedQueries
 
@@ -20,24 +20,24 @@ class Ranker:
     """
 
     network: Network
-    around: Neighbourhoods
+    sampler: NeighbourSampler
     max_scores: int
 
     def encode(self, queries: Queries) -> Encoded:
         """Encode queries. An unseen entity becomes the unknown one, which has no neighbours."""
         source, relation, target = self._seen(queries)
-        neighbours = self.around.around(source, relation, target) if self.network.encoder else []
-        return self.network.encode(source, relation, neighbours)
+        neighbours = self.sampler.sample(source, relation, target) if self.network.encoder else []
+        return self.network(source, relation, neighbours)
 
     def scores(self, queries: Queries, among: Tensor | None = None) -> Tensor:
         """Score the seen entities, or some sorted ones. An unseen relation scores all alike."""
-        network, around = self.network, self.around
+        network, sampler = self.network, self.sampler
         source, relation, target = self._seen(queries)
         query = self.encode(queries).query
-        scores = network.scores(query, relation, around, among)
-        if network.shape.encoder == "both_ends":  # where a fact is in training too, hide it
-            rows = around.graph.hidden_edges(source, relation, target, False).size.nonzero()[:, 0]
-            hidden = network.candidates(target[rows], relation[rows], around, source[rows])
+        scores = network.scores(query, relation, sampler, among)
+        if network.config.encoder == "both_ends":  # where a fact is in training too, hide it
+            rows = sampler.graph.hidden_edges(source, relation, target, False).size.nonzero()[:, 0]
+            hidden = network.candidates(target[rows], relation[rows], sampler, source[rows])
             column = target[rows] if among is None else torch.searchsorted(among, target[rows])
             scores[rows, column] = network.scoring.against_own(query[rows], hidden).to(scores.dtype)
         scores[queries.relation != relation] = 0
@@ -45,7 +45,7 @@ class Ranker:
 
     def ranks(self, batch: RankedQueries, sample: Tensor | None = None) -> Tensor:
         """Return the targets' filtered ranks among all entities, or against a sample of them."""
-        width = self.network.shape.entities if sample is None else len(sample)
+        width = self.network.config.entities if sample is None else len(sample)
         step = max(1, self.max_scores // width)
         parts = []
         for start in range(0, len(batch.source), step):
@@ -63,7 +63,7 @@ class Ranker:
         self, queries: Queries, row: Tensor, known: Tensor, sample: Tensor
     ) -> Tensor:
         """Score the sample and the targets together, and filter out the others' targets."""
-        seen = queries.target < self.network.shape.entities
+        seen = queries.target < self.network.config.entities
         among = torch.cat([sample, queries.target[seen]]).unique()
         excluded = (~torch.isin(among, sample)).repeat(len(seen), 1)
         scored = torch.isin(known, among)
@@ -76,7 +76,7 @@ class Ranker:
         return filtered_ranks(scores, column, rows, columns, len(among) + 1)
 
     def _seen(self, queries: Queries) -> Queries:
-        shape = self.network.shape
-        source, target = (x.clamp(max=shape.entities) for x in (queries.source, queries.target))
-        relation = queries.relation.masked_fill(queries.relation >= 2 * shape.relations, 0)
+        config = self.network.config
+        source, target = (x.clamp(max=config.entities) for x in (queries.source, queries.target))
+        relation = queries.relation.masked_fill(queries.relation >= 2 * config.relations, 0)
         return Queries(source, relation, target)

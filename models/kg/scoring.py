@@ -1,44 +1,91 @@
-"""Scoring functions. Each turns a source and a relation into a query, to compare with entities.
+"""Scorers. Each turns a source and a relation into a query, to compare with entities.
 
 Complex numbers are stored as (real, imaginary) pairs along the last axis.
 """
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+
+from leyden.errors import UserError
 
 ScoringName = Literal["distmult", "complex", "rotate"]
 # Keeps the slope of a root finite at zero.
 _TINY = 1e-12
 
 
-class DistMult:
+class Scorer(nn.Module):
+    """How likely a fact is, given the vectors of its source, relation and target.
+
+    A subclass needs only `query`, whose dot product with a target is then the score. To compare
+    the two in another way, override both `against_all` and `against_own`. Assign it to
+    `network.scoring` in `build_network`, and any weights of its own are trained, sharded and saved.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Done here, so that a subclass's weights are registered whether its `__init__` calls
+        # `super().__init__()` first, last or never.
+        scorer = super().__new__(cls)
+        nn.Module.__init__(scorer)
+        return scorer
+
+    def __init__(self) -> None:
+        """Do nothing: `nn.Module.__init__` would forget the weights that are already set."""
+
+    def query(self, source: Tensor, relation: Tensor) -> Tensor:
+        """Combine two [..., dim] vectors into the one that candidates are compared with."""
+        raise NotImplementedError
+
+    def against_all(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score [queries, dim] against [candidates, dim], giving [queries, candidates]."""
+        return F.linear(queries, candidates)
+
+    def against_own(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score vectors one against one, along the last axis. The other axes broadcast."""
+        return (queries * candidates).sum(-1)
+
+    def forward(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """The network calls `against_all` through this, which can be compiled and hooked."""
+        return self.against_all(queries, candidates)
+
+    def reverse(self, relation: Tensor) -> Tensor:
+        """Return the vector that scores a fact the same when it is asked from its tail."""
+        raise UserError(
+            f"{type(self).__name__} cannot reverse a relation. Give --model.graph inverse, or "
+            "define its method `reverse`."
+        )
+
+    def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
+        """Score every relation as the link of each pair: [pairs, relations].
+
+        This builds [pairs, relations, dim]. Most scorers can override it with a matrix product.
+        """
+        queries = self.query(*torch.broadcast_tensors(source[:, None], relations))
+        return self.against_own(queries, target[:, None])
+
+    def n3(self, source: Tensor, relation: Tensor, target: Tensor) -> Tensor:
+        """Return the N3 norm of Lacroix et al. 2018, summed over the facts."""
+        return torch.stack([self.cubed(each) for each in (source, target, relation)]).sum()
+
+    def cubed(self, vectors: Tensor) -> Tensor:
+        """Return the sum of the entries' cubed magnitudes."""
+        return (vectors * vectors * vectors.abs()).sum()
+
+
+class DistMult(Scorer):
     """Yang et al. 2015: the sum of the three vectors' elementwise product."""
 
     def query(self, source: Tensor, relation: Tensor) -> Tensor:
         return source * relation
 
     def reverse(self, relation: Tensor) -> Tensor:
-        """Return the vector that scores a fact the same when it is asked from its tail."""
         return relation
 
-    def against_all(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        """Score [queries, dim] against [candidates, dim] in one matrix product."""
-        return F.linear(queries, candidates)
-
-    def against_own(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        """Score vectors one against one, along the last axis."""
-        return (queries * candidates).sum(-1)
-
     def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
-        """Score every relation as the link of each pair: [pairs, relations]."""
+        # The three factors commute, so the relation can take the candidate's place.
         return F.linear(self.query(target, self.reverse(source)), relations)
-
-    def cubed(self, vectors: Tensor) -> Tensor:
-        """Return the sum of cubed magnitudes, the N3 norm of Lacroix et al. 2018."""
-        return (vectors * vectors * vectors.abs()).sum()
 
 
 class ComplEx(DistMult):
@@ -85,11 +132,15 @@ class RotatE(ComplEx):
         )
         return _negated_root(lengths - 2 * products)
 
+    def n3(self, source: Tensor, relation: Tensor, target: Tensor) -> Tensor:
+        """A rotation has no size to penalise."""
+        return torch.stack([self.cubed(source), self.cubed(target)]).sum()
 
-SCORINGS: dict[ScoringName, DistMult] = {
-    "distmult": DistMult(),
-    "complex": ComplEx(),
-    "rotate": RotatE(),
+
+SCORERS: dict[ScoringName, type[Scorer]] = {
+    "distmult": DistMult,
+    "complex": ComplEx,
+    "rotate": RotatE,
 }
 
 

@@ -5,7 +5,7 @@ two queries of the form (source, directed relation, ?).
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -54,6 +54,15 @@ class HasFacts(Protocol):
 
     def held_out_facts(self) -> Tensor:
         """Return, likewise, those of the training file that are kept for scoring instead."""
+
+
+def with_facts_of(data: HasFacts, vocabs: dict[str, Any]) -> dict[str, Any]:
+    """Return the vocabularies with the data's facts added to theirs, as fine-tuning needs."""
+    for key, new in (("triples", data.training_facts()), ("held_out", data.held_out_facts())):
+        old = vocabs.get(key, new[:0])
+        if not torch.equal(old, new):
+            vocabs = {**vocabs, key: distinct(torch.cat([old, new]))}
+    return vocabs
 
 
 def join(names: Iterable[str]) -> str:

@@ -121,16 +121,14 @@ def test_removing_the_top_evidence_lowers_an_answer_more_than_removing_another(c
         (output,) = model.predict([(head, relation, "?")])
         source, label = torch.tensor([[names.entity(head)], [2 * names.relation(relation)]])
         answer = network.entities(torch.tensor([names.entity(output["answers"][0]["entity"])]))
-        found = model.neighbourhoods().around(source, label, None)
-        whole = network.encode(source, label, found)
-        weights, lost = torch.cat(whole.weights), []
+        found = model.neighbour_sampler().sample(source, label, None)
+        whole = network(source, label, found)
+        weights, lost = torch.cat(whole.attention), []
         assert float(weights.max()) == pytest.approx(output["evidence"][0]["weight"], abs=1e-5)
         for removed in weights.argsort(descending=True):
-            masks = (torch.arange(len(weights)) != removed).split(list(map(len, whole.weights)))
+            masks = (torch.arange(len(weights)) != removed).split(list(map(len, whole.attention)))
             rest = [items.only(mask) for items, mask in zip(found, masks, strict=True)]
-            lost.append(
-                float(((whole.query - network.encode(source, label, rest).query) * answer).sum())
-            )
+            lost.append(float(((whole.query - network(source, label, rest).query) * answer).sum()))
         drops.append((lost[0], sum(lost[1:]) / len(lost[1:])))
         if len(drops) == 60:
             break

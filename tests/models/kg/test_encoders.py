@@ -65,7 +65,7 @@ def attended(model, source, label, neighbours):
 
 def by_hand(model, query, hide=True):
     source, relation, target = queries([query])
-    found = model.neighbourhoods().around(source, relation, target if hide else None)
+    found = model.neighbour_sampler().sample(source, relation, target if hide else None)
     neighbours = [(items.kind, hops) for items in found for hops in listed(items)[0]]
     return attended(model, *query[:2], neighbours)
 
@@ -133,7 +133,7 @@ def test_scoring_functions_follow_their_formulas_from_either_end(scoring, tanh):
         expected = every[:, label // 2, source] if label % 2 else every[source, label // 2]
         torch.testing.assert_close(row, expected)
     ends = [model.network.entities(torch.tensor([each])) for each in (2, 5)]
-    between = model.network.scoring.relations_between(*ends, model.network.relations.directed())
+    between = model.network.scoring.relations_between(*ends, model.network.directed_relations())
     torch.testing.assert_close(
         between[0], torch.stack([every[2, :, 5], every[5, :, 2]], 1).flatten()
     )
@@ -203,8 +203,8 @@ def test_a_gpus_padded_neighbourhoods_change_no_output_or_gradient(encoder, atte
 
     def outcome():
         torch.manual_seed(1)
-        items = model.neighbourhoods(training=True).around(source, relation, target)
-        output = model.network.encode(source, relation, items).query
+        items = model.neighbour_sampler(training=True).sample(source, relation, target)
+        output = model.network(source, relation, items).query
         gradients = torch.autograd.grad(output.square().sum(), [*model.parameters()])
         return len(items[0].entity), output, gradients
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from leyden.models.kg.graph import Graph
 from leyden.models.kg.negatives import Negatives
-from leyden.models.kg.neighbourhoods import Neighbourhoods, Neighbours
+from leyden.models.kg.neighbourhoods import NeighbourSampler, NeighbourSettings
 from leyden.models.kg.sampling import draw, random_keys
 from tests.models.kg import graphs
 from tests.models.kg.graphs import ENTITIES, FACTS, RELATIONS, directed, listed, queries
@@ -22,8 +22,10 @@ def graph_of(facts):
 
 
 def drawn(facts, kind, training=True, asked=None, **settings):
-    around = Neighbourhoods(graph_of(facts), kind, Neighbours(**settings), False, training)
-    return listed(around.around(*queries(asked or directed(facts)))[0])
+    sampler = NeighbourSampler(
+        graph_of(facts), kind, NeighbourSettings(**settings), False, training
+    )
+    return listed(sampler.sample(*queries(asked or directed(facts)))[0])
 
 
 def visible(facts, query, hide):
@@ -107,7 +109,7 @@ def test_every_neighbour_is_equally_likely(size, limit):
 def test_mentions_go_both_ways_and_are_never_hidden_but_sentences_only_forwards():
     asked = queries([(0, 0, 3)])
     for text, backward in (("words", [((3, 2),)]), ("sentences", [])):
-        mentions = graphs.model(text=text).neighbourhoods(training=True).around(*asked)[1]
+        mentions = graphs.model(text=text).neighbour_sampler(training=True).sample(*asked)[1]
         assert sorted(listed(mentions)[0]) == [((0, 3),), ((2, 4),), *backward]
 
 

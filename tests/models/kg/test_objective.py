@@ -5,7 +5,6 @@ import torch
 import torch.nn.functional as F
 from torch.utils.data import DataLoader
 
-from leyden.models.kg.loss import Objective
 from leyden.models.kg.negatives import Negatives
 from leyden.optim.spec import OptimizerSpec
 from leyden.training.trainer import Trainer
@@ -18,7 +17,10 @@ MODELS = [{}, {"scoring": "rotate"}, {"encoder": "both_ends", "scoring": "comple
 
 
 def terms(model, negatives=Negatives("all")):
-    return Objective(negatives, True, True).terms(model.network, model.neighbourhoods(), BATCH)
+    model.negatives = negatives
+    outputs = model.score_batch(BATCH)
+    names = ("ranking", "n3", "relation_prediction")
+    return {name: getattr(model, f"{name}_loss")(BATCH, outputs) for name in names}
 
 
 @pytest.mark.parametrize("settings", MODELS, ids=str)

@@ -1,6 +1,6 @@
 """Answering queries written in names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +17,15 @@ ASKED = "?"
 _BLOCK = 16
 
 
+def query_lines(inputs: Iterable[str | Sequence[str]]) -> list[str]:
+    """Return queries as lines, whether they are lines or 3-tuples, and one or several."""
+    one = isinstance(inputs, str) or (isinstance(inputs, tuple) and ASKED in inputs)
+    inputs = [inputs] if one else inputs  # type: ignore[list-item]
+    return [each if isinstance(each, str) else "\t".join(each) for each in inputs]
+
+
 @dataclass(frozen=True)
-class Answering:
+class QueryAnswerer:
     """Gives a query the same output, to the last bit, whatever other queries come with it.
 
     For that each is encoded alone, and they are scored in blocks of one size.
@@ -58,12 +65,12 @@ class Answering:
         return source, 2 * self.names.relation(fields[1]) + backward
 
     def _fill(self, block: list[tuple[dict[str, Any], int, int]], size: int) -> None:
-        network, around = self.ranker.network, self.ranker.around
-        numbers = torch.tensor([each[1:] for each in block], device=around.graph.triples.device)
+        network, sampler = self.ranker.network, self.ranker.sampler
+        numbers = torch.tensor([each[1:] for each in block], device=sampler.graph.triples.device)
         queries = []
         for (output, number, _), (source, relation) in zip(block, numbers[..., None], strict=True):
-            neighbours = around.around(source, relation, None) if network.encoder else []
-            encoded = network.encode(source, relation, neighbours)
+            neighbours = sampler.sample(source, relation, None) if network.encoder else []
+            encoded = network(source, relation, neighbours)
             output["evidence"] = evidence(self.names, encoded, 0, number, self.top_evidence)
             queries.append(encoded.query)
         rows = zip(block, numbers[..., None], self._scores(queries, numbers, size), strict=False)
@@ -72,13 +79,13 @@ class Answering:
             output["answers"] = self._best(scores, known.unique())
 
     def _scores(self, queries: list[Tensor], numbers: Tensor, size: int) -> Iterator[Tensor]:
-        network, around = self.ranker.network, self.ranker.around
-        if network.shape.encoder == "both_ends":  # it would group a block by relation
+        network, sampler = self.ranker.network, self.ranker.sampler
+        if network.config.encoder == "both_ends":  # it would group a block by relation
             for query, relation in zip(queries, numbers[:, 1:], strict=True):
-                yield network.scores(query, relation, around)[0]
+                yield network.scores(query, relation, sampler)[0]
         else:
             padded = torch.cat(queries + queries[:1] * (size - len(queries)))
-            yield from network.scores(padded, numbers[:, 1], around)
+            yield from network.scores(padded, numbers[:, 1], sampler)
 
     def _best(self, scores: Tensor, known: Tensor) -> list[dict[str, Any]]:
         if not scores.sum().isfinite():

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from leyden.datamodules.kg.numbering import Numbering, TripleFile
+from leyden.datamodules.kg.reading import TripleFile, TripleReader
 from leyden.errors import require
 from leyden.seeding import derive_seed, mixed
 
 
 @dataclass(frozen=True)
-class HoldingOut:
+class Holdout:
     """Chooses triples by their names, so that a file which is sorted or added to splits alike.
 
     See `TripleData` for the fields.
@@ -23,7 +23,7 @@ class HoldingOut:
     most: int
     seed: int
 
-    def split(self, file: TripleFile, names: Numbering, missing: list[str]) -> dict[str, Tensor]:
+    def split(self, file: TripleFile, names: TripleReader, missing: list[str]) -> dict[str, Tensor]:
         """Return `train` and the missing splits, with every entity and relation left in `train`."""
         facts = file.triples
         keys = torch.tensor(derive_seed(self.seed, "held out"))

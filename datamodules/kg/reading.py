@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from leyden.datamodules.kg.rows import Layout, Rows, role_of
+from leyden.datamodules.kg.rows import FileFormat, Rows, role_of
 from leyden.errors import UserError, require
 from leyden.io.text import TextReader
 from leyden.tasks.kg import triples
@@ -24,16 +24,16 @@ class TripleFile(NamedTuple):
     skipped: dict[str, int]
 
 
-class Numbering:
+class TripleReader:
     """Numbers names in the order in which it meets them, over all the files that it reads."""
 
-    def __init__(self, reader: TextReader, layout: Layout) -> None:
-        self.reader, self.layout = reader, layout
+    def __init__(self, reader: TextReader, file_format: FileFormat) -> None:
+        self.reader, self.file_format = reader, file_format
         self.entities: dict[str, int] = {}
         self.relations: dict[str, int] = {}
 
     def read(self, path: Path) -> TripleFile:
-        rows, numbers = Rows(path, self.reader, self.layout), array("i")
+        rows, numbers = Rows(path, self.reader, self.file_format), array("i")
         entities, relations = self.entities, self.relations
         before = len(entities), len(relations)
         for head, relation, tail in rows:
@@ -46,7 +46,7 @@ class Numbering:
             )
         require(numbers, f"{path} holds no triples.")
         found = torch.frombuffer(numbers, dtype=torch.int32).view(-1, 3)
-        if self.layout.header is None and self._first_row_is_unclear(rows, found, *before):
+        if self.file_format.header is None and self._first_row_is_unclear(rows, found, *before):
             raise UserError(
                 f"{path}, line {rows.first[0]}: {', '.join(map(repr, rows.first[1]))} may be a "
                 "header or a triple. Give --data.header true to skip each file's first row, or "

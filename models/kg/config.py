@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from leyden.errors import require
-from leyden.models.kg.attention import Attention
 from leyden.models.kg.neighbourhoods import Kind
 from leyden.models.kg.scoring import ScoringName
 from leyden.models.kg.text import TextSettings
 
+Attention = Literal["bilinear", "cosine", "sigmoid_bilinear", "sigmoid_avg_bilinear", "relation"]
 Encoder = Literal["none", "both_ends", "entities", "edges", "paths"]
 NEIGHBOURS_OF: dict[Encoder, Kind] = {
     "both_ends": "entity",
@@ -17,7 +17,7 @@ NEIGHBOURS_OF: dict[Encoder, Kind] = {
     "paths": "path",
 }
 # The encoders that see relations, and so can see texts in their place.
-LABELLED = ("edges", "paths")
+RELATIONAL = ("edges", "paths")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Dropout:
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetworkConfig:
     """See `LinkPredictor` for the fields that are its settings.
 
     Attributes:
