@@ -1,11 +1,24 @@
-"""Leyden's contract, on both examples. Run it with `pytest`."""
+"""Leyden's contract, on each example. Run it with `pytest`."""
 
 from pathlib import Path
 
 from leyden.testing import Contract, Task
 
-SENTIMENT = f"--config={Path(__file__).with_name('sentiment.yaml')}"
-TRANSE = f"--config={Path(__file__).with_name('transe.yaml')}"
+SENTIMENT, TRANSE, WEIGHTED_SCORER, EXTRA_LOSS = (
+    f"--config={Path(__file__).with_name(name)}.yaml"
+    for name in ("sentiment", "transe", "weighted_scorer", "extra_loss")
+)
+TINY_GRAPH = [
+    "--model.dim=8",
+    "--model.dropout.entity=0.1",
+    "--model.lambda_relation_prediction=0.1",
+    "--model.negatives.count=32",
+    "--data.batch_size=32",
+    "--trainer.limit_val_batches=1",
+]
+NO_TEXT = "--model.neighbours.train_mentions=0"
+SHORT = ["--trainer.max_steps=100", "--trainer.val_check_interval=100"]
+QUERIES = ["person-3\tlives_in\t?", "?\tworks_for\tcompany-7"]
 TASKS = {
     "sentiment": Task(
         tiny=[SENTIMENT, "--model.dim=8"],
@@ -16,19 +29,33 @@ TASKS = {
         allow_import=["sentiment"],
     ),
     "transe": Task(
-        tiny=[
-            TRANSE,
-            "--model.dropout.entity=0.1",
-            "--model.lambda_relation_prediction=0.1",
-            "--data.batch_size=32",
-            "--trainer.limit_val_batches=1",
-        ],
+        tiny=[TRANSE, *TINY_GRAPH],
         small=[TRANSE],
         metric="val/mrr",
         floor=0.2,
-        inputs=["person-3\tlives_in\t?", "?\tworks_for\tcompany-7"],
+        inputs=QUERIES,
         allow_import=["transe"],
         precisions=["bf16-true", "64-true"],  # autocast leaves sums and distances in float32
+        shards=True,
+        most_ranks=2,
+    ),
+    "weighted_scorer": Task(
+        tiny=[WEIGHTED_SCORER, *TINY_GRAPH],
+        small=[WEIGHTED_SCORER, *SHORT],
+        metric="val/mrr",
+        floor=0.1,
+        inputs=QUERIES,
+        allow_import=["weighted_scorer"],
+        shards=True,
+        most_ranks=2,
+    ),
+    "extra_loss": Task(
+        tiny=[EXTRA_LOSS, *TINY_GRAPH, NO_TEXT],
+        small=[EXTRA_LOSS, *SHORT, NO_TEXT],
+        metric="val/mrr",
+        floor=0.1,
+        inputs=QUERIES,
+        allow_import=["extra_loss"],
         shards=True,
         most_ranks=2,
     ),

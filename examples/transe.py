@@ -1,4 +1,4 @@
-"""A swapped component: the knowledge-graph task with another scoring function.
+"""A swapped component: the knowledge-graph task with another scorer.
 
 leyden fit --config transe.yaml
 """
@@ -8,14 +8,13 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from leyden.errors import require
 from leyden.models.kg import LinkPredictor
-from leyden.models.kg.ranking import Ranker
-from leyden.models.kg.scoring import DistMult
+from leyden.models.kg.network import Network
+from leyden.models.kg.scoring import Scorer
 from leyden.settings import Vocabs
 
 
-class TransE(DistMult):
+class TransE(Scorer):
     """Bordes et al. 2013: a relation moves the source, and nearer targets score higher."""
 
     def __init__(self, norm: int) -> None:
@@ -23,6 +22,9 @@ class TransE(DistMult):
 
     def query(self, source: Tensor, relation: Tensor) -> Tensor:
         return source + relation
+
+    def reverse(self, relation: Tensor) -> Tensor:
+        return -relation
 
     def against_all(self, queries: Tensor, candidates: Tensor) -> Tensor:
         wide = torch.promote_types(queries.dtype, torch.float32)  # cdist has no half precision
@@ -32,12 +34,9 @@ class TransE(DistMult):
     def against_own(self, queries: Tensor, candidates: Tensor) -> Tensor:
         return -torch.linalg.vector_norm(queries - candidates, self.norm, dim=-1)
 
-    def relations_between(self, source: Tensor, target: Tensor, relations: Tensor) -> Tensor:
-        return self.against_all(target - source, relations)
-
 
 class TransEPredictor(LinkPredictor):
-    """Scores candidates by TransE. `scoring` then only forms the keys of an encoder's attention.
+    """Scores candidates by TransE, whatever `scoring` says.
 
     Args:
         vocabs: The names and the training graph, from the datamodule.
@@ -46,11 +45,9 @@ class TransEPredictor(LinkPredictor):
 
     # The parser follows `kwargs`, so each of LinkPredictor's settings remains a flag.
     def __init__(self, vocabs: Vocabs, *, norm: Literal[1, 2] = 1, **kwargs: Any) -> None:
-        super().__init__(vocabs, **kwargs)
-        require(self.shape.inverse, "TransE needs --model.graph inverse.")
-        self.network.scoring = TransE(norm)
+        super().__init__(vocabs, **kwargs)  # which puts `norm` in `self.hparams` too
 
-    def ranker(self) -> Ranker:
-        ranker = super().ranker()
-        ranker.network.scoring = self.network.scoring  # a sharded run ranks with a new copy
-        return ranker
+    def build_network(self) -> Network:
+        network = super().build_network()
+        network.scoring = TransE(self.hparams["norm"])
+        return network

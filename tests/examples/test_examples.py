@@ -1,4 +1,4 @@
-"""What is each example's own. `test_installed.py` puts both through the contract."""
+"""What is each example's own. `test_installed.py` puts them through the contract."""
 
 import shutil
 from importlib import import_module
@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.distributions import Categorical
 
 import leyden
 from tests import harness
 from tests.harness import run
+from tests.models.kg import graphs
 
 EXAMPLES = harness.CHECKOUT / "examples"
 
@@ -30,6 +32,8 @@ def test_each_of_transes_ways_of_scoring_gives_the_distance(norm):
     torch.testing.assert_close(scoring.against_own(query, target), expected)
     torch.testing.assert_close(scoring.against_all(query, target).diag(), expected)
     torch.testing.assert_close(scoring.relations_between(source, target, relation).diag(), expected)
+    backward = scoring.query(target, scoring.reverse(relation))
+    torch.testing.assert_close(scoring.against_own(backward, source), expected)
 
 
 def test_a_loaded_transe_checkpoint_answers_by_distance():
@@ -45,8 +49,32 @@ def test_a_loaded_transe_checkpoint_answers_by_distance():
         assert answer["score"] == pytest.approx(-distance, abs=1e-3)
 
 
-def test_transe_refuses_a_graph_whose_reverse_relations_it_would_get_wrong():
-    run("check", "--config=transe.yaml", "--model.graph=reverse").refused("--model.graph inverse")
+def test_the_weighted_scorers_matrix_is_trained_saved_and_answered_with():
+    own = ["--data.root", harness.write_graph("facts.tsv"), "--trainer.max_steps=2", "--model.lr=1"]
+    run("fit", "--config=weighted_scorer.yaml", *own, "--run_dir=run").succeeded()
+    mixing = harness.load("run")["state_dict"]["network.scoring.mixing"]
+    assert (mixing - torch.eye(len(mixing))).abs().max() > 0.5
+    model = leyden.load("run/checkpoints/last.ckpt", allow_import=["weighted_scorer"])
+    vectors = dict(zip(model.names.entities, model.network.entities.weight, strict=False))
+    relation = model.network.relations.weight[2 * model.names.relations.index("next")]
+    for answer in model.predict(["n0\tnext\t?"])[0]["answers"]:
+        score = (vectors["n0"] * relation) @ mixing @ vectors[answer["entity"]]
+        assert answer["score"] == pytest.approx(score.item(), abs=1e-3)
+
+
+def test_the_extra_loss_is_the_mean_entropy_of_each_querys_attention():
+    model = graphs.model(text="words", kind=import_module("extra_loss").FocusedPredictor)
+    batch = graphs.queries(graphs.directed(graphs.FACTS))
+    outputs = model.score_batch(batch)
+    weights = torch.cat(outputs.attention)
+    rows = torch.cat([kind.bags.row for kind in outputs.neighbours])
+    each = [Categorical(weights[rows == row]).entropy() for row in range(len(batch.source))]
+    torch.testing.assert_close(model.entropy_loss(batch, outputs), torch.stack(each).mean())
+
+
+@pytest.mark.parametrize("name", ["weighted_scorer.py", "extra_loss.py"])
+def test_a_small_change_takes_under_40_lines(name):
+    assert len((EXAMPLES / name).read_text().splitlines()) < 40
 
 
 def write_texts(val="fruit\ta pear\n"):

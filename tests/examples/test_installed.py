@@ -25,8 +25,9 @@ def test_the_examples_pass_the_contract(wheel, tmp_path):
     program = [wheel / "env/bin/python", "-P", "-m", "pytest"]
     result = harness.Job(f"--basetemp={tmp_path}/inner", program=program).result(timeout=1200)
     assert result.status == 0, result.out + result.err
-    # sentiment does not shard, and transe leaves out three ranks and one precision.
-    assert " passed, 7 skipped" in result.out, result.out
+    # sentiment does not shard (4), the other three leave out three ranks (2 each), and transe
+    # leaves out one precision.
+    assert " passed, 11 skipped" in result.out, result.out
 
 
 @pytest.mark.parametrize(

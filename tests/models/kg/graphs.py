@@ -50,10 +50,10 @@ def vocabs(triples=FACTS, text=None):
     return found
 
 
-def model(triples=FACTS, text=None, **settings):
+def model(triples=FACTS, text=None, kind=LinkPredictor, **settings):
     """Return a model in double precision whose every weight is random, so that each one counts."""
     torch.manual_seed(0)
-    built = LinkPredictor(vocabs(triples, text), **{"dim": DIM, **settings}).double().eval()
+    built = kind(vocabs(triples, text), **{"dim": DIM, **settings}).double().eval()
     for parameter in built.parameters():
         torch.nn.init.normal_(parameter, std=0.6)
     return built
