@@ -16,8 +16,7 @@ from leyden.models.kg.loss import score_batch
 from leyden.models.nmt import Translator
 from leyden.models.nmt.loss import summed_cross_entropy
 from leyden.models.parser import DependencyParser
-from leyden.models.parser import objective as parsing
-from leyden.models.parser.examples import Examples
+from leyden.models.parser.training_set import TrainingSet
 from leyden.seeding import run_seed
 from leyden.training.internals import operators
 
@@ -89,9 +88,19 @@ def _classifying(module: ImageClassifier) -> Loss:
 
 
 def _parsing(module: Any) -> Loss:
-    examples = Examples(module.trainer.datamodule.derivations(), module.shape, module.device)
-    objective = parsing.Objective(examples, "local", 1, None, 0)
-    return lambda network, batch: _total(objective.of_parser(network, batch, None), {})
+    data = TrainingSet(
+        module.trainer.datamodule.derivations(), module.network.config, module.device
+    )
+
+    def loss(network: Any, batch: Any) -> Tensor:
+        outputs = network(data.words.only(batch.sentences), data.parser_rows(batch))
+        total = F.cross_entropy(outputs.action_scores, data.gold_actions(batch))
+        total = total + data.tag_cross_entropy(outputs.tag_scores, batch) / len(outputs.words)
+        if outputs.head_scores is not None:
+            total = total + F.nll_loss(outputs.head_scores, data.gold_heads(batch))
+        return total
+
+    return loss
 
 
 def _total(terms: dict[str, Tensor], weights: dict[str, float]) -> Tensor:

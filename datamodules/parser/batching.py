@@ -10,7 +10,7 @@ from leyden.tasks.parser.batches import Derivations, SentenceBatch, StateBatch
 from leyden.tasks.parser.transitions import Array
 
 
-class WholeSentences:
+class SentenceBatches:
     """Sentences of about one length, within a budget of words, regrouped each epoch."""
 
     def __init__(self, lengths: Array, words: int, seed: int) -> None:
@@ -30,7 +30,7 @@ class WholeSentences:
         return SentenceBatch(chosen, len(self.lengths) / self.per_epoch)
 
 
-class ShuffledStates:
+class StateBatches:
     """States in a new order each epoch."""
 
     def __init__(self, derivations: Derivations, size: int, seed: int) -> None:
@@ -46,7 +46,7 @@ class ShuffledStates:
         return StateBatch(words, states, self.size, number // self.per_epoch + 1)
 
 
-class ReadStates:
+class GoldReaderBatches:
     """States as the gold reader gives them. A tagger's reader takes one action for each word."""
 
     def __init__(self, derivations: Derivations, slots: int) -> None:

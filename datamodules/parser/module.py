@@ -9,8 +9,8 @@ import numpy as np
 
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.parser import batching as streams
-from leyden.datamodules.parser import deriving, findings, inputs
-from leyden.datamodules.parser.deriving import Nonprojective
+from leyden.datamodules.parser import derivations, findings, inputs
+from leyden.datamodules.parser.derivations import Nonprojective
 from leyden.datamodules.parser.inputs import InputFormat
 from leyden.datamodules.parser.locations import Dataset, Locations
 from leyden.datamodules.parser.treebank import Treebank
@@ -109,7 +109,7 @@ class TreebankData(DataModule):
 
     def learn_vocabs(self) -> dict[str, Any]:
         training = self.split("train")
-        lexicons = deriving.count(training, swaps=self.nonprojective == "swap")
+        lexicons = derivations.count(training, swaps=self.nonprojective == "swap")
         tokeniser = Tokeniser.learn([sentence.tokens() for sentence in training.sentences])
         return lexicons.stored() | tokeniser.stored()
 
@@ -125,12 +125,12 @@ class TreebankData(DataModule):
 
     def train_batches(self, seed: int) -> Batches:
         self.split("val")  # a fault in it should stop a run before its folder is made
-        derivations = self.derivations()
+        derived = self.derivations()
         if self.batching == "sentences":
-            return streams.WholeSentences(derivations.lengths, self.batch_words, seed)
+            return streams.SentenceBatches(derived.lengths, self.batch_words, seed)
         if self.batching == "states":
-            return streams.ShuffledStates(derivations, self.batch_size, seed)
-        return streams.ReadStates(derivations, self.batch_size)
+            return streams.StateBatches(derived, self.batch_size, seed)
+        return streams.GoldReaderBatches(derived, self.batch_size)
 
     def setup(self, stage: str) -> None:
         used = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}
@@ -174,7 +174,7 @@ class TreebankData(DataModule):
 
     @cached_property
     def _derived(self) -> tuple[Derivations, list[int]]:
-        return deriving.derive(self.split("train"), Lexicons.of(self.vocabs), self.nonprojective)
+        return derivations.derive(self.split("train"), Lexicons.of(self.vocabs), self.nonprojective)
 
     def _read(self, split: str) -> Treebank:
         paths = self.locations.find(split)

@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from leyden.models.parser.embedding import Embedding, Noise
-from leyden.models.parser.shape import Shape
+from leyden.models.parser.config import NetworkConfig
+from leyden.models.parser.embedding import DropoutRates, Embedding
 from leyden.models.parser.words import NOT_WORDS, Words
 from leyden.nn.dropout import Dropout
 from leyden.tasks.parser.batches import starts_of
@@ -17,23 +17,23 @@ class BiLSTM(nn.Module):
 
     parts: Tensor
 
-    def __init__(self, shape: Shape, noise: Noise) -> None:
+    def __init__(self, config: NetworkConfig, dropout: DropoutRates) -> None:
         super().__init__()
-        assert shape.bilstm is not None
-        self.settings = settings = shape.bilstm
+        assert config.bilstm is not None
+        self.settings = settings = config.bilstm
         self.tables = nn.ModuleList(
-            Embedding(shape.lexicons[each], settings.dim, noise) for each in shape.inputs
+            Embedding(config.lexicons[each], settings.dim, dropout) for each in config.inputs
         )
-        self.inputs, width = shape.inputs, 2 * settings.hidden_dim
+        self.inputs, width = config.inputs, 2 * settings.hidden_dim
         sizes = [settings.dim] + [width] * (settings.layers - 1)
         self.onward, self.backward = (
             nn.ModuleList(nn.LSTM(size, settings.hidden_dim) for size in sizes) for _ in range(2)
         )
         self.norm = nn.LayerNorm(settings.dim)
-        self.dropout = Dropout(noise.vector)
-        self.register_buffer("parts", torch.tensor(shape.tagset.parts()))
+        self.dropout = Dropout(dropout.vector)
+        self.register_buffer("parts", torch.tensor(config.tagset.parts()))
         self.part_scores = nn.Linear(width, self.parts.size(1), bias=False)
-        self.tag_bias = nn.Parameter(torch.zeros(len(shape.tagset)))
+        self.tag_bias = nn.Parameter(torch.zeros(len(config.tagset)))
 
     def forward(self, words: Words) -> tuple[Tensor, Tensor]:
         """Return `[words, tags]` scores and `[words, width]` contexts."""

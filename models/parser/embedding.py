@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from leyden.models.parser.attributes import NO_WORD, UNKNOWN, Lexicon
 
 
-class Noise(NamedTuple):
-    """How training is disturbed; `DependencyParser` describes each kind of dropout."""
+class DropoutRates(NamedTuple):
+    """The settings `word_dropout`, `rare_dropout`, `dropout` and `hidden_dropout`."""
 
     word: float = 0.0
     rare: float = 0.0
@@ -27,7 +27,7 @@ class Embedding(nn.Module):
 
     rates: Tensor | None
 
-    def __init__(self, values: Lexicon | int, dim: int, noise: Noise) -> None:
+    def __init__(self, values: Lexicon | int, dim: int, dropout: DropoutRates) -> None:
         super().__init__()
         self.lexicon = lexicon = values if isinstance(values, Lexicon) else None
         size = values if isinstance(values, int) else len(values)
@@ -36,7 +36,9 @@ class Embedding(nn.Module):
         if lexicon is not None:
             counts = torch.tensor(lexicon.counts, dtype=torch.float32)
             kept = (
-                counts / (counts + noise.rare) * (1 - noise.word * lexicon.attribute.is_whole_word)
+                counts
+                / (counts + dropout.rare)
+                * (1 - dropout.word * lexicon.attribute.is_whole_word)
             )
             rates = F.pad(1 - kept, (size - len(kept), 0))
         self.register_buffer("rates", rates, persistent=False)

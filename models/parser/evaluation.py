@@ -7,14 +7,14 @@ from typing import NamedTuple
 from leyden import ranks
 from leyden.exhibits import Exhibit, Table, Tree, Trees
 from leyden.models.parser import metrics
+from leyden.models.parser.decoding import Decoder, Parse
 from leyden.models.parser.metrics import Punctuation, Row
-from leyden.models.parser.parsing import Parse, Parsing
 from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, Sentence
 
 _TREES, _SAMPLES = 6, 2
 
 
-class Outcome(NamedTuple):
+class Results(NamedTuple):
     """What a pass found."""
 
     scores: dict[str, float]
@@ -26,14 +26,14 @@ class Outcome(NamedTuple):
 class Evaluation:
     """Counts whole numbers, so the scores are the same on any number of ranks."""
 
-    def __init__(self, parsing: Parsing, skip: Punctuation) -> None:
-        self.parsing, self.skip = parsing, skip
+    def __init__(self, decoder: Decoder, skip: Punctuation) -> None:
+        self.decoder, self.skip = decoder, skip
         self.counts = Counter[str]()
         self.by_label = Counter[tuple[str, str]]()
         self.trees: list[Tree] = []
 
     def add(self, sentences: Sequence[Sentence]) -> None:
-        for sentence, (parse,) in zip(sentences, self.parsing.parses(sentences), strict=True):
+        for sentence, (parse,) in zip(sentences, self.decoder.parses(sentences), strict=True):
             gold, columns = sentence.rows(), parse.columns
             self.counts.update(metrics.count(gold, columns, self.skip), sentences=1)
             for row, head, label in zip(gold, columns[HEAD], columns[DEPREL], strict=True):
@@ -44,7 +44,7 @@ class Evaluation:
             if len(self.trees) < _TREES:
                 self.trees.append(tree(gold, parse))
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Results:
         """Join the ranks' counts. Every rank must call it."""
         counts, by_label = Counter[str](), Counter[tuple[str, str]]()
         shares = ranks.gather((self.counts, self.by_label, self.trees))
@@ -55,12 +55,12 @@ class Evaluation:
         skipped = f"skipped by {self.skip}" if self.skip != "none" else "counted"
         protocol = {
             "scoring": f"CoNLL 2018, gold tokens, predicted tags, punctuation {skipped}",
-            "decoding": str(self.parsing),
+            "decoding": str(self.decoder),
             "size": f"{counts['sentences']:,} sentences, {counts['words']:,} words",
         }
-        scores = metrics.scores(counts, self.parsing.network.shape.tagset.columns)
+        scores = metrics.scores(counts, self.decoder.network.config.tagset.columns)
         shown: list[Exhibit] = [Trees("Parses", trees), _relations(by_label)]
-        return Outcome(scores, protocol, [_sample(each) for each in trees[:_SAMPLES]], shown)
+        return Results(scores, protocol, [_sample(each) for each in trees[:_SAMPLES]], shown)
 
 
 def tree(rows: Sequence[Row], parse: Parse) -> Tree:

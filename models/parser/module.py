@@ -1,51 +1,43 @@
 """The tagging and parsing task."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
 from typing import Any, Literal
 
-import pytorch_lightning as pl
-import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from leyden import settings
 from leyden.config.schedule import Decay, Position, Schedule
-from leyden.errors import UserError, require
-from leyden.exhibits import Exhibit
-from leyden.models.parser import starting
-from leyden.models.parser.embedding import Noise
-from leyden.models.parser.evaluation import Evaluation, Outcome
-from leyden.models.parser.examples import Examples
-from leyden.models.parser.metrics import Punctuation
-from leyden.models.parser.network import Network
-from leyden.models.parser.objective import Batch, Normalisation, Objective
-from leyden.models.parser.parsing import Parsing
-from leyden.models.parser.predicting import Input, OutputFormat, Predicting
-from leyden.models.parser.rates import Phases
-from leyden.models.parser.shape import (
+from leyden.models.parser import checks, early_updates, initial_weights
+from leyden.models.parser.config import (
     BiLSTMSettings,
     Encoder,
     Initialisation,
-    Shape,
+    NetworkConfig,
     TaggerSettings,
 )
+from leyden.models.parser.embedding import DropoutRates
+from leyden.models.parser.inference import ParserInference
+from leyden.models.parser.metrics import Punctuation
+from leyden.models.parser.network import Network, Outputs
+from leyden.models.parser.phases import PhaseSchedule
+from leyden.models.parser.predicting import OutputFormat
+from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.tagset import Tags
-from leyden.nn.modes import evaluating
+from leyden.models.parser.training_set import TrainingSet
 from leyden.optim.spec import OptimizerSpec
-from leyden.tasks.parser.batches import HasDerivations, SentenceBatch
-from leyden.tasks.parser.conllu import Sentence
+from leyden.tasks.parser.batches import Batch, SentenceBatch, StateBatch
 from leyden.tasks.parser.lexicons import Lexicons
-from leyden.tasks.parser.tokeniser import Tokeniser
 from leyden.training import clock, sharding
-from leyden.training.updates import ManualUpdates
+from leyden.training.module import StepOutput
+from leyden.training.objectives import Objective, Term
 
 log = logging.getLogger(__name__)
 
 
-class DependencyParser(pl.LightningModule):
+class DependencyParser(ParserInference):
     """Tags words and builds their tree, one arc-standard transition at a time.
 
     With no encoder this is SyntaxNet (Andor et al. 2016): a window tagger, and a feed-forward
@@ -96,7 +88,7 @@ class DependencyParser(pl.LightningModule):
         decode_words: Words that are parsed in one batch.
     """
 
-    prompt = "Type some text to parse."
+    training_set: TrainingSet  # while fitting
 
     def __init__(
         self,
@@ -113,7 +105,7 @@ class DependencyParser(pl.LightningModule):
         hidden_dropout: float = 0.2,
         word_dropout: float = 0.1,
         rare_dropout: float = 0.0,
-        normalisation: Normalisation = "local",
+        normalisation: Literal["local", "global"] = "local",
         train_beam_size: int = 10,
         train_beam_steps: int | None = 50,
         reset_output: bool = False,
@@ -142,8 +134,8 @@ class DependencyParser(pl.LightningModule):
         bilstm = self.hparams["bilstm"] = settings.group(BiLSTMSettings, bilstm)
         tagger = self.hparams["tagger"] = settings.group(TaggerSettings, tagger)
         settings.make_plain(self.hparams)
-        _check_ranges(self.hparams)
-        self.shape = Shape(
+        checks.require_in_range(self.hparams)
+        self.network_config = NetworkConfig(
             Lexicons.of(vocabs),
             encoder=encoder,
             tags=tags,
@@ -152,230 +144,194 @@ class DependencyParser(pl.LightningModule):
             bilstm=bilstm,
             tagger=tagger,
         )
-        noise = Noise(word_dropout, rare_dropout, dropout, hidden_dropout)
-        build = partial(Network, self.shape, noise, initialisation)
-        self.network, self._whole = build(), sharding.WholeCopy(build)
+        self.network = self.build_network()
         if trainable is not None:
-            starting.train_only(self.network, trainable)
-
-        self.automatic_optimization = False
+            initial_weights.train_only(self.network, trainable)
         self.lambda_tags = Schedule(lambda_tags, "--model.lambda_tags")
         if self.network.heads is not None:
             self.lambda_heads = Schedule(lambda_heads, "--model.lambda_heads")
         self.parser_spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
+        tagger_lr = lr if tagger.lr is None else tagger.lr
         self.tagger_spec = OptimizerSpec(
-            tagger.optimizer or optimizer,
-            lr if tagger.lr is None else tagger.lr,
-            "--model.tagger.optimizer",
+            tagger.optimizer or optimizer, tagger_lr, "--model.tagger.optimizer"
         )
-        tagger_steps = tagger.steps if self.network.tagger else 0
-        self.phases = Phases(
-            Position.parse(warmup, "--model.warmup"),
-            lr_decay,
-            factor=lr_decay_factor,
-            tagger_steps=Position.parse(tagger_steps, "--model.tagger.steps"),
-            stairs=(tagger.lr_decay_steps or lr_decay_steps, lr_decay_steps),
-        )
-        self.updates = ManualUpdates(self.phases)
-        self._objective: Objective | None = None
-        self._evaluation: Evaluation | None = None
-        self._outcome = Outcome({}, {}, [], [])
+        self.phases = self.updates.rate = PhaseSchedule.of(self.hparams)
         self._loaded = False
         self._saved_start: int | None = None
 
-    @cached_property
-    def tokeniser(self) -> Tokeniser:
-        return Tokeniser.of(self.hparams["vocabs"])
+    def training_step(self, batch: Batch) -> StepOutput:
+        """Train a window tagger first, if there is one, and then the parser.
 
-    def parsing(self) -> Parsing:
-        given = self.hparams
-        raw = given["path_scores"] == "raw" or (
-            given["path_scores"] == "auto" and given["normalisation"] == "global"
+        Neither objective has a name, so the last of some accumulated batches sets their phase.
+        """
+        tags = Term("tags", self.tags_loss, self.lambda_tags)
+        l2 = Term("l2", self.l2_loss, 1 if self.hparams["l2"] else 0)
+        counts = self.training_set.counts(batch, self.in_tagger_phase)
+        if self.in_tagger_phase:
+            return self.minimize(
+                Objective(batch, self.run_tagger, [tags, l2], optimizers=["tagger"], counts=counts)
+            )
+
+        terms = [Term("arcs", self.global_loss if self.is_global else self.local_loss), l2]
+        if self.network.encoder is not None:
+            terms.append(tags)
+        if self.network.heads is not None:
+            terms.append(Term("heads", self.heads_loss, self.lambda_heads))
+        terms += self.added_terms()
+        return self.minimize(
+            Objective(batch, self.run_parser, terms, optimizers=["parser"], counts=counts)
         )
-        network = self._whole.instead_of(self.network)
-        return Parsing(
-            network, given["beam_size"], not raw, given["head_weight"], given["decode_words"]
+
+    def global_loss(self, batch: SentenceBatch, outputs: Outputs) -> Tensor:
+        """Andor et al. 2016: the globally normalised loss, with early updates.
+
+        A path's score is the sum of its actions' raw scores, with no softmax at each step. The
+        softmax is over whole paths, and those in the beam stand in for all that there are.
+        """
+        scorer = PrecomputedScorer(self.network.parser, outputs.words)
+        oracle = self.training_set.parser_states
+        # Search beside the gold path. Where it falls out of the beam, stop for an early update on
+        # the paths so far, and restart from the gold state. A sentence's end is an update too.
+        paths = early_updates.beam_search(
+            scorer,
+            self.network.config.system,
+            gold_actions=oracle.actions_of(batch.sentences),
+            gold_lengths=oracle.steps[batch.sentences],
+            beam_size=self.hparams["train_beam_size"],
+            max_steps=self.hparams["train_beam_steps"],
         )
+        scores = self.network.score_paths(scorer, paths)  # [updates, the beam's paths and gold]
+        # An update's loss is logsumexp(the paths' scores) - the gold path's score, which is:
+        return -scores.log_softmax(1)[:, early_updates.GOLD].sum() / batch.size
+
+    def local_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """Chen and Manning 2014: each gold action's cross-entropy, with illegal ones not masked."""
+        assert outputs.action_scores is not None
+        gold = self.training_set.gold_actions(batch)
+        if isinstance(batch, StateBatch):  # as in SyntaxNet, a short batch counts for less
+            return F.cross_entropy(outputs.action_scores, gold, reduction="sum") / batch.size
+        return F.cross_entropy(outputs.action_scores, gold)
+
+    def tags_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """Each gold tag's cross-entropy, under the BiLSTM or the tagger of Andor et al. 2016."""
+        assert outputs.tag_scores is not None
+        total = self.training_set.tag_cross_entropy(outputs.tag_scores, batch)
+        return total / self._word_loss_divisor(batch)
+
+    def heads_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """Dozat and Manning 2017: each gold head's cross-entropy among its sentence's words."""
+        assert outputs.head_scores is not None
+        gold = self.training_set.gold_heads(batch)
+        total = F.nll_loss(outputs.head_scores, gold, reduction="sum")
+        return total / self._word_loss_divisor(batch)
+
+    def l2_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """SyntaxNet's penalty on the hidden layers that are being trained, already times `l2`."""
+        scorer = self.network.tagger if self.in_tagger_phase else self.network.parser
+        assert scorer is not None
+        return self.hparams["l2"] * scorer.penalty()
+
+    def run_tagger(self, batch: Batch) -> Outputs:
+        """The forward pass of the window tagger's phase."""
+        self.training_set.forget_tags()
+        words, rows = self.training_set.words, self.training_set.tagger_rows(batch)
+        return Outputs(words, tag_scores=self.network.score_tags(words, rows))
+
+    def run_parser(self, batch: Batch) -> Outputs:
+        """The forward pass of the parser's phase. The parser reads predicted tags, never gold."""
+        data = self.training_set
+        words = data.words if self.network.encoder else data.tagged(self.network, self._tag_copy())
+        if isinstance(batch, StateBatch):
+            scores = self.network.score_actions(words, data.parser_rows(batch))
+            return Outputs(words, action_scores=scores)
+        rows = None if self.is_global else data.parser_rows(batch)  # a search finds its own states
+        return self.network(words.only(batch.sentences), rows)
+
+    def build_network(self) -> Network:
+        names = ("word_dropout", "rare_dropout", "dropout", "hidden_dropout")
+        dropout = DropoutRates(*(self.hparams[name] for name in names))
+        return Network(self.network_config, dropout, self.hparams["initialisation"])
+
+    def build_optimizers(self) -> dict[str, Optimizer]:
+        """Return the parser's optimizer, which trains an encoder too, and a window tagger's."""
+        layers = (x for x in self.modules() if isinstance(x, nn.Linear | nn.LSTM))
+        matrices = [each for layer in layers for each in layer.parameters() if each.ndim == 2]
+        weights = self.network.trained_in("parser") + self.parameters_outside(self.network)
+        optimizers = {"parser": self.parser_spec.build(weights, matrices)}
+        if self.network.tagger is not None:
+            weights = self.network.trained_in("tagger")
+            optimizers["tagger"] = self.tagger_spec.build(weights, matrices)
+        return optimizers
+
+    @property
+    def first_parser_step(self) -> int:
+        return self.phases.first_parser_step(clock.total_steps(self.trainer))
+
+    @property
+    def in_tagger_phase(self) -> bool:
+        return clock.current_step(self.trainer) < self.first_parser_step
 
     @property
     def last_phase_start(self) -> int:
         """The steps that the tagger takes. Averaging and early stopping begin afresh after them."""
-        steps = self.phases.first_parser_step(clock.total_steps(self.trainer))
-        return steps - steps % clock.accumulation(self.trainer)
+        return self.first_parser_step - self.first_parser_step % clock.accumulation(self.trainer)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if self.trainer.global_step >= self.last_phase_start:
-            checkpoint["parser_start"] = self.phases.first_parser_step(
-                clock.total_steps(self.trainer)
-            )
+    def _word_loss_divisor(self, batch: Batch) -> float:
+        """Its words; but its nominal size for single states, and beside the global loss."""
+        beside_global_loss = self.is_global and self.network.encoder is not None
+        if isinstance(batch, StateBatch) or beside_global_loss:
+            return batch.size
+        return len(self.training_set.words_in(batch))
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._loaded, self._saved_start = True, checkpoint.get("parser_start")
-        starting.require_same_meaning(checkpoint.get("hyper_parameters"), self.hparams)
+    def _tag_copy(self) -> int | None:
+        """Which of the window tagger's noisy copies of the tags this update reads, if any."""
+        if not (copies := self.hparams["tagger"]["noisy_copies"]):
+            return None
+        return clock.current_step(self.trainer) // clock.accumulation(self.trainer) % copies
 
     def setup(self, stage: str) -> None:
         """A checkpoint that is fine-tuned has been loaded by now, and one that resumes has not."""
-        mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         if stage != "fit":
             return
-        if not isinstance(data, HasDerivations):
-            raise UserError("DependencyParser trains on TreebankData; give that as --data.")
-        theirs: Any = getattr(data, "vocabs", mine)  # from Python, it may have counted its own
+        mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        checks.require_trainable_data(data, self.hparams)
+        theirs = getattr(data, "vocabs", mine)  # from Python, it may have counted its own
         if any(theirs[key] != mine[key] for key in ("labels", "root_labels", "transitions")):
-            data.vocabs = mine  # type: ignore[attr-defined]
-        for needs_sentences in ("encoder bilstm", "normalisation global"):
-            name, value = needs_sentences.split()
-            require(
-                self.hparams[name] != value or data.batching == "sentences",
-                f"--model.{needs_sentences} needs --data.batching sentences.",
-            )
+            data.vocabs = mine
         if self._loaded and self.hparams["reset_output"]:
             log.warning("The parser's output layer starts afresh, as --model.reset_output asks.")
             self.network.parser.initialise(self.hparams["initialisation"], output_only=True)
 
     def configure_model(self) -> None:
-        sharding.shard(self, self.network, [])
+        sharding.shard(self, self.network, [], self.network.ENTRIES)
+        super().configure_model()
 
     def compiled_parts(self) -> list[nn.Module]:
         """Return the feed-forward networks. torch cannot compile an LSTM."""
         return [self.network.tagger, self.network.parser] if self.network.tagger else []
 
-    def configure_optimizers(self) -> list[Optimizer]:
-        """Return the parser's optimizer, which trains an encoder too, and a window tagger's."""
-        layers = (x for x in self.network.modules() if isinstance(x, nn.Linear | nn.LSTM))
-        matrices = [each for layer in layers for each in layer.parameters() if each.ndim == 2]
-        return [
-            spec.build(own, matrices)
-            for spec, phase in ((self.parser_spec, "parser"), (self.tagger_spec, "tagger"))
-            if (own := self.network.trained_in(phase))
-        ]
-
     def on_fit_start(self) -> None:
-        given, total = self.hparams, clock.total_steps(self.trainer)
         data, resumes = self.trainer.datamodule, self.trainer.ckpt_path is not None  # type: ignore[attr-defined]
         if resumes and self._saved_start is not None:  # extending a run must not wake the tagger
             start = Position(self._saved_start, relative=False)
             self.phases = self.updates.rate = replace(self.phases, tagger_steps=start)
         if not self._loaded:
-            starting.load_vectors(self.network, data)
+            initial_weights.load_vectors(self.network, data)
         elif data.vectors_file and not resumes:
             log.warning(
                 "The checkpoint has its own word vectors, so --data.vectors_file is unused."
             )
-        first = self.phases.first_parser_step(total)
-        starting.require_sound_phases(self.network, first, total, self._loaded)
-        self._objective = Objective(
-            Examples(data.derivations(), self.shape, self.device),
-            given["normalisation"],
-            given["train_beam_size"],
-            given["train_beam_steps"],
-            given["l2"],
-        )
-
-    def training_step(self, batch: Batch) -> dict[str, Any]:
-        objective, step = self._objective, clock.current_step(self.trainer)
-        assert objective is not None
-        tagging = step < self.phases.first_parser_step(clock.total_steps(self.trainer))
-        if isinstance(batch, SentenceBatch):
-            counts = {"words": int(objective.examples.words.lengths[batch.sentences].sum())}
-        else:
-            counts = {"states": len(batch.words if tagging else batch.states)}
-        if not (window := self.updates.window(self, batch)):
-            return {"counts": counts}
-        copies = self.hparams["tagger"]["noisy_copies"]
-        copy = step // clock.accumulation(self.trainer) % copies if copies else None
-        terms_of = objective.of_tagger if tagging else partial(objective.of_parser, copy=copy)
-        weights = {"tags": clock.scheduled(self.lambda_tags, self.trainer)}
-        if self.network.heads is not None:
-            weights["heads"] = clock.scheduled(self.lambda_heads, self.trainer)
-        means: dict[str, Tensor] = {}
-
-        def loss(each: Batch) -> Tensor:
-            terms = self.network(partial(terms_of, batch=each))
-            for name, term in terms.items():
-                means[name] = means.get(name, 0) + term.detach() / len(window)
-            return torch.stack([weights.get(k, 1) * x for k, x in terms.items()]).sum() / len(
-                window
-            )
-
-        optimizer = self.trainer.optimizers[tagging]
-        total = self.updates.step(self, [partial(loss, x) for x in window], optimizers=[optimizer])
-        return {"loss": total, "losses": means, "counts": counts}
+        total = clock.total_steps(self.trainer)
+        checks.require_sound_phases(self.network, self.first_parser_step, total, self._loaded)
+        self.training_set = TrainingSet(data.derivations(), self.network.config, self.device)
 
     def on_fit_end(self) -> None:
-        self._objective = None
+        del self.training_set
 
-    def on_validation_epoch_start(self) -> None:
-        self._whole.gather(self.network)
-        self._evaluation = Evaluation(self.parsing(), self.hparams["skip_punctuation"])
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.trainer.global_step >= self.last_phase_start:
+            checkpoint["parser_start"] = self.first_parser_step
 
-    def validation_step(self, batch: list[Sentence]) -> None:
-        assert self._evaluation is not None
-        self._evaluation.add(batch)
-
-    def on_validation_epoch_end(self) -> None:
-        assert self._evaluation is not None
-        self._outcome, self._evaluation = self._evaluation.finish(), None
-        self._whole.release()
-        split = "test" if self.trainer.testing else "val"
-        # Every rank has computed the same scores. A mean of them would be rounded.
-        named = {f"{split}/{name}": score for name, score in self._outcome.scores.items()}
-        self.log_dict(named, sync_dist=True, reduce_fx="max")
-
-    def on_test_epoch_start(self) -> None:
-        self.on_validation_epoch_start()
-
-    def test_step(self, batch: list[Sentence]) -> None:
-        self.validation_step(batch)
-
-    def on_test_epoch_end(self) -> None:
-        self.on_validation_epoch_end()
-
-    def score_protocol(self) -> dict[str, str]:
-        """Return how the last pass decoded and counted."""
-        return self._outcome.protocol
-
-    def sample_outputs(self) -> list[dict[str, str]]:
-        """Return the tags and arcs of the last pass's first sentences."""
-        return self._outcome.samples
-
-    def exhibits(self) -> list[Exhibit]:
-        """Return the last pass's first trees, and its precision and recall for each relation."""
-        return self._outcome.exhibits
-
-    def on_predict_start(self) -> None:
-        self._whole.gather(self.network)
-
-    def predict_step(self, batch: list[Input]) -> list[str]:
-        return self.predict(batch)
-
-    def predict(self, inputs: Iterable[Input]) -> list[str]:
-        """Parse inputs, each of which is plain text, a list of tokens, or CoNLL-U.
-
-        Returns:
-            For each, its sentences in CoNLL-U, less the blank line that ends the last.
-        """
-        names = ("n_best", "output_format", "split_sentences", "max_sentence_length")
-        predicting = Predicting(self.parsing(), self.tokeniser, *(self.hparams[x] for x in names))
-        with evaluating(self):
-            return predicting.outputs([inputs] if isinstance(inputs, str) else inputs)
-
-
-def _check_ranges(given: Any) -> None:
-    names = ["beam_size", "train_beam_size", "train_beam_steps", "n_best"]
-    names += ["lr_decay_steps", "max_sentence_length", "decode_words"]
-    whole = {name: given[name] for name in names}
-    whole["tagger.lr_decay_steps"] = given["tagger"]["lr_decay_steps"]
-    for name, value in whole.items():
-        require(value is None or value >= 1, f"--model.{name} must be at least 1.")
-    for name in ("dropout", "hidden_dropout", "word_dropout"):
-        require(0 <= given[name] < 1, f"--model.{name} must be at least 0 and below 1.")
-    for name in ("lr", "l2", "rare_dropout", "head_weight"):
-        require(given[name] >= 0, f"--model.{name} must not be negative.")
-    require(
-        0 < given["lr_decay_factor"] <= 1, "--model.lr_decay_factor must be above 0, and at most 1."
-    )
-    require(
-        given["n_best"] <= given["beam_size"],
-        f"--model.n_best {given['n_best']} needs --model.beam_size {given['n_best']} or more.",
-    )
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._loaded, self._saved_start = True, checkpoint.get("parser_start")
+        checks.require_same_meaning(checkpoint.get("hyper_parameters"), self.hparams)

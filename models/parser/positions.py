@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from leyden.errors import UserError, suggestion
-from leyden.tasks.parser.transitions import NOWHERE, Array, Stacks, States
+from leyden.tasks.parser.transitions import NOWHERE, Array, ParserStates, States
 
 # Where a path starts, and then its steps.
 Position = tuple[str, ...]
@@ -68,7 +68,7 @@ class Locator:
             return np.where(
                 (self[start] > 0) & (word > 0) & (word <= states.lengths), word, NOWHERE
             )
-        assert isinstance(states, Stacks)
+        assert isinstance(states, ParserStates)
         if not start:
             return states.stacked(int(step[1:]))
         word = self[start]
@@ -84,7 +84,7 @@ class Locator:
         beyond = columns > word[:, None] if step == "next" else columns < word[:, None]
         return np.where(word > 0, self._outermost(siblings & beyond, step == "next"), NOWHERE)
 
-    def _dependents_of(self, position: Position, states: Stacks) -> Array:
+    def _dependents_of(self, position: Position, states: ParserStates) -> Array:
         if position not in self._dependents:
             word = self[position]
             # A word with no head yet is nobody's dependent, not even nowhere's.

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Literal
 
 from leyden.errors import UserError
-from leyden.models.parser.drawing import draw
+from leyden.exhibits import Tree
+from leyden.models.parser.decoding import Decoder, Parse
 from leyden.models.parser.evaluation import tree
-from leyden.models.parser.parsing import Parse, Parsing
-from leyden.tasks.parser import conllu
+from leyden.tasks.parser import conllu, trees
 from leyden.tasks.parser.conllu import PlainText, Sentence
 from leyden.tasks.parser.tokeniser import Tokeniser
 
@@ -21,10 +21,10 @@ _BREAK = re.compile("[\t\n\r]")
 
 
 @dataclass(frozen=True)
-class Predicting:
+class Predictor:
     """`DependencyParser` describes the settings."""
 
-    parsing: Parsing
+    decoder: Decoder
     tokeniser: Tokeniser
     n_best: int
     output_format: OutputFormat
@@ -44,7 +44,7 @@ class Predicting:
                     f"the limit of {self.max_sentence_length:,}. Split it, or raise "
                     "--model.max_sentence_length."
                 )
-        parses = iter(self.parsing.parses(sentences, self.n_best))
+        parses = iter(self.decoder.parses(sentences, self.n_best))
         return [
             "\n".join(self._written(x, next(parses)) if len(x) else x.written({}) for x in group)
             for group in groups
@@ -82,6 +82,20 @@ class Predicting:
                 drawn = draw(tree(sentence.rows(), parse))
                 blocks.append("".join(f"{note}\n" for note in notes) + drawn)
         return "\n".join(blocks)
+
+
+def draw(tree: Tree) -> str:
+    """Return a line for each word, below its head, with its number, tag and label."""
+    below, lines = trees.dependents(tree.heads), []
+    pending = [(word, "", "") for word in below[0]]
+    while pending:
+        word, own, inherited = pending.pop()
+        parts = (tree.words[word - 1], tree.tags[word - 1], tree.labels[word - 1])
+        lines.append(f"{own}{word} {' '.join(parts)}\n")
+        for place, dependent in enumerate(reversed(below[word])):
+            branch, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
+            pending.append((dependent, inherited + branch, inherited + stem))
+    return "".join(lines)
 
 
 def _of_words(words: Sequence[str]) -> Sentence:

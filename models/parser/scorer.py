@@ -9,16 +9,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.models.parser.attributes import Attribute, Lexicon
-from leyden.models.parser.embedding import Embedding, Noise
-from leyden.models.parser.shape import Initialisation
+from leyden.models.parser.config import Initialisation
+from leyden.models.parser.embedding import DropoutRates, Embedding
 from leyden.models.parser.templates import ACTION, CONTEXT, LABEL, Features
 from leyden.models.parser.words import NOT_WORDS, Words
-from leyden.nn.devices import sent
 from leyden.nn.dropout import Dropout
 
 
 class Scorer(nn.Module):
     """An embedding for each slot of each template, then ReLU layers, then a score per action."""
+
+    columns: Tensor
 
     def __init__(
         self,
@@ -26,7 +27,7 @@ class Scorer(nn.Module):
         lexicons: Mapping[Attribute, Lexicon],
         labels: int,
         sizes: Sequence[int],
-        noise: Noise,
+        dropout: DropoutRates,
     ) -> None:
         """`sizes` are the hidden layers', and then the number of actions."""
         super().__init__()
@@ -34,13 +35,16 @@ class Scorer(nn.Module):
         # The encoder's table holds only what stands in for no word and for the root.
         rows = {LABEL: NOT_WORDS + labels, ACTION: NOT_WORDS + sizes[-1], CONTEXT: NOT_WORDS}
         self.tables = nn.ModuleList(
-            Embedding(rows.get(x.attribute.name) or lexicons[x.attribute], x.dim, noise)
+            Embedding(rows.get(x.attribute.name) or lexicons[x.attribute], x.dim, dropout)
             for x in features.templates
         )
+        # A buffer, since a copy from the host in `forward` could not be compiled for a GPU.
+        columns = [column for each in features.columns for column in each]
+        self.register_buffer("columns", torch.tensor(columns), persistent=False)
         self.widths = [each.dim * len(each.positions) for each in features.templates]
         *hidden, output = (nn.Linear(*pair) for pair in pairwise([sum(self.widths), *sizes]))
         self.hidden, self.output = nn.ModuleList(hidden), output
-        self.dropout, self.hidden_dropout = Dropout(noise.vector), Dropout(noise.hidden)
+        self.dropout, self.hidden_dropout = Dropout(dropout.vector), Dropout(dropout.hidden)
 
     def initialise(self, kind: Initialisation, output_only: bool = False) -> None:
         for layer in self.layers[-1 if output_only else 0 :]:
@@ -55,18 +59,18 @@ class Scorer(nn.Module):
 
     def forward(self, words: Words, rows: Tensor) -> Tensor:
         """Return `[states, actions]` scores, for states that share few words."""
-        parts = []
-        for number, columns in enumerate(self.features.columns):
-            template, places = self.features.templates[number], torch.tensor(columns)
-            values = rows.index_select(1, sent(places, rows.device))
+        templates, parts = self.features.templates, []
+        slots = rows.index_select(1, self.columns).split([len(x.positions) for x in templates], 1)
+        for template, table, values in zip(templates, self.tables, slots, strict=True):
             ids = values if template.of_state else words.ids(template.attribute, values)
-            parts.append(self.tables[number](ids).flatten(1))
+            parts.append(table(ids).flatten(1))
         return self.after_first(self.layers[0](self.dropout(torch.cat(parts, 1))), True)
 
-    def after_first(self, outputs: Tensor, noisy: bool) -> Tensor:
+    def after_first(self, outputs: Tensor, hidden_dropout: bool) -> Tensor:
         """Return the scores that follow from the first layer's outputs."""
         for layer in self.layers[1:]:
-            outputs = layer(self.hidden_dropout(outputs.relu()) if noisy else outputs.relu())
+            outputs = outputs.relu()
+            outputs = layer(self.hidden_dropout(outputs) if hidden_dropout else outputs)
         return outputs
 
     def penalty(self) -> Tensor:
@@ -86,11 +90,12 @@ class Scorer(nn.Module):
         return self.dropout(torch.cat([table.weight.to(words.context.dtype), words.context]))
 
 
-class Prepared:
+class PrecomputedScorer:
     """A scorer that has multiplied each word's vectors by its first layer once, for every slot.
 
-    A state then costs a sum of rows in place of a product, which is most of a search's work. Every
-    state of a sentence sees the same dropout of its words.
+    This is Chen and Manning's pre-computation trick. A state then costs a sum of rows in place of
+    a product, which is most of a search's work. Every state of a sentence sees the same dropout
+    of its words.
     """
 
     def __init__(self, scorer: Scorer, words: Words) -> None:
@@ -110,10 +115,10 @@ class Prepared:
             places = words.tensor(np.array(columns_))
             self._blocks.append((table, places, torch.arange(slots, device=table.device)))
 
-    def __call__(self, rows: Tensor, noisy: bool = False) -> Tensor:
-        """Return `[states, actions]` scores. `noisy` allows the hidden layers' dropout."""
+    def __call__(self, rows: Tensor, hidden_dropout: bool = False) -> Tensor:
+        """Return `[states, actions]` scores. A search leaves the hidden layers' dropout off."""
         outputs: Tensor = self.scorer.layers[0].bias
         for table, places, slots in self._blocks:
             chosen = rows[:, places] * len(slots) + slots
             outputs = outputs + F.embedding_bag(chosen, table, mode="sum")
-        return self.scorer.after_first(outputs, noisy)
+        return self.scorer.after_first(outputs, hidden_dropout)

@@ -6,9 +6,15 @@ import numpy as np
 import torch
 
 from leyden.errors import LeydenError
-from leyden.models.parser.scorer import Prepared
+from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.tasks.parser.batches import starts_of
-from leyden.tasks.parser.transitions import ArcStandard, Array, Stacks, States, System
+from leyden.tasks.parser.transitions import (
+    ArcStandard,
+    Array,
+    ParserStates,
+    States,
+    TransitionSystem,
+)
 
 
 class Path(NamedTuple):
@@ -29,7 +35,9 @@ class Beams:
         arc_scores: `[words, heads]`: what each arc adds to a path, beside its action's score.
     """
 
-    def __init__(self, scorer: Prepared, system: System, width: int, normalise: bool) -> None:
+    def __init__(
+        self, scorer: PrecomputedScorer, system: TransitionSystem, width: int, normalise: bool
+    ) -> None:
         self.scorer, self.system, self.width, self.normalise = scorer, system, width, normalise
         lengths = scorer.words.lengths
         self._first_words = starts_of(lengths)
@@ -59,11 +67,11 @@ class Beams:
         live, features = np.flatnonzero(self.live), self.scorer.features
         states = self.states if len(live) == len(self.states) else self.states.take(live)
         first_words = self._first_words[self.sentences[live // self.width]]
-        rows = features.among(features.rows(states), first_words)
+        rows = features.renumbered(features.rows(states), first_words)
         scores = self.scorer(self.scorer.words.tensor(rows)).float()
         steps = (scores.log_softmax(1) if self.normalise else scores).cpu().numpy()
         if self.arc_scores is not None:
-            assert isinstance(states, Stacks) and isinstance(self.system, ArcStandard)
+            assert isinstance(states, ParserStates) and isinstance(self.system, ArcStandard)
             top, second = (np.maximum(states.stacked(depth), 0) for depth in (0, 1))
             for first, (dependent, head) in enumerate([(second, top), (top, second)], 1):
                 gains = self.arc_scores[first_words + dependent - 1, head]
@@ -102,8 +110,8 @@ class Beams:
 
 
 def decode(
-    scorer: Prepared,
-    system: System,
+    scorer: PrecomputedScorer,
+    system: TransitionSystem,
     width: int,
     normalise: bool = True,
     arc_scores: Array | None = None,
@@ -132,5 +140,5 @@ def decode(
 
 def _path(states: States, row: int, score: float) -> Path:
     words = slice(1, states.lengths[row] + 1)
-    heads = states.heads[row, words] if isinstance(states, Stacks) else states.lengths[:0]
+    heads = states.heads[row, words] if isinstance(states, ParserStates) else states.lengths[:0]
     return Path(states.labels[row, words].copy(), heads.copy(), score)

@@ -122,7 +122,7 @@ class Features:
                 rows[:, column] = at[position]
         return rows
 
-    def among(self, rows: Array, first_words: Array) -> Array:
+    def renumbered(self, rows: Array, first_words: Array) -> Array:
         """Renumber positions among all words, given the number of each row's sentence's first.
 
         Nowhere becomes 0 and the root 1, so the words start at 2.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from leyden.models.parser.attributes import OF_TAGS, Attribute
-from leyden.models.parser.shape import Shape
+from leyden.models.parser.config import NetworkConfig
 from leyden.nn.devices import sent
 from leyden.tasks.parser.batches import spans, starts_of
 from leyden.tasks.parser.lexicons import normalised
@@ -37,14 +37,14 @@ class Words:
 
     @classmethod
     def of(
-        cls, forms: Sequence[str], lengths: Array, shape: Shape, device: torch.device
+        cls, forms: Sequence[str], lengths: Array, config: NetworkConfig, device: torch.device
     ) -> "Words":
         rows: dict[str, int] = {}
         numbers = [rows.setdefault(form, len(rows) + NOT_WORDS) for form in forms]
         distinct = [normalised(form) for form in rows]
         tables = {
-            attribute: lexicon.table(shape.tagset.tags if attribute.name in OF_TAGS else distinct)
-            for attribute, lexicon in shape.lexicons.items()
+            attribute: lexicon.table(config.tagset.tags if attribute.name in OF_TAGS else distinct)
+            for attribute, lexicon in config.lexicons.items()
         }
         on_device = {name: torch.from_numpy(table).to(device) for name, table in tables.items()}
         return cls(lengths, torch.tensor([*range(NOT_WORDS), *numbers], device=device), on_device)

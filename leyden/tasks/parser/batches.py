@@ -37,6 +37,7 @@ class SentenceBatch(NamedTuple):
     """Whole sentences.
 
     Attributes:
+        sentences: Their numbers in the training set.
         size: The mean number of sentences in a batch.
     """
 
@@ -56,6 +57,9 @@ class StateBatch(NamedTuple):
     states: Array
     size: float
     passes: int
+
+
+Batch = SentenceBatch | StateBatch
 
 
 @runtime_checkable

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from leyden.tasks.parser.boundaries import NOTHING, TOKEN_END, WORD_END, BoundaryClassifier, Chunk
 from leyden.tasks.parser.conllu import Token
-from leyden.tasks.parser.gaps import NOTHING, TOKEN_END, WORD_END, Chunk, Gaps
 
 _MOST_GAPS = 1_000_000  # bounds the time and memory of learning
 _SURE = 0.8  # a mark ends sentences if this share of its uses did
@@ -29,7 +29,7 @@ class Tokeniser:
         endings: Tokens that end a sentence.
     """
 
-    gaps: Gaps
+    gaps: BoundaryClassifier
     contractions: dict[str, list[str]]
     endings: frozenset[str]
 
@@ -54,13 +54,13 @@ class Tokeniser:
                 repeats = (count.bit_length() + 1) // 2
                 chunks += [chunk] * repeats
                 every += usual * repeats
-        gaps = Gaps.learn(chunks, np.frombuffer(every, dtype=np.uint8))
+        gaps = BoundaryClassifier.learn(chunks, np.frombuffer(every, dtype=np.uint8))
         return cls(gaps, _contractions(sentences), endings)
 
     @classmethod
     def of(cls, vocabs: Mapping[str, Any]) -> "Tokeniser":
         rules = json.loads(vocabs["tokeniser"])
-        gaps = Gaps(vocabs["tokeniser/gaps"].numpy())
+        gaps = BoundaryClassifier(vocabs["tokeniser/gaps"].numpy())
         return cls(gaps, rules["contractions"], frozenset(rules["endings"]))
 
     def stored(self) -> dict[str, Any]:

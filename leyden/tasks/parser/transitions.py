@@ -50,7 +50,7 @@ class States:
         return np.where(self.front + index <= self.lengths, self.front + index, NOWHERE)
 
 
-class Stacks(States):
+class ParserStates(States):
     """A parser's states.
 
     Attributes:
@@ -79,7 +79,7 @@ class Stacks(States):
         return np.where(places >= 0, self.order[np.arange(len(self)), places], NOWHERE)
 
 
-class Tagging:
+class TaggerSystem:
     """One action for each tag."""
 
     def __init__(self, actions: int) -> None:
@@ -129,12 +129,12 @@ class ArcStandard:
         self._legal[:, 2 : self.swap : 2] |= (answers & 4 > 0) & of_root
         self._legal[:, self.swap :] = answers & 8
 
-    def start(self, lengths: Array) -> Stacks:
-        return Stacks(lengths)
+    def start(self, lengths: Array) -> ParserStates:
+        return ParserStates(lengths)
 
     def legal(self, states: States) -> Array:
         """Return `[rows, actions]`. A finished row has no legal action."""
-        assert isinstance(states, Stacks)
+        assert isinstance(states, ParserStates)
         has_input, has_two_words = states.front <= states.lengths, states.depth >= 3
         answers = has_input + 2 * has_two_words + 4 * ((states.depth == 2) & ~has_input)
         if self.swaps:  # no pair swaps twice, so parsing ends
@@ -143,7 +143,7 @@ class ArcStandard:
 
     def apply(self, states: States, actions: Array, rows: Array | None = None) -> None:
         """Take a legal action in some rows, in place; by default, in all that have not finished."""
-        assert isinstance(states, Stacks)
+        assert isinstance(states, ParserStates)
         order, depth, front = states.order, states.depth, states.front
         live = _remembered(states, actions, rows)
         shifts = actions[live] == SHIFT
@@ -168,7 +168,7 @@ class ArcStandard:
             order[rows, front[rows]] = leaves[~arcs]
 
 
-System = Tagging | ArcStandard
+TransitionSystem = TaggerSystem | ArcStandard
 
 
 def _remembered(states: States, actions: Array, rows: Array | None) -> Array:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from leyden.datamodules.parser import TreebankData
 from leyden.datamodules.parser.gold_reader import GoldReader
 from leyden.models.parser import DependencyParser
-from leyden.models.parser.examples import Examples
+from leyden.models.parser.training_set import TrainingSet
 from leyden.training.trainer import Trainer
 from tests.models.parser.parsers import write_treebank
 
@@ -67,10 +67,10 @@ def test_a_network_takes_as_many_steps_as_the_bare_reader(tmp_path):
         lr_decay="none",
         l2=1e-4,
     )
-    examples = Examples(data.derivations(), model.shape, torch.device("cpu"))
+    examples = TrainingSet(data.derivations(), model.network_config, torch.device("cpu"))
     batches, counters, seen = data.train_batches(0), [], []
     for call in count():
-        rows, actions = examples.parsing.of_states(batches[call].states)
+        rows, actions = examples.parser_rows(batches[call]), examples.gold_actions(batches[call])
         assert rows.shape == (len(actions), 6 + 4)  # words and tags share their positions
         assert 1 <= len(actions) <= 10
         assert rows[:, 6:].max() < len(model.network.parser.tables[2].weight)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leyden.datamodules.parser import TreebankData, inputs
-from leyden.datamodules.parser.batching import WholeSentences
+from leyden.datamodules.parser.batching import SentenceBatches
 from leyden.errors import UserError
 from leyden.tasks.parser.conllu import Sentence
 from tests.models.parser.parsers import block, write_treebank
@@ -118,7 +118,7 @@ def test_a_checkpoints_labels_are_kept_and_new_subtypes_fall_back():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=40), st.integers(1, 60))
 def test_an_epoch_has_each_sentence_once_within_the_budget(lengths, budget):
     lengths = np.array(lengths)
-    batches = WholeSentences(lengths, budget, seed=0)
+    batches = SentenceBatches(lengths, budget, seed=0)
     for epoch in (1, 0):
         found = [batches[epoch * batches.per_epoch + n].sentences for n in range(batches.per_epoch)]
         assert sorted(np.concatenate(found)) == list(range(len(lengths)))

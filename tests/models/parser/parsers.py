@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from leyden.datamodules.parser import TreebankData
 from leyden.datamodules.samples import treebank
 from leyden.models.parser import DependencyParser
-from leyden.models.parser.examples import Examples
+from leyden.models.parser.training_set import TrainingSet
 from tests.harness import flags
 
 _SHORT = {
@@ -115,7 +115,7 @@ def untrained(folder, data=None, **settings):
     data = TreebankData(root=write_treebank(folder), **(data or {}))
     torch.manual_seed(0)
     model = DependencyParser(data.vocabs, **settings).eval()
-    return model, Examples(data.derivations(), model.shape, torch.device("cpu"))
+    return model, TrainingSet(data.derivations(), model.network_config, torch.device("cpu"))
 
 
 @st.composite

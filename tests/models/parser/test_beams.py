@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from leyden.datamodules.parser import TreebankData
-from leyden.models.parser import DependencyParser, beam_loss, search
-from leyden.models.parser.examples import Examples
-from leyden.models.parser.scorer import Prepared
+from leyden.models.parser import DependencyParser, early_updates, search
+from leyden.models.parser.network import Outputs
+from leyden.models.parser.scorer import PrecomputedScorer
+from leyden.models.parser.training_set import TrainingSet
+from leyden.tasks.parser.batches import SentenceBatch
 from tests.models.parser.parsers import block, untrained
 
 FEATURES = ["lower,dim=4 @ s0 s1 b0 b1", "label,dim=4 @ s0.left s0.right s1.left", "action @ -1 -2"]
@@ -22,12 +24,12 @@ def parts(request, tmp_path):
     model = DependencyParser(data.vocabs, encoder="none", features=FEATURES).double().eval()
     with torch.no_grad():
         model.network.parser.output.weight *= 20
-    return model, Examples(data.derivations(), model.shape, torch.device("cpu"))
+    return model, TrainingSet(data.derivations(), model.network_config, torch.device("cpu"))
 
 
 class OnePath:
     def __init__(self, model, examples, sentence):
-        self.scorer, self.system = model.network.parser, model.shape.system
+        self.scorer, self.system = model.network.parser, model.network_config.system
         self.words = examples.words.only(np.array([sentence]))
 
     def state(self, actions):
@@ -41,7 +43,7 @@ class OnePath:
         states, features = self.state(actions), self.scorer.features
         if states.done[0]:
             return [(actions, total)]
-        rows = features.among(features.rows(states), np.zeros(1, int))
+        rows = features.renumbered(features.rows(states), np.zeros(1, int))
         scores = self.scorer(self.words, torch.tensor(rows))[0]
         scores = scores.log_softmax(0) if normalise else scores
         legal = np.flatnonzero(self.system.legal(states)[0])
@@ -53,8 +55,8 @@ class OnePath:
 @torch.no_grad()
 def test_decoding_equals_a_plain_beam_and_a_wide_one_finds_every_path(parts, width, normalise):
     model, examples = parts
-    scorer = Prepared(model.network.parser, examples.words)
-    found = search.decode(scorer, model.shape.system, width, normalise)
+    scorer = PrecomputedScorer(model.network.parser, examples.words)
+    found = search.decode(scorer, model.network_config.system, width, normalise)
     for sentence in range(3 if width < 400 else 2):
         plain, beam = OnePath(model, examples, sentence), [((), 0.0)]
         while not all(plain.state(actions).done[0] for actions, _ in beam):
@@ -79,7 +81,7 @@ def plain_loss(plain, gold, width, cap):
             others = others[: width if fell else width - 1]
             if fell or steps == cap or all(plain.state(x).done[0] for x, _ in (right, *others)):
                 break
-        loss = loss - torch.stack([x for _, x in (right, *others)]).log_softmax(0)[0]
+        loss = loss + torch.stack([x for _, x in (right, *others)]).logsumexp(0) - right[1]
         start += steps
     return loss
 
@@ -87,12 +89,12 @@ def plain_loss(plain, gold, width, cap):
 @pytest.mark.parametrize(("width", "cap"), [(1, None), (2, None), (4, 3), (30, 50)])
 def test_the_global_loss_and_its_gradient_equal_plain_ones(parts, width, cap):
     model, examples = parts
-    gold, weights = examples.parsing, list(model.network.parser.parameters())
-    scorer = Prepared(model.network.parser, examples.words)
-    found = beam_loss.contests(scorer, model.shape.system, gold.actions, gold.steps, width, cap)
-    ours = beam_loss.loss(scorer, found)
+    gold, weights = examples.parser_states, list(model.network.parser.parameters())
+    model.training_set = examples
+    model.hparams.update(train_beam_size=width, train_beam_steps=cap)
+    ours = 2 * model.global_loss(SentenceBatch(np.arange(3), size=2), Outputs(examples.words))
     theirs = sum(
-        plain_loss(OnePath(model, examples, x), gold.of_sentences(np.array([x]))[1], width, cap)
+        plain_loss(OnePath(model, examples, x), gold.actions_of(np.array([x])), width, cap)
         for x in range(3)
     )
     assert ours.item() == pytest.approx(theirs.item(), abs=1e-4)
@@ -104,13 +106,15 @@ def test_ties_go_to_the_lowest_action_and_against_the_gold_path(parts):
     model, examples = parts
     for parameter in model.network.parser.output.parameters():
         torch.nn.init.zeros_(parameter)
-    scorer, gold = Prepared(model.network.parser, examples.words), examples.parsing
-    assert list(search.decode(scorer, model.shape.system, 1)[0][0].heads) == [3, 3, 0]
-    found = beam_loss.contests(scorer, model.shape.system, gold.actions, gold.steps, 1, None)
+    scorer, gold = PrecomputedScorer(model.network.parser, examples.words), examples.parser_states
+    assert list(search.decode(scorer, model.network_config.system, 1)[0][0].heads) == [3, 3, 0]
+    found = early_updates.beam_search(
+        scorer, model.network_config.system, gold.actions, gold.steps, 1, None
+    )
     plain = OnePath(model, examples, 0)
-    actions = gold.of_sentences(np.array([0]))[1]
+    actions = gold.actions_of(np.array([0]))
     choices = sum(len(plain.extended(tuple(actions[:n]), 0)) > 1 for n in range(len(actions)))
-    assert ((found.ends >= 0).sum(1) == 2).sum() >= choices > 0
+    assert (found.present.sum(1) == 2).sum() >= choices > 0
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
@@ -135,7 +139,7 @@ def test_a_tagger_that_reads_its_earlier_tags_decodes_in_order(tmp_path, beam_si
 def test_head_scores_cover_a_words_own_sentence_alone(tmp_path):
     model, examples = untrained(tmp_path, bilstm={"head_dim": 4})
     together, alone = (examples.words.only(np.array(some)) for some in ([0, 1, 2], [1]))
-    scores, own = (model.network.heads(model.network.encoded(x)[0]) for x in (together, alone))
+    scores, own = (model.network.heads(model.network.encode(x)[0]) for x in (together, alone))
     first, length = together.lengths[:2]
     torch.testing.assert_close(scores[first : first + length, : length + 1], own)
     torch.testing.assert_close(own.exp().sum(1), torch.ones(length))
@@ -144,10 +148,10 @@ def test_head_scores_cover_a_words_own_sentence_alone(tmp_path):
 @torch.no_grad()
 def test_arc_scores_add_to_the_paths_that_make_those_arcs(parts):
     model, examples = parts
-    scorer = Prepared(model.network.parser, examples.words.only(np.array([1, 0])))
+    scorer = PrecomputedScorer(model.network.parser, examples.words.only(np.array([1, 0])))
     arcs = -np.random.default_rng(0).random((4, 4))
     plain, scored = (
-        search.decode(scorer, model.shape.system, 400, True, x)[1] for x in (None, arcs)
+        search.decode(scorer, model.network_config.system, 400, True, x)[1] for x in (None, arcs)
     )
     expected = [path.score + arcs[[1, 2, 3], path.heads].sum() for path in plain]
     assert [path.score for path in scored] == pytest.approx(

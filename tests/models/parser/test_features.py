@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from leyden.errors import UserError
 from leyden.models.parser import positions, templates
 from leyden.models.parser.attributes import Attribute, Lexicon
-from leyden.models.parser.scorer import Prepared
+from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.tagset import Tagset
 from leyden.tasks.parser.transitions import ArcStandard
 from tests.models.parser.parsers import PlainState, untrained
@@ -68,7 +68,7 @@ def test_rows_equal_those_of_one_state_at_a_time(lengths, seed):
 def test_syntaxnets_templates_make_2304_inputs(tmp_path):
     model, _ = untrained(tmp_path, encoder="none", initialisation="syntaxnet")
     first = model.network.parser.hidden[0]
-    assert (first.in_features, model.shape.features.located) == (2304, 20)
+    assert (first.in_features, model.network_config.features.located) == (2304, 20)
     assert model.network.tagger.hidden[0].in_features == 8 * 64 + 4 + 4 + 3 * 8 + 3 * 8
     assert float(first.weight.std()) == pytest.approx(1e-4, rel=0.05)
     assert set(first.bias.tolist()) == {torch.tensor(0.2).item()}
@@ -77,17 +77,17 @@ def test_syntaxnets_templates_make_2304_inputs(tmp_path):
 
 
 @pytest.mark.parametrize("hidden_dims", [(), (8, 8)])
-def test_the_prepared_scorer_equals_the_plain_one(tmp_path, hidden_dims):
+def test_the_precomputed_scorer_equals_the_plain_one(tmp_path, hidden_dims):
     features = ["lower,dim=4 @ s0 b0 s0", "tag,dim=3 @ s0 b0 s0", "ngrams2 @ s1", "morphology @ b1"]
     features += ["label,dim=5 @ dependents", "action @ -1"]
     model, examples = untrained(
         tmp_path, encoder="none", features=features, hidden_dims=hidden_dims
     )
     chosen, words = np.array([7, 2, 30]), examples.tagged(model.network, None)
-    whole, _ = examples.parsing.of_states(examples.parsing.states_of(chosen))
-    part, _ = examples.parsing.of_sentences(chosen)
+    whole = examples.parser_states.rows_of_states(examples.parser_states.states_of(chosen))
+    part = examples.parser_states.rows_of_sentences(chosen)
     torch.testing.assert_close(
-        Prepared(model.network.parser, words.only(chosen))(torch.tensor(part)),
+        PrecomputedScorer(model.network.parser, words.only(chosen))(torch.tensor(part)),
         model.network.parser(words, torch.tensor(whole)),
     )
 

@@ -8,7 +8,7 @@ import leyden
 from leyden.datamodules.samples import treebank
 from leyden.exhibits import Tree
 from leyden.models.parser import metrics
-from leyden.models.parser.drawing import draw
+from leyden.models.parser.predicting import draw
 from leyden.tasks.parser import conllu
 from tests.harness import run
 from tests.leyden.tasks.parser.test_conllu import AWKWARD

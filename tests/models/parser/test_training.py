@@ -7,8 +7,8 @@ import torch.nn.functional as F
 
 import leyden
 from leyden.config.schedule import Position
-from leyden.models.parser.objective import Objective
-from leyden.models.parser.rates import Phases
+from leyden.models.parser import DependencyParser
+from leyden.models.parser.phases import PhaseSchedule
 from leyden.tasks.parser.batches import StateBatch
 from tests import harness
 from tests.harness import run
@@ -32,18 +32,19 @@ def changed(before, after):
     return {".".join(name.split(".")[1:3]) for name in names}
 
 
-def test_the_local_cost_is_divided_by_the_configured_size_and_masks_nothing():
-    model, examples = untrained("data", encoder="none")
-    network, numbers = model.network, np.array([0, 5, 9])
-    terms = Objective(examples, "local", 1, None, 1e-4).of_parser(
-        network, StateBatch(numbers, numbers, 32, 1), None
-    )
-    rows, actions = map(torch.tensor, examples.parsing.of_states(numbers))
+def test_the_local_cost_is_divided_by_the_configured_size_and_masks_nothing(monkeypatch):
+    monkeypatch.setattr(DependencyParser, "in_tagger_phase", False)
+    model, examples = untrained("data", encoder="none", l2=1e-4)
+    network, numbers, model.training_set = model.network, np.array([0, 5, 9]), examples
+    batch = StateBatch(numbers, numbers, 32, 1)
+    outputs = model.run_parser(batch)
+    rows = torch.tensor(examples.parser_states.rows_of_states(numbers))
     scores = network.parser(examples.tagged(network, None), rows)
-    torch.testing.assert_close(terms["arcs"], F.cross_entropy(scores, actions) * 3 / 32)
+    expected = F.cross_entropy(scores, torch.tensor(examples.parser_states.actions[numbers]))
+    torch.testing.assert_close(model.local_loss(batch, outputs), expected * 3 / 32)
     (hidden,) = network.parser.hidden
     squares = hidden.weight.square().sum() + hidden.bias.square().sum()
-    torch.testing.assert_close(terms["l2"], 1e-4 * squares / 2)
+    torch.testing.assert_close(model.l2_loss(batch, outputs), 1e-4 * squares / 2)
 
 
 def test_the_parser_trains_on_the_taggers_tags_and_noisy_copies_repeat():
@@ -61,7 +62,7 @@ def test_the_parser_trains_on_the_taggers_tags_and_noisy_copies_repeat():
 
 def test_each_phase_has_its_own_warm_up_decay_and_stairs():
     start = Position.parse("40%", "")
-    linear = Phases(Position.parse(2, ""), "linear", tagger_steps=start)
+    linear = PhaseSchedule(Position.parse(2, ""), "linear", tagger_steps=start)
     assert [linear.at(step, 10) for step in range(10)] == [
         0.5,
         1,
@@ -74,7 +75,9 @@ def test_each_phase_has_its_own_warm_up_decay_and_stairs():
         0.5,
         0.25,
     ]
-    stairs = Phases(Position.parse(0, ""), "none", factor=0.5, tagger_steps=start, stairs=(3, 2))
+    stairs = PhaseSchedule(
+        Position.parse(0, ""), "none", factor=0.5, tagger_steps=start, stairs=(3, 2)
+    )
     assert [stairs.at(step, 10) for step in range(9)] == [1, 1, 1, 0.5, 1, 1, 0.5, 0.5, 0.25]
 
 

@@ -1,12 +1,14 @@
 """The learning rate of a run in which a window tagger trains first, and then the parser."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from leyden.config.schedule import Position, RateSchedule
 
 
 @dataclass(frozen=True)
-class Phases(RateSchedule):
+class PhaseSchedule(RateSchedule):
     """Gives each phase a warm-up and a decay of its own.
 
     Attributes:
@@ -16,6 +18,19 @@ class Phases(RateSchedule):
 
     tagger_steps: Position = Position(0, relative=False)  # noqa: RUF009 (it is frozen)
     stairs: tuple[int | None, int | None] = (None, None)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Return the schedule that a `DependencyParser`'s settings ask for."""
+        tagger, stairs = given["tagger"], given["lr_decay_steps"]
+        tagger_steps = 0 if given["encoder"] == "bilstm" else tagger["steps"]
+        return cls(
+            Position.parse(given["warmup"], "--model.warmup"),
+            given["lr_decay"],
+            factor=given["lr_decay_factor"],
+            tagger_steps=Position.parse(tagger_steps, "--model.tagger.steps"),
+            stairs=(tagger["lr_decay_steps"] or stairs, stairs),
+        )
 
     def first_parser_step(self, total: int | None) -> int:
         return round(self.tagger_steps.step(total))

@@ -27,7 +27,7 @@ _EPOCHS, _BATCH, _MARGIN, _PRECISION = 4, 128, 32, 64
 _FEWEST_STEPS = 1000  # so that a small treebank is learnt too
 
 
-class Gaps:
+class BoundaryClassifier:
     """Holds `[rows, 4]` weights: a feature's number, and its vote for each kind of gap."""
 
     def __init__(self, weights: Array) -> None:
@@ -36,7 +36,7 @@ class Gaps:
         self._votes[weights[:, 0]] = weights[:, 1:]
 
     @classmethod
-    def learn(cls, chunks: Sequence[Chunk], kinds: Array) -> "Gaps":
+    def learn(cls, chunks: Sequence[Chunk], kinds: Array) -> "BoundaryClassifier":
         """Learn from the kind of each gap of each chunk."""
         features = _features(chunks)
         now = np.zeros((1 << _BITS, 3), dtype=np.int32)

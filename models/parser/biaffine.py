@@ -10,7 +10,7 @@ from leyden.nn.dropout import Dropout
 from leyden.tasks.parser.batches import starts_of
 
 
-class HeadScorer(nn.Module):
+class BiaffineScorer(nn.Module):
     """Its loss shows an encoder every rival head at once, where an action shows it one."""
 
     def __init__(self, width: int, dim: int, dropout: float) -> None:

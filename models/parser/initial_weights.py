@@ -1,9 +1,8 @@
-"""What a run starts from: pretrained vectors or a checkpoint, and which weights it may change."""
+"""The weights that a run starts with: pretrained word vectors, and those that stay frozen."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
 import torch
 
@@ -14,36 +13,6 @@ from leyden.tasks.parser.batches import HasDerivations
 from leyden.training import sharding
 
 log = logging.getLogger(__name__)
-# What the weights' own sizes do not give away.
-_MEANING = ("encoder", "tags", "features", "tagger.features", "bilstm.inputs", "bilstm.tag_layer")
-
-
-def require_same_meaning(saved: Mapping[str, Any] | None, given: Mapping[str, Any]) -> None:
-    """Refuse settings under which a checkpoint's weights would load, but mean something else."""
-    for key in _MEANING if saved else ():
-        group, _, name = key.rpartition(".")
-        before, now = ((x[group] if group else x)[name] for x in (saved or {}, given))
-        needed = "null" if before is None else before
-        require(before == now, f"The checkpoint's weights need --model.{key} {needed}.")
-
-
-def require_sound_phases(network: Network, first: int, total: int | None, loaded: bool) -> None:
-    """Refuse a phase that could learn nothing. The parser's starts at step `first`."""
-    require(
-        network.tagger is None or first > 0 or loaded,
-        "The tagger gets no steps. Start from a trained model with --init_from, or raise "
-        "--model.tagger.steps.",
-    )
-    if total is not None and first >= total:
-        log.warning("The tagger takes every step, so the parser will not be trained.")
-    elif network.tagger is not None and first == 0:
-        log.info("The tagger stays as it is, since --model.tagger.steps is 0.")
-    for part, trains in (("tagger", first > 0), ("parser", total is None or first < total)):
-        require(
-            not trains or any(each.requires_grad for each in network.trained_in(part)),
-            f"--model.trainable leaves the {part} nothing to train in its steps. Name some of its "
-            "weights, or change --model.tagger.steps.",
-        )
 
 
 def train_only(network: Network, patterns: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from leyden.models.parser.attributes import OF_FORMS, OF_TAGS, Attribute, Lexico
 from leyden.models.parser.tagset import Tags, Tagset
 from leyden.models.parser.templates import CONTEXT, Features
 from leyden.tasks.parser.lexicons import Lexicons, by_count
-from leyden.tasks.parser.transitions import Tagging
+from leyden.tasks.parser.transitions import TaggerSystem
 
 Encoder = Literal["bilstm", "none"]
 Initialisation = Literal["torch", "syntaxnet"]
@@ -95,7 +95,7 @@ class TaggerSettings:
         require(self.noisy_copies >= 0, "--model.tagger.noisy_copies must not be negative.")
 
 
-class Shape:
+class NetworkConfig:
     """The templates, lexicons and sizes of a network. `DependencyParser` describes the settings.
 
     Attributes:
@@ -116,7 +116,7 @@ class Shape:
     ) -> None:
         self.system, self.labels = lexicons.system(), by_count(lexicons.labels)
         self.tagset = Tagset(lexicons.analyses, tags)
-        self.tagging = Tagging(len(self.tagset))
+        self.tagger_system = TaggerSystem(len(self.tagset))
         self.hidden_dims, self.tagger_hidden_dims = list(hidden_dims), list(tagger.hidden_dims)
         require(min([*hidden_dims, *tagger.hidden_dims, 1]) >= 1, "hidden_dims must be at least 1.")
         require(features != [] and tagger.features != [], "features needs at least one template.")

@@ -10,7 +10,7 @@ import torch
 
 from leyden.models.parser import search
 from leyden.models.parser.network import Network
-from leyden.models.parser.scorer import Prepared
+from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.words import NOT_WORDS, Words
 from leyden.tasks.nmt.batches import batches_by_length
 from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
@@ -25,7 +25,7 @@ class Parse(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parsing:
+class Decoder:
     """A network in evaluation mode, and how to search. `DependencyParser` describes the fields."""
 
     network: Network
@@ -43,22 +43,22 @@ class Parsing:
         """Return each sentence's best distinct trees. Every sentence must have a word."""
         if not sentences:
             return []
-        shape, device = self.network.shape, self.network.parser.output.bias.device
+        config, device = self.network.config, self.network.parser.output.bias.device
         forms = [form for sentence in sentences for form in sentence.column(FORM)]
-        every = Words.of(forms, np.array([len(each) for each in sentences]), shape, device)
+        every = Words.of(forms, np.array([len(each) for each in sentences]), config, device)
         found: dict[int, list[Parse]] = {}
         for batch in batches_by_length(every.lengths.tolist(), self.decode_words):
             found.update(zip(batch, self._batch(every.only(np.array(batch)), most), strict=True))
         return [found[number] for number in range(len(sentences))]
 
     def _batch(self, words: Words, most: int) -> list[list[Parse]]:
-        shape, words = self.network.shape, self.network.read(words, self.beam_size)
+        config, words = self.network.config, self.network.tag(words, self.beam_size)
         assert words.tags is not None
         tags = iter((words.tags[NOT_WORDS:] - NOT_WORDS).tolist())
-        scorer, arcs = Prepared(self.network.parser, words), self._arc_scores(words)
-        paths = search.decode(scorer, shape.system, self.beam_size, self.normalise, arcs)
+        scorer, arcs = PrecomputedScorer(self.network.parser, words), self._arc_scores(words)
+        paths = search.decode(scorer, config.system, self.beam_size, self.normalise, arcs)
         return [
-            self._distinct(shape.tagset.values(list(islice(tags, length))), own, most)
+            self._distinct(config.tagset.values(list(islice(tags, length))), own, most)
             for length, own in zip(words.lengths.tolist(), paths, strict=True)
         ]
 
@@ -73,7 +73,7 @@ class Parsing:
         self, tags: dict[int, list[str]], paths: list[search.Path], most: int
     ) -> list[Parse]:
         """Several orders of the same arcs build one tree."""
-        names, parses = self.network.shape.labels, dict[bytes, Parse]()
+        names, parses = self.network.config.labels, dict[bytes, Parse]()
         for labels, heads, score in paths:
             if len(parses) < most and (key := heads.tobytes() + labels.tobytes()) not in parses:
                 arcs = {

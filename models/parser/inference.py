@@ -1,0 +1,77 @@
+"""The half of `DependencyParser` that validates, tests and predicts."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from leyden.exhibits import Exhibit
+from leyden.models.parser.decoding import Decoder
+from leyden.models.parser.evaluation import Evaluation, Results
+from leyden.models.parser.network import Network
+from leyden.models.parser.predicting import Input, Predictor
+from leyden.nn.modes import evaluating
+from leyden.tasks.parser.conllu import Sentence
+from leyden.tasks.parser.tokeniser import Tokeniser
+from leyden.training.module import TaskModule
+
+
+class ParserInference(TaskModule[Network]):
+    """Decodes with the trained network. `DependencyParser` describes the settings."""
+
+    prompt = "Type some text to parse."
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._evaluation: Evaluation | None = None
+        self._results = Results({}, {}, [], [])
+
+    @property
+    def is_global(self) -> bool:
+        return self.hparams["normalisation"] == "global"
+
+    @cached_property
+    def tokeniser(self) -> Tokeniser:
+        return Tokeniser.of(self.hparams["vocabs"])
+
+    def decoder(self) -> Decoder:
+        given = self.hparams
+        raw = given["path_scores"] == "raw" or (given["path_scores"] == "auto" and self.is_global)
+        beam_size, head_weight = given["beam_size"], given["head_weight"]
+        return Decoder(self.whole_network, beam_size, not raw, head_weight, given["decode_words"])
+
+    def on_validation_epoch_start(self) -> None:
+        self._evaluation = Evaluation(self.decoder(), self.hparams["skip_punctuation"])
+
+    def validation_step(self, batch: list[Sentence]) -> None:
+        assert self._evaluation is not None
+        self._evaluation.add(batch)
+
+    def on_validation_epoch_end(self) -> None:
+        assert self._evaluation is not None
+        self._results, self._evaluation = self._evaluation.finish(), None
+        self.log_scores(self._results.scores)
+
+    def score_protocol(self) -> dict[str, str]:
+        """Return how the last pass decoded and counted."""
+        return self._results.protocol
+
+    def sample_outputs(self) -> list[dict[str, str]]:
+        """Return the tags and arcs of the last pass's first sentences."""
+        return self._results.samples
+
+    def exhibits(self) -> list[Exhibit]:
+        """Return the last pass's first trees, and its precision and recall for each relation."""
+        return self._results.exhibits
+
+    def predict_step(self, batch: list[Input]) -> list[str]:
+        return self.predict(batch)
+
+    def predict(self, inputs: Iterable[Input]) -> list[str]:
+        """Parse inputs, each of which is plain text, a list of tokens, or CoNLL-U.
+
+        Returns:
+            For each, its sentences in CoNLL-U, less the blank line that ends the last.
+        """
+        names = ("n_best", "output_format", "split_sentences", "max_sentence_length")
+        predictor = Predictor(self.decoder(), self.tokeniser, *(self.hparams[x] for x in names))
+        with evaluating(self):
+            return predictor.outputs([inputs] if isinstance(inputs, str) else inputs)

@@ -1,0 +1,170 @@
+"""The training treebank as the network reads it: every gold state's features, worked out once."""
+
+import logging
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from leyden.models.parser.config import NetworkConfig
+from leyden.models.parser.network import Network
+from leyden.models.parser.tagset import UNSEEN
+from leyden.models.parser.templates import Features
+from leyden.models.parser.words import Words
+from leyden.seeding import derive_seed
+from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.parser.batches import Batch, Derivations, StateBatch, spans, starts_of
+from leyden.tasks.parser.transitions import Array, TransitionSystem
+
+log = logging.getLogger(__name__)
+_WORDS_REPLAYED, _WORDS_TAGGED = 50_000, 4000
+
+
+class GoldStates:
+    """The features and the gold action of each state of some sentences.
+
+    Args:
+        lengths: The words in each sentence.
+        actions: The gold actions, end to end.
+        steps: How many each sentence has.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        system: TransitionSystem,
+        lengths: Array,
+        actions: Array,
+        steps: Array,
+    ) -> None:
+        self.features, self.lengths, self.steps = features, lengths, steps
+        self.actions, self._first_states = actions.astype(np.int64), starts_of(steps)
+        self._first_words = starts_of(lengths)
+        self._rows = np.empty((len(actions), len(features)), dtype=np.int32)
+        for batch in batches_by_length(lengths.tolist(), _WORDS_REPLAYED):
+            states, numbers = system.start(lengths[batch]), self._first_states[batch]
+            while len(states):
+                self._rows[numbers] = features.rows(states)
+                system.apply(states, actions[numbers])
+                unfinished = np.flatnonzero(~states.done)
+                states, numbers = states.take(unfinished), numbers[unfinished] + 1
+
+    def rows_of_states(self, numbers: Array) -> Array:
+        """Return some states' features, with words numbered in the whole treebank."""
+        sentences = np.searchsorted(self._first_states, numbers, side="right") - 1
+        return self.features.renumbered(self._rows[numbers], self._first_words[sentences])
+
+    def rows_of_sentences(self, sentences: Array) -> Array:
+        """Return their states' features, with words numbered in these sentences alone."""
+        first_words = np.repeat(starts_of(self.lengths[sentences]), self.steps[sentences])
+        return self.features.renumbered(self._rows[self.states_of(sentences)], first_words)
+
+    def actions_of(self, sentences: Array) -> Array:
+        return self.actions[self.states_of(sentences)]
+
+    def states_of(self, sentences: Array) -> Array:
+        return spans(self._first_states[sentences], self.steps[sentences])
+
+
+class TrainingSet:
+    """The training sentences' words, gold tags and gold states, which a batch picks by number."""
+
+    def __init__(
+        self, derivations: Derivations, config: NetworkConfig, device: torch.device
+    ) -> None:
+        lengths = derivations.lengths
+        self.words = Words.of(derivations.forms, lengths, config, device)
+        self.tags, self.heads = config.tagset.ids(derivations.analyses), derivations.heads
+        self.parser_states = GoldStates(
+            config.features, config.system, lengths, derivations.actions, derivations.steps
+        )
+        count = len(config.tagset)
+        self.tagger_states = config.tagger_features and GoldStates(
+            config.tagger_features,
+            config.tagger_system,
+            lengths,
+            np.maximum(self.tags, 0) % count,
+            lengths,
+        )
+        self._same_upos = None
+        if (new := (self.tags >= count) | (self.tags == UNSEEN)).any():
+            self._same_upos = self.words.tensor(config.tagset.same_upos()).float()
+            log.warning(
+                "%s of %s words have a tag that the checkpoint lacks. They train only their UPOS, "
+                "but for %s whose UPOS is new too.",
+                *(f"{x:,}" for x in (new.sum(), len(new), (self.tags == UNSEEN).sum())),
+            )
+        self._tagged: dict[int | None, Words] = {}
+
+    def words_in(self, batch: Batch) -> Array:
+        """Return the numbers of a batch's words in the treebank."""
+        if isinstance(batch, StateBatch):
+            return batch.words
+        return self.words.words_of(batch.sentences)
+
+    def counts(self, batch: Batch, for_tagger: bool) -> dict[str, int]:
+        """Return the work in a batch."""
+        if isinstance(batch, StateBatch):
+            return {"states": len(batch.words if for_tagger else batch.states)}
+        return {"words": int(self.words.lengths[batch.sentences].sum())}
+
+    def tagger_rows(self, batch: Batch) -> Tensor:
+        """Return the window tagger's features for each word of a batch."""
+        assert self.tagger_states is not None
+        return self.words.tensor(self.tagger_states.rows_of_states(self.words_in(batch)))
+
+    def parser_rows(self, batch: Batch) -> Tensor:
+        """Return the parser's features for each gold state of a batch."""
+        if isinstance(batch, StateBatch):
+            return self.words.tensor(self.parser_states.rows_of_states(batch.states))
+        return self.words.tensor(self.parser_states.rows_of_sentences(batch.sentences))
+
+    def gold_actions(self, batch: Batch) -> Tensor:
+        """Return `[states]`: the oracle's action in each gold state of a batch."""
+        if isinstance(batch, StateBatch):
+            return self.words.tensor(self.parser_states.actions[batch.states])
+        return self.words.tensor(self.parser_states.actions_of(batch.sentences))
+
+    def gold_heads(self, batch: Batch) -> Tensor:
+        """Return `[words]`: each word's head in its sentence, from 1; 0 is the root."""
+        return self.words.tensor(self.heads[self.words_in(batch)])
+
+    def gold_tags(self, batch: Batch) -> Tensor:
+        """Return `[words]`: each word's tag, as `Tagset.ids` numbers it."""
+        return self.words.tensor(self.tags[self.words_in(batch)])
+
+    def tag_cross_entropy(self, scores: Tensor, batch: Batch) -> Tensor:
+        """Return the sum over a batch's words. A tag new to a checkpoint counts as its UPOS."""
+        log_probs = scores.float().log_softmax(1)
+        if self._same_upos is not None:
+            sums = (log_probs.exp() @ self._same_upos).float()
+            log_probs = torch.cat([log_probs, sums.clamp(min=1e-30).log()], 1)
+        return F.nll_loss(log_probs, self.gold_tags(batch), reduction="sum")
+
+    def tagged(self, network: Network, copy: int | None) -> Words:
+        """Return the words with the window tagger's tags: a noisy copy's, or its best for None.
+
+        They depend on its weights alone, so a resumed run finds the same ones.
+        """
+        if copy not in self._tagged:
+            assert network.tagger is not None
+            device = self.words.forms.device
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                torch.manual_seed(derive_seed("noisy tags", copy))
+                network.tagger.train(copy is not None)
+                self._tagged[copy] = self.words.tagged(self._tags(network))
+                network.tagger.train(network.training)
+        return self._tagged[copy]
+
+    def forget_tags(self) -> None:
+        """Call this when the tagger's weights change."""
+        self._tagged.clear()
+
+    @torch.no_grad()
+    def _tags(self, network: Network) -> Tensor:
+        words = self.words
+        tags = words.forms.new_empty(len(words))
+        for batch in map(np.array, batches_by_length(words.lengths.tolist(), _WORDS_TAGGED)):
+            tags[words.tensor(words.words_of(batch))] = network.window_tags(words.only(batch))
+        return tags
