@@ -8,6 +8,7 @@ from leyden.callbacks.averaging import MovingAverage
 from leyden.callbacks.checkpoints import Checkpoints
 from leyden.callbacks.early_stopping import EarlyStop
 from leyden.callbacks.exhibiting import ShowExhibits
+from leyden.callbacks.history import History
 from leyden.callbacks.lambdas import LambdaSchedules
 from leyden.callbacks.predictions import PredictionWriter
 from leyden.callbacks.progress import Progress
@@ -17,6 +18,7 @@ from leyden.callbacks.throughput import Throughput
 __all__ = [
     "Checkpoints",
     "EarlyStop",
+    "History",
     "LambdaSchedules",
     "MovingAverage",
     "PredictionWriter",

@@ -81,6 +81,24 @@ class Exhibits(Protocol):
 
 
 @runtime_checkable
+class KeepsHistory(Protocol):
+    """A module for which `fit` writes `history.json`.
+
+    Its `training_step` returns `loss`, `means`, and `counts` with `samples`, as `minimize` does.
+
+    Attributes:
+        history_unit: What the file calls the samples, such as `pictures`.
+        history_accuracies: Which of the `means` it keeps. Each is a fraction of the samples.
+    """
+
+    history_unit: str
+    history_accuracies: Sequence[str]
+
+    def validation_history(self) -> dict[str, Any]:
+        """Return what the file is to hold of the latest validation, in values that suit JSON."""
+
+
+@runtime_checkable
 class Compiles(Protocol):
     """A module that chooses what `--trainer.compile` compiles; by default, all its children."""
 

@@ -9,7 +9,7 @@ from torchvision.transforms import v2
 
 from leyden.datamodules.image import filters, geometry
 from leyden.errors import require
-from leyden.tasks.image.batches import Pictures
+from leyden.tasks.image.batches import Batch
 from leyden.tasks.image.pictures import Framing
 
 _CHANCES = ("flip", "vertical_flip", "noise", "blur", "tone", "colour")
@@ -101,14 +101,14 @@ class Augmentation:
             _change_some(pixels, 1, [v2.RandAugment(magnitude=self.rand_augment)])
         return geometry.erased(pixels, self.erase) if self.erase else pixels
 
-    def mixed(self, pixels: Tensor, labels: Tensor, classes: int) -> Pictures:
+    def mixed(self, pixels: Tensor, labels: Tensor, classes: int) -> Batch:
         """Return the batch, with its pictures mixed in pairs if that is asked for."""
         alphas = {v2.MixUp: self.mixup, v2.CutMix: self.cutmix}
         mixers = [kind(alpha=float(x), num_classes=classes) for kind, x in alphas.items() if x]
         if not mixers:
-            return Pictures(pixels, labels)
-        pixels, mixture = mixers[torch.randint(len(mixers), ())](pixels.float(), labels)
-        return Pictures(pixels, mixture.argmax(1), mixture)
+            return Batch(pixels, labels)
+        pixels, soft_labels = mixers[torch.randint(len(mixers), ())](pixels.float(), labels)
+        return Batch(pixels, soft_labels.argmax(1), soft_labels)
 
 
 def _change_some(

@@ -14,10 +14,10 @@ from leyden.datamodules.stream import ShuffledRows
 from leyden.nn.devices import sent
 from leyden.seeding import derive_seed
 from leyden.tasks.image import pictures
-from leyden.tasks.image.batches import Pictures, ScoredPictures
+from leyden.tasks.image.batches import Batch, EvaluationBatch
 
 
-class TrainingPictures:
+class TrainingBatches:
     """Full batches only: the few pictures that are left over differ from epoch to epoch.
 
     Args:
@@ -41,11 +41,11 @@ class TrainingPictures:
         self.classes, self.size = classes, size
         self.per_epoch = max(1, len(store) // batch_size)
         self._rows = ShuffledRows(np.arange(len(store)), batch_size=batch_size, seed=seed)
-        self._aspects = torch.tensor([each.aspect for each in store.surveys])
+        self._aspects = torch.tensor([each.aspect for each in store.infos])
         random = np.random.default_rng(derive_seed(seed, "flips"))
         self._first_turn = torch.from_numpy(random.integers(2, size=len(store)))
 
-    def __getitem__(self, number: int) -> Pictures:
+    def __getitem__(self, number: int) -> Batch:
         epoch, index = divmod(number, self.per_epoch)
         (rows,) = self._rows[epoch * self._rows.per_epoch + index]
         turn = self._first_turn[rows] == epoch % 2
@@ -64,7 +64,7 @@ class TrainingPictures:
         return pixels.to(self.device), self.labels.to(self.device)
 
 
-class ScoringBatches(Sequence[ScoredPictures]):
+class EvaluationBatches(Sequence[EvaluationBatch]):
     """Every picture once, in order."""
 
     def __init__(self, store: Store, labels: Tensor, batch_size: int) -> None:
@@ -78,11 +78,11 @@ class ScoringBatches(Sequence[ScoredPictures]):
             raise IndexError(index)
         return self._batch(index)
 
-    def empty(self) -> ScoredPictures:
+    def empty(self) -> EvaluationBatch:
         return self._batch(len(self))
 
-    def _batch(self, number: int) -> ScoredPictures:
+    def _batch(self, number: int) -> EvaluationBatch:
         place = slice(number * self.batch_size, (number + 1) * self.batch_size)
         rows = range(len(self.store))[place]
         names = [pictures.shown(self.store.listing.path(row)) for row in rows]
-        return ScoredPictures(self.store.pixels(rows), self.labels[place], names, number)
+        return EvaluationBatch(self.store.pixels(rows), self.labels[place], names, number)

@@ -25,7 +25,7 @@ def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
     found = list(dict.fromkeys(note for store in stores.values() for note in store.listing.notes))
     if "train" in stores:
         found += _look_alikes(classes)[:_MOST_NAMED]
-    trained = {each.digest for each in stores["train"].surveys} if "train" in stores else set()
+    trained = {each.digest for each in stores["train"].infos} if "train" in stores else set()
     for split, store in stores.items():
         if store.faults:
             first = " ".join(store.faults[:_MOST_NAMED])
@@ -34,7 +34,7 @@ def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
         if absent := [name for name in classes if name not in present]:
             names = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
             found.append(f"Classes with no {split} picture: {len(absent):,} ({names}).")
-        if split != "train" and (count := sum(x.digest in trained for x in store.surveys)):
+        if split != "train" and (count := sum(x.digest in trained for x in store.infos)):
             found.append(f"{count:,} of the {split} pictures are copies of training ones.")
     return found
 

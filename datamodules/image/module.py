@@ -16,10 +16,10 @@ from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.image import findings
 from leyden.datamodules.image.augmentation import Augmentation
-from leyden.datamodules.image.batching import ScoringBatches, TrainingPictures
-from leyden.datamodules.image.choosing import Choosing
+from leyden.datamodules.image.batching import EvaluationBatches, TrainingBatches
 from leyden.datamodules.image.listing import Listing
 from leyden.datamodules.image.locations import Dataset, Locations
+from leyden.datamodules.image.splitting import StratifiedSplit
 from leyden.datamodules.image.store import Store
 from leyden.errors import UserError, require, suggestion
 from leyden.io.notes import tell
@@ -89,7 +89,7 @@ class ImageData(DataModule):
         self.framing = Framing(size, crop, max_pixels)
         self.augment = settings.group(Augmentation, augment)
         self.augment.check(size)
-        self.choosing = Choosing(
+        self.splitter = StratifiedSplit(
             self.val_fraction, self.max_held_out, max_per_class, self.split_seed
         )
         self.skip_unreadable, self.max_memory_mb = skip_unreadable, max_memory_mb
@@ -135,8 +135,8 @@ class ImageData(DataModule):
         small = kept is not None and kept.stat().st_size <= _BYTES_ON_A_GPU
         return device if small and self.augment.is_batched else None
 
-    def train_batches(self, seed: int) -> TrainingPictures:
-        return TrainingPictures(
+    def train_batches(self, seed: int) -> TrainingBatches:
+        return TrainingBatches(
             self.store("train"),
             self._labels("train"),
             self.augment,
@@ -148,7 +148,7 @@ class ImageData(DataModule):
         )
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
-        batches = ScoringBatches(self.store(split), self._labels(split), self.eval_batch_size)
+        batches = EvaluationBatches(self.store(split), self._labels(split), self.eval_batch_size)
         return [EvaluationSet(batches, batches.empty())]
 
     def setup(self, stage: str) -> None:
@@ -194,7 +194,7 @@ class ImageData(DataModule):
         whole = self.locations.listing("train")
         if whole is None:
             raise UserError(self.locations.missing("train"))
-        train, val = self.choosing.divide(whole.labels, hold_out=self._given_val is None)
+        train, val = self.splitter.divide(whole.labels, hold_out=self._given_val is None)
         return {"train": whole.only(train), "val": whole.only(val)}
 
     def _optional_store(self, split: str) -> Store | None:

@@ -35,7 +35,7 @@ _AT_ONCE = 256
 _WORTH_A_THREAD = 20_000
 
 
-class Survey(NamedTuple):
+class ImageInfo(NamedTuple):
     """What reading a picture found: a digest of it, and its width over its height, or a fault."""
 
     digest: str
@@ -48,14 +48,14 @@ class Store:
     """Every picture of a listing has been read once, so none can fail later.
 
     Attributes:
-        listing: The pictures that can be read, with their `surveys`.
+        listing: The pictures that can be read, with their `infos`.
         faults: What is wrong with each of the others.
         path: A file of all their pixels, if it is small enough to keep.
     """
 
     listing: Listing
     framing: Framing
-    surveys: list[Survey]
+    infos: list[ImageInfo]
     faults: list[str]
     path: Path | None
 
@@ -67,17 +67,17 @@ class Store:
         index = cached(
             f"pictures/{key:016x}/index.json", lambda x: _survey(x, listing, framing, keep)
         )
-        surveys = [Survey(*each) for each in json.loads(index.read_bytes())]
-        faults = [each.fault for each in surveys if each.fault]
+        infos = [ImageInfo(*each) for each in json.loads(index.read_bytes())]
+        faults = [each.fault for each in infos if each.fault]
         if faults and not skip:
             more = f" So it is with {len(faults) - 1:,} more." if len(faults) > 1 else ""
             raise UserError(
                 f"{faults[0]}{more} To go on without, give --data.skip_unreadable true."
             )
-        sound = [row for row, each in enumerate(surveys) if not each.fault]
+        sound = [row for row, each in enumerate(infos) if not each.fault]
         require(sound, f"No picture of {listing.source} can be read. {''.join(faults[:1])}")
         path = index.with_name("pixels") if keep else None
-        return cls(listing.only(sound), framing, [surveys[row] for row in sound], faults, path)
+        return cls(listing.only(sound), framing, [infos[row] for row in sound], faults, path)
 
     def __len__(self) -> int:
         return len(self.listing)
@@ -98,7 +98,7 @@ class Store:
 
     def checksum(self) -> str:
         """Return a SHA-256 of the pictures' contents and labels, wherever they lie."""
-        return self.listing.checksum([each.digest for each in self.surveys])
+        return self.listing.checksum([each.digest for each in self.infos])
 
     @cached_property
     def _mapped(self) -> np.ndarray:
@@ -122,23 +122,23 @@ def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, 
 
 
 def _survey(index: Path, listing: Listing, framing: Framing, keep: bool) -> None:
-    def look(row: int) -> tuple[Survey, bytes]:
+    def look(row: int) -> tuple[ImageInfo, bytes]:
         try:
             picture, contents = _opened(listing, framing, row)
         except Unreadable as error:
-            return Survey("", 1, str(error)), b""
+            return ImageInfo("", 1, str(error)), b""
         digest = hashlib.blake2b(contents, digest_size=12).hexdigest()
         pixels = framing.fitted(picture).tobytes() if keep else b""
-        return Survey(digest, picture.width / picture.height, None), pixels
+        return ImageInfo(digest, picture.width / picture.height, None), pixels
 
     log.info("Reading %s pictures of %s.", f"{len(listing):,}", listing.source)
-    surveys = []
+    infos = []
     with files.atomic_write(index.with_name("pixels")) if keep else nullcontext() as file:
         for survey, pixels in _threaded(look, range(len(listing)), listing):
-            surveys.append(survey)
+            infos.append(survey)
             if file is not None:
                 file.write(pixels)
-    files.write_text(index, json.dumps(surveys))
+    files.write_text(index, json.dumps(infos))
 
 
 def _threaded(

@@ -22,7 +22,7 @@ from leyden.io import files
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.wandb_run import WandbRun
-from leyden.protocols import HasChecksums, Streams
+from leyden.protocols import HasChecksums, KeepsHistory, Streams
 from leyden.reports import exhibit_html
 from leyden.training import replicas
 from leyden.training.guards import NonFinite
@@ -111,7 +111,8 @@ def _train(
     resumed = cli.inheritance.saved if cli.inheritance.resumes else None
     step = resumed.step if resumed else 0
     saver, throughput = cli.config_init["checkpoint"], callbacks.Throughput()
-    trainer = _make_trainer(cli, folder, [*loading, callbacks.RunningLoss(), throughput])
+    history = [callbacks.History()] if isinstance(cli.model, KeepsHistory) else []
+    trainer = _make_trainer(cli, folder, [*loading, callbacks.RunningLoss(), *history, throughput])
     trainer.run_record = record
     saved_before = step if folder.last.exists() else 0  # the checkpoint may be another run's
     first = ranks.is_first_process()

@@ -17,6 +17,12 @@ def total_steps(trainer: pl.Trainer) -> int | None:
     return None if total == math.inf else int(total)
 
 
+def steps_per_epoch(trainer: pl.Trainer) -> int:
+    """Return the batches in one pass over the data; for a loader of no length, a huge number."""
+    stream = getattr(trainer, "steps_per_epoch", None)
+    return stream or int(min(trainer.num_training_batches, 2**62))
+
+
 def current_step(trainer: pl.Trainer) -> int:
     """Return the number of batches before the one being trained, under any trainer."""
     return progress.batches_begun(trainer) - 1

@@ -9,7 +9,7 @@ from pathlib import Path
 from leyden.errors import require
 from leyden.io import files
 from leyden.models.image import metrics
-from leyden.models.image.evaluation import Scored
+from leyden.models.image.evaluation import Results
 
 _CORNERS = {"confusion.csv": "true \\ predicted", "classes.csv": "class name"}
 
@@ -25,8 +25,8 @@ def require_free(folder: Path) -> None:
         )
 
 
-def write(folder: Path, scored: Scored) -> None:
-    confusion, names = scored.confusion(), list(map(files.spreadsheet_text, scored.classes))
+def write(folder: Path, results: Results) -> None:
+    confusion, names = results.confusion(), list(map(files.spreadsheet_text, results.classes))
     _write(folder / "confusion.csv", names, names, confusion.tolist())
     columns = {"pictures": confusion.sum(1), **metrics.by_class(confusion)}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)

@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from statistics import mean
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
@@ -12,14 +13,14 @@ from torch import Tensor
 from leyden import ranks
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
-from leyden.tasks.image.batches import ScoredPictures
+from leyden.tasks.image.batches import EvaluationBatch
 
 _MISTAKES, _SAMPLES = 12, 3
 _THUMBNAIL = (96, 96)
 
 
 class BatchScores(NamedTuple):
-    """A batch's place in its split, its tally, and how long it took."""
+    """A batch's place in its split, its `metrics.sums`, and how long it took."""
 
     number: int
     sums: list[int]
@@ -36,7 +37,7 @@ class Mistake(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scored:
+class Results:
     """What a pass found.
 
     Attributes:
@@ -71,6 +72,15 @@ class Scored:
             for each in present
         }
 
+    def history(self) -> dict[str, Any]:
+        """Return the pass's entry in history.json, with every one of its batches."""
+        batches = [
+            {"batch": number + 1, "pictures": sums[0], **metrics.means(sums), "seconds": seconds}
+            for number, sums, seconds in self.batches
+        ]
+        seconds = mean(batch.seconds for batch in self.batches)
+        return {**self.means(), "batch_seconds": seconds, "batches": batches}
+
     def samples(self) -> list[dict[str, str]]:
         return [
             {
@@ -86,15 +96,15 @@ class Evaluation:
     """Gathers what this rank scores."""
 
     def __init__(self, classes: list[str]) -> None:
-        self._mine = Scored(classes, [], Counter(), [])
+        self._mine = Results(classes, [], Counter(), [])
         self._finite, self._mark = True, time.perf_counter()
 
-    def add(self, batch: ScoredPictures, scores: Tensor) -> None:
+    def add(self, batch: EvaluationBatch, logits: Tensor) -> None:
         mine, labels = self._mine, batch.labels
-        self._finite &= bool(scores.isfinite().all())
-        sums = metrics.tally(scores, labels).tolist()
-        own = scores.softmax(1).gather(1, labels[:, None])[:, 0]
-        columns = (own.tolist(), batch.names, labels.tolist(), scores.argmax(1).tolist())
+        self._finite &= bool(logits.isfinite().all())
+        sums = metrics.sums(logits, labels).tolist()
+        own = logits.softmax(1).gather(1, labels[:, None])[:, 0]
+        columns = (own.tolist(), batch.names, labels.tolist(), logits.argmax(1).tolist())
         cases = [Mistake(*row) for row in zip(*columns, strict=True)]
         mine.pairs.update((case.label, case.predicted) for case in cases)
         wrong = [case for case in cases if case.label != case.predicted]
@@ -102,7 +112,7 @@ class Evaluation:
         before, self._mark = self._mark, time.perf_counter()
         mine.batches.append(BatchScores(batch.number, sums, self._mark - before))
 
-    def keep_thumbnails(self, batch: ScoredPictures) -> None:
+    def keep_thumbnails(self, batch: EvaluationBatch) -> None:
         """After `add`, keep the pictures of the worst mistakes so far, and no others."""
         kept, wanted = self._mine.thumbnails, {each.name for each in self._mine.mistakes}
         for name in kept.keys() - wanted:
@@ -114,12 +124,12 @@ class Evaluation:
                 )
                 kept[name].thumbnail(_THUMBNAIL)
 
-    def finish(self) -> Scored:
+    def finish(self) -> Results:
         """Join the ranks' shares. Every rank must call it."""
         if not all(ranks.gather(self._finite)):
             raise LeydenError("Some scores are not finite, so no class can be chosen.")
         shares = ranks.gather(self._mine)
-        return Scored(
+        return Results(
             self._mine.classes,
             sorted(batch for share in shares for batch in share.batches),
             sum((share.pairs for share in shares), Counter()),

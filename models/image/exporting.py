@@ -11,33 +11,33 @@ from torch import Tensor, nn
 
 from leyden.errors import CannotExport
 from leyden.io import files
-from leyden.models.image.network import Network
+from leyden.models.image.network import Network, logits_of
 from leyden.tasks.image.pictures import Framing
 
 FORMATS = ("onnx",)
 
 
-class _Served(nn.Module):
-    def __init__(self, network: Network, mirror: bool) -> None:
+class _BytesToProbabilities(nn.Module):
+    def __init__(self, network: nn.Module, flip_average: bool) -> None:
         super().__init__()
-        self.network, self.mirror = network, mirror
+        self.network, self.flip_average = network, flip_average
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.network.averaged(pixels.permute(0, 3, 1, 2), self.mirror).softmax(1)
+        return logits_of(self.network, pixels.permute(0, 3, 1, 2), self.flip_average).softmax(1)
 
 
 def write_onnx(
-    folder: Path, network: Network, framing: Framing, classes: list[str], mirror: bool
+    folder: Path, network: nn.Module, framing: Framing, classes: list[str], flip_average: bool
 ) -> None:
     """Write model.onnx, from RGB bytes to probabilities, and model.json, which it also holds."""
     if not find_spec("onnxscript"):
         raise CannotExport('ONNX export needs the onnx extra: pip install ".[onnx]".')
-    size, device = framing.size, network.mean.device
+    size, device = framing.size, next(network.parameters()).device
     example = torch.zeros((2, size, size, 3), dtype=torch.uint8, device=device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            _Served(network, mirror).eval(),
+            _BytesToProbabilities(network, flip_average).eval(),
             (example,),
             input_names=["pixels"],
             output_names=["probabilities"],
@@ -45,6 +45,9 @@ def write_onnx(
             verbose=False,
         )
     assert program is not None
+    normalisation = {}
+    if isinstance(network, Network):
+        normalisation = {"mean": network.mean.tolist(), "std": network.std.tolist()}
     about = {
         "classes": classes,
         "input": {"name": "pixels", "type": "uint8", "shape": ["pictures", size, size, 3]},
@@ -55,11 +58,7 @@ def write_onnx(
             "resize": [size, size],
             "filter": "Pillow's antialiased BILINEAR, with the crop as its box",
         },
-        "within_the_model": {
-            "mean": network.mean.tolist(),
-            "std": network.std.tolist(),
-            "flip_average": mirror,
-        },
+        "within_the_model": {**normalisation, "flip_average": flip_average},
     }
     program.model.metadata_props.update({name: json.dumps(x) for name, x in about.items()})
     for node in program.model.graph.all_nodes():  # these name the exporter's own files

@@ -4,31 +4,33 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_ONE = 2**24
+_LOSS_SCALE = 2**24
 
 
-def places(scores: Tensor, labels: Tensor) -> Tensor:
+def label_ranks(logits: Tensor, labels: Tensor) -> Tensor:
     """Return how many classes come before each label. Of equals, the earlier class comes first."""
-    own = scores.gather(1, labels[:, None])
-    earlier = torch.arange(scores.shape[1], device=scores.device) < labels[:, None]
-    return torch.where(earlier, scores >= own, scores > own).sum(1)
+    own = logits.gather(1, labels[:, None])
+    earlier = torch.arange(logits.shape[1], device=logits.device) < labels[:, None]
+    return torch.where(earlier, logits >= own, logits > own).sum(1)
 
 
-def tally(scores: Tensor, labels: Tensor, losses: Tensor | None = None) -> Tensor:
-    """Return the count of pictures, and their summed loss, top-1 and top-5, which `means` reads.
+def accuracies(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """Return a batch's top-1 and top-5 accuracy."""
+    ranks = label_ranks(logits, labels)
+    return {f"top{k}": (ranks < k).sum() / len(labels) for k in (1, 5)}
 
-    The loss is plain cross-entropy, unless each picture's is given.
-    """
-    losses = F.cross_entropy(scores, labels, reduction="none") if losses is None else losses
-    place = places(scores, labels)
-    columns = (torch.ones_like(place), (losses.float() * _ONE).round(), place < 1, place < 5)
+
+def sums(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return the count of pictures, and their summed cross-entropy, top-1 and top-5."""
+    losses, ranks = F.cross_entropy(logits, labels, reduction="none"), label_ranks(logits, labels)
+    columns = (torch.ones_like(ranks), (losses.float() * _LOSS_SCALE).round(), ranks < 1, ranks < 5)
     return torch.stack([column.long().sum() for column in columns])
 
 
-def means(sums: list[int]) -> dict[str, float]:
-    """Return the loss, top-1 and top-5 of a tally, or of several added up."""
-    count, loss, first, among_five = sums
-    return {"loss": loss / _ONE / count, "top1": first / count, "top5": among_five / count}
+def means(totals: list[int]) -> dict[str, float]:
+    """Return the loss, top-1 and top-5 from one batch's `sums`, or from several added up."""
+    count, loss, top1, top5 = totals
+    return {"loss": loss / _LOSS_SCALE / count, "top1": top1 / count, "top5": top5 / count}
 
 
 def by_class(confusion: Tensor) -> dict[str, Tensor]:

@@ -1,8 +1,10 @@
-"""From bytes to each class's score, whichever network is inside."""
+"""From pixels to logits: the networks that `--model.network` names, and how any is called."""
 
+import logging
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,16 +13,20 @@ from leyden.errors import UserError, require
 from leyden.models.image import surgery, zoo
 from leyden.models.image.cifar_resnet import CifarResNet
 from leyden.models.image.whitened import Whitened
+from leyden.tasks.image.batches import class_names
+from leyden.tasks.image.pictures import Framing
 
+log = logging.getLogger(__name__)
 Init = Literal["own", "xavier"]
+WIDTHS, DEPTH = (32, 64, 128), 2
 
 
 @dataclass(frozen=True)
-class Design:
+class NetworkConfig:
     """See `ImageClassifier` for the fields that are its settings.
 
     Attributes:
-        borrowed: Training starts from weights that were published for this network.
+        pretrained: Training starts from weights that were published for this network.
         patch_moments: The mean outer product of [a 2x2 training patch from 0 to 1, and a 1].
     """
 
@@ -36,12 +42,31 @@ class Design:
     mean: tuple[float, ...] | None
     std: tuple[float, ...] | None
     channels_last: bool
-    borrowed: bool
+    pretrained: bool
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Read a classifier's hyperparameters."""
+        vocabs, freeze = given["vocabs"], given["freeze"]
+        return cls(
+            name=given["network"],
+            classes=len(class_names(vocabs)),
+            size=Framing.parse(vocabs["framing"]).size,
+            patch_moments=vocabs["patch_moments"],
+            widths=tuple(given["widths"]),
+            freeze=tuple(freeze.replace(",", " ").split() if isinstance(freeze, str) else freeze),
+            pretrained=given["pretrained"] or given["weights_file"] is not None,
+            **{
+                x: given[x] for x in ("depth", "small_stem", "init", "mean", "std", "channels_last")
+            },
+        )
 
     def __post_init__(self) -> None:
         require(min(self.widths, default=0) >= 1, "--model.widths must each be at least 1.")
         require(self.depth >= 1, "--model.depth must be at least 1.")
         require(min(self.std or [1]) > 0, "--model.std must be above 0.")
+        if self.name != "whitened" and (self.widths, self.depth) != (WIDTHS, DEPTH):
+            log.warning("--model.widths and depth go unused: they shape only the whitened network.")
 
     @property
     def source(self) -> zoo.Timm | zoo.Torchvision | None:
@@ -54,13 +79,13 @@ class Design:
         mean = self.patch_moments[-1, :12].view(3, 4).mean(1)
         squares = self.patch_moments.diagonal()[:12].view(3, 4).mean(1)
         found = mean.tolist(), (squares - mean.square()).clamp(min=1e-4).sqrt().tolist()
-        if self.borrowed and self.source:
+        if self.pretrained and self.source:
             found = self.source.normalisation()  # type: ignore[assignment]
         return torch.tensor(self.mean or found[0]), torch.tensor(self.std or found[1])
 
 
 class Network(nn.Module):
-    """Normalises pictures, and scores them with the `layers` that a design names.
+    """Normalises pictures, and scores them with the `layers` that a config names.
 
     Attributes:
         new_stem: The name of the first layer, if it has been replaced.
@@ -70,18 +95,18 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        mean, std = design.normalisation()
+        mean, std = config.normalisation()
         self.register_buffer("mean", mean)
         self.register_buffer("std", std)
-        self.layers = _layers(design, mean, std)
-        self.new_stem = surgery.shrink_stem(self.layers) if design.small_stem else None
-        if design.init == "xavier":
+        self.layers = _layers(config, mean, std)
+        self.new_stem = surgery.shrink_stem(self.layers) if config.small_stem else None
+        if config.init == "xavier":
             surgery.use_xavier(self.layers)
-        self._frozen_norms = surgery.freeze(self.layers, design.freeze, self.new_stem)
-        self._layout = torch.channels_last if design.channels_last else torch.contiguous_format
-        self._require_fit(design)
+        self._frozen_norms = surgery.freeze(self.layers, config.freeze, self.new_stem)
+        self._layout = torch.channels_last if config.channels_last else torch.contiguous_format
+        self._require_fit(config)
 
     def train(self, mode: bool = True) -> Self:
         """A frozen layer keeps its statistics too."""
@@ -91,7 +116,7 @@ class Network(nn.Module):
         return self
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """Score [pictures, 3, size, size] values from 0 to 255: [pictures, classes]."""
+        """From [pictures, 3, size, size] values of 0 to 255 to logits: [pictures, classes]."""
         return self.layers(self.normalised(pixels))
 
     def normalised(self, pixels: Tensor) -> Tensor:
@@ -99,14 +124,12 @@ class Network(nn.Module):
         values = pixels.to(self.mean.dtype).contiguous(memory_format=self._layout)
         return (values - 255 * self.mean[:, None, None]) / (255 * self.std[:, None, None])
 
-    def averaged(self, pixels: Tensor, mirror: bool) -> Tensor:
-        """Return the scores in full precision; with `mirror`, their mean over both ways round."""
-        scores = self(pixels)
-        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-        return (scores + self(pixels.flip(3))) / 2 if mirror else scores
+    def get_classifier(self) -> tuple[nn.Module, ...]:
+        """Return the head, under timm's name for this, which `surgery.head_of` looks for."""
+        return tuple(surgery.head_of(self.layers))
 
     @torch.no_grad()
-    def _require_fit(self, design: Design) -> None:
+    def _require_fit(self, config: NetworkConfig) -> None:
         areas: list[int] = []
         hooks = [
             layer.register_forward_pre_hook(lambda _, inputs: areas.append(inputs[0][0, 0].numel()))
@@ -114,36 +137,48 @@ class Network(nn.Module):
             if isinstance(layer, nn.BatchNorm2d) and layer not in self._frozen_norms
         ]
         try:
-            self.eval()(torch.zeros(1, 3, design.size, design.size))
+            self.eval()(torch.zeros(1, 3, config.size, config.size))
         except (RuntimeError, AssertionError, ValueError) as error:
-            raise _too_small(design, error) from None
+            raise _too_small(config, error) from None
         for hook in hooks:
             hook.remove()
         self.needs_two_pictures = 1 in areas
         self.train()
 
 
-def _layers(design: Design, mean: Tensor, std: Tensor) -> nn.Module:
-    if (source := design.source) is not None:
+def logits_of(network: nn.Module, pixels: Tensor, flip_average: bool = False) -> Tensor:
+    """Call any network on pixels as floats, and return its logits in at least 32 bits.
+
+    Args:
+        flip_average: Test-time augmentation: average with the logits of the mirror images.
+    """
+    pixels = pixels.to(next(network.parameters()).dtype)
+    logits = network(pixels)
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    return (logits + network(pixels.flip(3))) / 2 if flip_average else logits
+
+
+def _layers(config: NetworkConfig, mean: Tensor, std: Tensor) -> nn.Module:
+    if (source := config.source) is not None:
         try:
-            return source.build(design.classes)
+            return source.build(config.classes)
         except AssertionError as error:
-            raise _too_small(design, error) from None
-    if design.name == "whitened":
+            raise _too_small(config, error) from None
+    if config.name == "whitened":
         # Normalising is linear in a patch with a 1 after it.
         scale, shift = (x.double().repeat_interleave(4) for x in (1 / std, -mean / std))
         normalise = torch.cat([scale.diag(), shift[:, None]], 1)
-        moments = normalise @ design.patch_moments.double() @ normalise.T
-        return Whitened(design.classes, design.widths, design.depth, moments)
-    found = re.fullmatch(r"cifar_resnet([0-9]+)", design.name)
+        moments = normalise @ config.patch_moments.double() @ normalise.T
+        return Whitened(config.classes, config.widths, config.depth, moments)
+    found = re.fullmatch(r"cifar_resnet([0-9]+)", config.name)
     blocks, rest = divmod(int(found[1]) - 2, 6) if found else (0, 0)
     require(
         blocks >= 1 and not rest,
         "--model.network: a CIFAR ResNet has 6n + 2 layers, as in cifar_resnet20.",
     )
-    return CifarResNet(design.classes, blocks)
+    return CifarResNet(config.classes, blocks)
 
 
-def _too_small(design: Design, error: Exception) -> UserError:
+def _too_small(config: NetworkConfig, error: Exception) -> UserError:
     reason = str(error).partition("\n")[0]
-    return UserError(f"{design.name} cannot take pictures of --data.size {design.size}: {reason}")
+    return UserError(f"{config.name} cannot take pictures of --data.size {config.size}: {reason}")

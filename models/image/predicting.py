@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from leyden.errors import LeydenError
-from leyden.models.image.network import Network
+from leyden.models.image.network import logits_of
 from leyden.tasks.image import pictures
 from leyden.tasks.image.pictures import Framing, Unreadable
 
@@ -23,14 +23,14 @@ _BLOCK = 8
 
 
 @dataclass(frozen=True)
-class Predicting:
+class Predictor:
     """Scores in blocks of one size, so that a picture's output does not depend on its company."""
 
-    network: Network
+    network: nn.Module
     framing: Framing
     classes: list[str]
     top_k: int
-    mirror: bool
+    flip_average: bool
 
     def outputs(self, inputs: Sequence[Picture], most: int = 0) -> list[dict[str, Any]]:
         """Return an output for each picture, with an `error` if it cannot be read.
@@ -52,9 +52,10 @@ class Predicting:
             except Unreadable as error:
                 log.warning("%s", error)
                 outputs[-1]["error"] = str(error)
-        pixels = torch.from_numpy(block).to(self.network.mean.device).permute(0, 3, 1, 2)
-        scores = self.network.averaged(pixels, self.mirror).cpu()
-        for output, own in zip(outputs, scores, strict=False):
+        device = next(self.network.parameters()).device
+        pixels = torch.from_numpy(block).to(device).permute(0, 3, 1, 2)
+        logits = logits_of(self.network, pixels, self.flip_average).cpu()
+        for output, own in zip(outputs, logits, strict=False):
             if "error" not in output:
                 output["top"] = self._top(own)
                 output["label"] = output["top"][0]["label"]
@@ -69,9 +70,9 @@ class Predicting:
             raise Unreadable(f"A picture cannot be read: {error}.") from None
         return pictures.as_seen(given)
 
-    def _top(self, scores: Tensor) -> list[dict[str, Any]]:
-        if not scores.isfinite().all():
+    def _top(self, logits: Tensor) -> list[dict[str, Any]]:
+        if not logits.isfinite().all():
             raise LeydenError("Some scores are not finite, so no class can be chosen.")
-        best = scores.argsort(descending=True, stable=True)[: self.top_k]
-        pairs = zip(best.tolist(), scores.softmax(0)[best].tolist(), strict=True)
+        best = logits.argsort(descending=True, stable=True)[: self.top_k]
+        pairs = zip(best.tolist(), logits.softmax(0)[best].tolist(), strict=True)
         return [{"label": self.classes[x], "probability": round(p, 6)} for x, p in pairs]

@@ -10,11 +10,11 @@ BODY = "body"
 
 
 def head_of(network: nn.Module) -> list[nn.Module]:
-    """Return the layers that give the classes' scores."""
+    """Return the layers that give the logits: as timm names them, or else the last one."""
     if hasattr(network, "get_classifier"):
         found = network.get_classifier()  # type: ignore[operator]
         return list(found) if isinstance(found, tuple) else [found]
-    return [[each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)][-1]]
+    return [each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)][-1:]
 
 
 def shrink_stem(network: nn.Module) -> str:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 _PATCH = 12  # values in 2x2 pixels
-_STEADY = 5e-4  # added to eigenvalues, so that directions with no signal are not blown up
+_EPS = 5e-4  # added to eigenvalues, so that directions with no signal are not blown up
 
 
 class Whitened(nn.Sequential):
@@ -29,7 +29,7 @@ class Whitened(nn.Sequential):
         parts = OrderedDict[str, nn.Module](
             stem=nn.Sequential(_whitening(second_moments), nn.ReLU(inplace=True)),
             blocks=nn.Sequential(*blocks),
-            pool=_Highest(),
+            pool=_GlobalMaxPool(),
             head=head,
         )
         super().__init__(parts)
@@ -38,8 +38,10 @@ class Whitened(nn.Sequential):
 class _Block(nn.Module):
     def __init__(self, before: int, width: int, depth: int) -> None:
         super().__init__()
-        self.shrink = nn.Sequential(_filters(before, width), nn.MaxPool2d(2), *_rectified(width))
-        rest = [(_filters(width, width), *_rectified(width)) for _ in range(depth - 1)]
+        self.shrink = nn.Sequential(
+            _convolution(before, width), nn.MaxPool2d(2), *_norm_relu(width)
+        )
+        rest = [(_convolution(width, width), *_norm_relu(width)) for _ in range(depth - 1)]
         self.refine = nn.Sequential(*(layer for layers in rest for layer in layers))
         self.residual = depth > 2
 
@@ -48,7 +50,7 @@ class _Block(nn.Module):
         return features + self.refine(features) if self.residual else self.refine(features)
 
 
-class _Highest(nn.Module):
+class _GlobalMaxPool(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return features.amax((2, 3))
 
@@ -56,19 +58,19 @@ class _Highest(nn.Module):
 def _whitening(second_moments: Tensor) -> nn.Conv2d:
     """Each direction comes with its negative, so that the ReLU loses nothing."""
     values, vectors = torch.linalg.eigh(second_moments)
-    directions = (vectors / (values.clamp(min=0) + _STEADY).sqrt()).T.reshape(_PATCH, 3, 2, 2)
+    directions = (vectors / (values.clamp(min=0) + _EPS).sqrt()).T.reshape(_PATCH, 3, 2, 2)
     layer = nn.Conv2d(3, 2 * _PATCH, 2, bias=False).requires_grad_(False)
     layer.weight.copy_(torch.cat([directions, -directions]))
     return layer
 
 
-def _filters(before: int, after: int) -> nn.Conv2d:
+def _convolution(before: int, after: int) -> nn.Conv2d:
     layer = nn.Conv2d(before, after, 3, padding=1, bias=False)
     nn.init.dirac_(layer.weight[:before])  # start by passing the input on
     return layer
 
 
-def _rectified(width: int) -> tuple[nn.Module, nn.Module]:
+def _norm_relu(width: int) -> tuple[nn.Module, nn.Module]:
     norm = nn.BatchNorm2d(width, momentum=0.4)
     norm.weight.requires_grad_(False)
     return norm, nn.ReLU(inplace=True)

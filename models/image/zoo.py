@@ -11,7 +11,7 @@ from leyden.errors import UserError
 
 Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
 _TORCHVISION = "torchvision/"
-_WITH_SIDE_HEADS = ("googlenet", "inception_v3")
+_WITH_AUX_HEADS = ("googlenet", "inception_v3")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Torchvision:
 
     def build(self, classes: int) -> nn.Module:
         settings: dict[str, Any] = {"image_size": self.size} if self.name.startswith("vit") else {}
-        if self.name in _WITH_SIDE_HEADS:
+        if self.name in _WITH_AUX_HEADS:
             settings = {"aux_logits": False, "init_weights": True, "transform_input": True}
         return torchvision.models.get_model(self.name, num_classes=classes, **settings)
 

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 
-class Pictures(NamedTuple):
+class Batch(NamedTuple):
     """A training batch.
 
     Attributes:
         pixels: [pictures, 3, size, size], from 0 to 255. Bytes, unless pictures have been mixed.
         labels: Each picture's class; in a mixture, the larger part's.
-        mixture: After mixup or cutmix, each class's share: [pictures, classes].
+        soft_labels: After mixup or cutmix, each class's share: [pictures, classes].
     """
 
     pixels: Tensor
     labels: Tensor
-    mixture: Tensor | None = None
+    soft_labels: Tensor | None = None
 
 
-class ScoredPictures(NamedTuple):
+class EvaluationBatch(NamedTuple):
     """A batch to score, which may be empty.
 
     Attributes:

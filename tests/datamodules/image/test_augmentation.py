@@ -144,5 +144,5 @@ def test_a_mixture_s_shares_are_those_of_its_pixels(settings, blended):
 
 @pytest.mark.parametrize("alpha", [0.2, 4])
 def test_mixup_s_shares_spread_as_beta_does(alpha):
-    shares = [batch.mixture[0, 0].item() for batch in mix(mixup=alpha)]
+    shares = [batch.soft_labels[0, 0].item() for batch in mix(mixup=alpha)]
     assert np.var(shares) == pytest.approx(1 / (8 * alpha + 4), rel=0.35)

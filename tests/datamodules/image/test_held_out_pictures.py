@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from leyden.datamodules.image.choosing import Choosing
+from leyden.datamodules.image.splitting import StratifiedSplit
 from tests.datamodules.image.albums import album, contents, data
 
 LABELS = st.lists(st.sampled_from("aaaabbcd"), min_size=2, max_size=60)
@@ -20,7 +20,7 @@ def counts(labels, rows):
 def test_the_parts_are_disjoint_and_every_class_stays_in_training(labels, fraction, most, seed):
     spare = len(labels) - len(set(labels))
     assume(spare)
-    train, val = Choosing(fraction, most, None, seed).divide(labels, hold_out=True)
+    train, val = StratifiedSplit(fraction, most, None, seed).divide(labels, hold_out=True)
     assert sorted(train + val) == list(range(len(labels)))
     assert set(counts(labels, train)) == set(labels)
     assert len(val) == min(max(1, round(fraction * len(labels))), most, spare)
@@ -30,7 +30,7 @@ def test_the_parts_are_disjoint_and_every_class_stays_in_training(labels, fracti
 def test_a_cap_takes_from_training_alone_and_a_higher_one_adds_to_it(labels, cap, seed, hold_out):
     assume(len(labels) > len(set(labels)))
     (few, val), (more, _), (every, same_val) = (
-        Choosing(0.2, 99, x, seed).divide(labels, hold_out) for x in (cap, cap + 1, None)
+        StratifiedSplit(0.2, 99, x, seed).divide(labels, hold_out) for x in (cap, cap + 1, None)
     )
     assert val == same_val and bool(val) == hold_out
     assert set(few) <= set(more) <= set(every)
@@ -40,7 +40,7 @@ def test_a_cap_takes_from_training_alone_and_a_higher_one_adds_to_it(labels, cap
 def test_classes_keep_their_shares():
     labels = ["a"] * 700 + ["b"] * 200 + ["c"] * 100
     for fraction, most in ((0.1, 999), (0.5, 100)):
-        _, val = Choosing(fraction, most, None, 0).divide(labels, hold_out=True)
+        _, val = StratifiedSplit(fraction, most, None, 0).divide(labels, hold_out=True)
         assert counts(labels, val) == {"a": 70, "b": 20, "c": 10}
 
 

@@ -27,7 +27,7 @@ def test_an_epoch_repeats_no_picture_and_each_has_its_own_order(ten, batch_size,
     assert len(set(epochs)) == 4
     assert set(greys(stream)) == set(range(10))
     for batch in stream:
-        assert batch.pixels.dtype == torch.uint8 and batch.mixture is None
+        assert batch.pixels.dtype == torch.uint8 and batch.soft_labels is None
         assert batch.labels.tolist() == [grey // 5 for grey in greys([batch])]
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 import leyden
 from leyden.io.run_folder import RunFolder
 from leyden.models.image import exhibits as image_exhibits
-from leyden.models.image.evaluation import Scored
+from leyden.models.image.evaluation import Results
 from leyden.models.nmt import architectures
 from leyden.models.nmt.network import Shape
 from leyden.models.nmt.recurrent import Recurrent
@@ -127,7 +127,7 @@ def test_a_classifier_shows_its_confusion_and_the_pictures_of_its_worst_mistakes
 def test_of_many_classes_the_most_confused_are_shown_with_their_whole_rows():
     pairs = Counter({(n, n): 5 for n in range(1000)} | {(n, n + 1): n for n in range(0, 1000, 2)})
     pairs[998, 3] = 1
-    (exhibit,) = image_exhibits.of_pass(Scored([str(n) for n in range(1000)], [], pairs, []))
+    (exhibit,) = image_exhibits.of_pass(Results([str(n) for n in range(1000)], [], pairs, []))
     (matrix,) = exhibit.maps
     assert matrix.rows == [str(n) for n in range(980, 1000)]
     assert matrix.values[-2][-3:] == [5, 998, 1]

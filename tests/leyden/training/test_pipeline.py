@@ -60,6 +60,8 @@ FROZEN = [
     "--model.filter_lr=null",
     "--model.head_lr=null",
 ]
+PLUGINS = "--model=tests.models.image.classifiers"
+OWN_NETWORK = [*PLAIN, f"{PLUGINS}.Penalised"]
 NOISY = [*TINY_IMAGE, *FAULTS, "--trainer.callbacks+=tests.several_ranks.Dropout", PIPELINE]
 BEST = "--ckpt_path=one/checkpoints/best.ckpt"
 
@@ -77,6 +79,7 @@ def prepared(isolated, tmp_path_factory):
         harness.write_pictures("pictures", 20, "abcd")
         run(*fit("one", *MIXED)).succeeded()
         run(*fit("one doubled", *CONVNEXT, DOUBLED)).succeeded()
+        run(*fit("one own", *OWN_NETWORK, DOUBLED)).succeeded()
         run(*fit("one joined", *WHITENED, DOUBLED)).succeeded()
     return folder
 
@@ -96,6 +99,9 @@ def two_ranks(prepared):
             fit("frozen", *FROZEN, PIPELINE),
             fit("bf16", *MIXED, PIPELINE, "--trainer.precision=bf16-mixed"),
             fit("sharded", *CONVNEXT, SHARDED),
+            fit("own step", *MIXED, f"{PLUGINS}.OwnStep", PIPELINE),
+            fit("own pipeline", *OWN_NETWORK, DOUBLED, PIPELINE),
+            fit("own sharded", *OWN_NETWORK, SHARDED),
             fit("synced", *WHITENED, SYNC),
             fit("synced and sharded", *WHITENED, SYNC, SHARDED),
             ["validate", BEST, PIPELINE, "--output=scores.json"],
@@ -124,8 +130,11 @@ def assert_close(ours, theirs):
 
 def assert_same_training(folder, reference):
     """Assert the same gradients, checkpoint, scores and counts, within rounding."""
-    gradients = {name: x for rank in seen(folder) for name, x in rank["gradients"].items()}
-    assert_close(gradients, seen(reference)[0]["gradients"])
+    ours, theirs = (
+        {name: x for rank in seen(each) for name, x in rank["gradients"].items()}
+        for each in (folder, reference)
+    )
+    assert_close(ours, theirs)
     ours, theirs = load(folder), load(reference)
     for key in ("state_dict", "training_weights"):
         assert list(ours[key]) == list(theirs[key])
@@ -152,6 +161,9 @@ def assert_same_training(folder, reference):
     [
         ("pipeline", "one"),
         ("sharded", "one doubled"),
+        ("one", "own step"),  # this way round, since its history has no accuracies to compare
+        ("own pipeline", "one own"),
+        ("own sharded", "one own"),
         ("synced", "one joined"),
         ("synced and sharded", "one joined"),
     ],

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from leyden import UserError
-from leyden.models.image import rates, surgery
+from leyden.models.image import learning_rates, surgery
 from tests.models.image.classifiers import classifier, patches, pixels
 
 
@@ -91,7 +91,7 @@ def test_channels_last_changes_the_layout_and_not_the_scores():
 
 def test_filters_head_and_the_rest_each_have_their_rate():
     model = classifier(optimizer="muon", lr=0.1, filter_lr=0.2, head_lr=0.3)
-    groups = model.configure_optimizers().param_groups
+    groups = model.build_optimizers()["network"].param_groups
     found = [(x["lr"], x["orthogonal"], {p.ndim for p in x["params"]}) for x in groups]
     assert found == [(0.2, True, {4}), (0.3, False, {2}), (0.1, False, {1})]
     assert sum(len(group["params"]) for group in groups) == len(trainable(model))
@@ -105,7 +105,9 @@ def test_blocks_are_disjoint_and_hold_most_weights():
 
 
 def test_milestones_in_epochs_steps_and_shares_worked_by_hand():
-    schedule = rates.Plan("1 epoch", "none", ["2 epochs", 5, "75%"], 0.5).schedule(2, scale=4)
+    schedule = learning_rates.ScheduleConfig(
+        "1 epoch", "none", ["2 epochs", 5, "75%"], 0.5
+    ).schedule(2, scale=4)
     assert [schedule.at(step, 8) for step in range(8)] == [2, 4, 4, 4, 2, 1, 0.5, 0.5]
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from leyden.datamodules.samples import shapes
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Evaluation
-from leyden.tasks.image.batches import ScoredPictures
+from leyden.tasks.image.batches import EvaluationBatch
 from leyden.training.trainer import Trainer
 from tests import harness
 from tests.harness import FAULTS, TINY_IMAGE, run
@@ -26,7 +27,7 @@ from tests.harness import FAULTS, TINY_IMAGE, run
 def scored(scores, labels, size):
     evaluation = Evaluation([str(each) for each in range(scores.shape[1])])
     for number, (own, true) in enumerate(zip(scores.split(size), labels.split(size), strict=True)):
-        evaluation.add(ScoredPictures(None, true, [""] * len(true), number), own)
+        evaluation.add(EvaluationBatch(None, true, [""] * len(true), number), own)
     return evaluation.finish()
 
 
@@ -53,7 +54,7 @@ def test_scores_equal_torchmetrics_whatever_the_batches(classes, count, size):
 
 
 def test_a_constant_scorer_gets_chance():
-    found = metrics.means(metrics.tally(torch.zeros(10, 10), torch.arange(10)).tolist())
+    found = metrics.means(metrics.sums(torch.zeros(10, 10), torch.arange(10)).tolist())
     assert (found["top1"], found["top5"]) == (0.1, 0.5)
 
 
@@ -130,6 +131,32 @@ def test_the_history_holds_means_and_survives_a_crash():
     assert run(*fit, "--run_dir=broken", env={"FAULT": "crash:14:0"}).status == 1
     run(*fit, "--run_dir=broken").succeeded()
     assert untimed(json.loads(Path("broken/history.json").read_text())) == untimed(history)
+
+
+def test_the_history_counts_accumulated_batches_at_their_update():
+    fit = ["--trainer.accumulate_grad_batches=3", "--trainer.log_every_n_steps=3"]
+    run("fit", *TINY_IMAGE, *fit, "--run_dir=run").succeeded()
+    epochs = json.loads(Path("run/history.json").read_text())["epochs"]
+    assert [(x["step"], x["pictures"]) for x in epochs] == [(5, 24), (10, 48), (12, 24)]
+    rows = [row for row in harness.metrics("run") if "train/loss" in row]  # steps 3, 6, 9 and 12
+    for name in ("loss", "top1", "top5"):
+        expected = sum(row[f"train/{name}"] for row in rows[1:3]) / 2
+        assert epochs[1][name] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_released_runs_history_is_continued():
+    shutil.copytree(harness.CHECKOUT / "tests/formats/1-image", "run")
+    before = json.loads(Path("run/history.json").read_text())
+    run("fit", "--run_dir=run").succeeded()
+    after = json.loads(Path("run/history.json").read_text())
+    assert after["epochs"][0] == before["epochs"][0]
+    assert after["validations"][0] == before["validations"][0]
+    assert list(after["validations"][-1]) == list(before["validations"][0])
+    half, whole = before["epochs"][1], after["epochs"][1]
+    assert (list(whole), whole["pictures"]) == (list(half), 40)
+    rest = next(row for row in harness.metrics("run") if row["step"] == 10)  # steps 9 and 10
+    for name in ("loss", "top1", "top5"):
+        assert 40 * whole[name] == pytest.approx(24 * half[name] + 16 * rest[f"train/{name}"])
 
 
 def test_the_gluon_recipe_drops_its_rate_an_epoch_after_each_milestone():

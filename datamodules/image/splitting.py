@@ -9,7 +9,7 @@ from leyden.seeding import derive_seed
 
 
 @dataclass(frozen=True)
-class Choosing:
+class StratifiedSplit:
     """Seeded choices that treat every class alike. See `ImageData` for the fields."""
 
     val_fraction: float

@@ -1,4 +1,4 @@
-"""Which weights learn how fast, and when."""
+"""Learning rates: the optimizer's parameter groups, and the schedule."""
 
 import math
 import re
@@ -13,13 +13,20 @@ from leyden.errors import UserError, require
 from leyden.models.image import surgery
 
 
-def groups(
-    layers: nn.Module, head_lr: float | None, filter_lr: float | None
+def parameter_groups(
+    network: nn.Module,
+    others: Sequence[nn.Parameter],
+    head_lr: float | None,
+    filter_lr: float | None,
 ) -> list[dict[str, Any]]:
-    """Return the optimizer's groups: the hidden filters and matrices, the head, and the rest."""
-    head = {weights for layer in surgery.head_of(layers) for weights in layer.parameters()}
-    hidden = {x.weight for x in layers.modules() if isinstance(x, nn.Conv2d | nn.Linear)} - head
-    trained = [weights for weights in layers.parameters() if weights.requires_grad]
+    """Return the optimizer's groups: the hidden filters and matrices, the head, and the rest.
+
+    Args:
+        others: Weights outside the network, which join the rest.
+    """
+    head = {weights for layer in surgery.head_of(network) for weights in layer.parameters()}
+    hidden = {x.weight for x in network.modules() if isinstance(x, nn.Conv2d | nn.Linear)} - head
+    trained = [weights for weights in (*network.parameters(), *others) if weights.requires_grad]
     return [
         {"params": [x for x in trained if x in chosen], "orthogonal": chosen is hidden}
         | ({} if rate is None else {"lr": rate})
@@ -32,7 +39,7 @@ def groups(
 
 
 @dataclass(frozen=True)
-class Plan:
+class ScheduleConfig:
     """A schedule whose points may be in epochs, the length of which is known only in a run."""
 
     warmup: int | str

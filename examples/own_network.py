@@ -1,0 +1,38 @@
+"""An image classifier with a network of your own. Train it with own_network.yaml."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from leyden.models.image import ImageClassifier
+from leyden.settings import Vocabs
+
+
+class SmallConvNet(nn.Module):
+    def __init__(self, classes: int, channels: int) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(block(3, channels), block(channels, 2 * channels))
+        self.head = nn.Linear(2 * channels, classes)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.blocks(pixels / 127.5 - 1)  # from [pictures, 3, size, size], 0 to 255
+        return self.head(features.amax((2, 3)))  # logits: [pictures, classes]
+
+
+def block(before: int, after: int) -> nn.Module:
+    convolution = nn.Conv2d(before, after, 5, padding=2)
+    return nn.Sequential(convolution, nn.MaxPool2d(2), nn.GroupNorm(1, after), nn.GELU())
+
+
+class ConvNetClassifier(ImageClassifier):
+    """Classifies with a `SmallConvNet`.
+
+    Args:
+        channels: The width of its first block.
+    """
+
+    def __init__(self, vocabs: Vocabs, *, channels: int = 16, **kwargs: Any) -> None:
+        super().__init__(vocabs, **kwargs)
+
+    def build_network(self) -> nn.Module:
+        return SmallConvNet(len(self.classes), self.hparams["channels"])
