@@ -11,8 +11,8 @@ from leyden.settings import Vocabs
 class SmallConvNet(nn.Module):
     def __init__(self, classes: int, channels: int) -> None:
         super().__init__()
-        self.blocks = nn.Sequential(block(3, channels), block(channels, 2 * channels))
-        self.head = nn.Linear(2 * channels, classes)
+        self.blocks = nn.Sequential(*(block(x, channels) for x in (3, channels, channels)))
+        self.head = nn.Linear(channels, classes)
 
     def forward(self, pixels: Tensor) -> Tensor:
         features = self.blocks(pixels / 127.5 - 1)  # from [pictures, 3, size, size], 0 to 255
@@ -20,18 +20,18 @@ class SmallConvNet(nn.Module):
 
 
 def block(before: int, after: int) -> nn.Module:
-    convolution = nn.Conv2d(before, after, 5, padding=2)
-    return nn.Sequential(convolution, nn.MaxPool2d(2), nn.GroupNorm(1, after), nn.GELU())
+    convolution = nn.Conv2d(before, after, 3, padding=1)
+    return nn.Sequential(convolution, nn.MaxPool2d(2), nn.GroupNorm(4, after), nn.GELU())
 
 
 class ConvNetClassifier(ImageClassifier):
     """Classifies with a `SmallConvNet`.
 
     Args:
-        channels: The width of its first block.
+        channels: The width of its convolutions.
     """
 
-    def __init__(self, vocabs: Vocabs, *, channels: int = 16, **kwargs: Any) -> None:
+    def __init__(self, vocabs: Vocabs, *, channels: int = 32, **kwargs: Any) -> None:
         super().__init__(vocabs, **kwargs)
 
     def build_network(self) -> nn.Module:

@@ -4,8 +4,8 @@ seed_everything: 0
 model:
   class_path: own_network.ConvNetClassifier
   init_args:
-    channels: 16
-    lr: 0.01
+    channels: 32
+    lr: 0.003
 data:
   class_path: leyden.datamodules.image.ImageData
   init_args:

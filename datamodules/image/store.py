@@ -65,7 +65,7 @@ class Store:
         keep = len(listing) * 3 * framing.size**2 <= max_bytes
         key = derive_seed(_VERSION, PIL.__version__, framing, keep, _fingerprint(listing))
         index = cached(
-            f"pictures/{key:016x}/index.json", lambda x: _survey(x, listing, framing, keep)
+            f"pictures/{key:016x}/index.json", lambda x: _write_index(x, listing, framing, keep)
         )
         infos = [ImageInfo(*each) for each in json.loads(index.read_bytes())]
         faults = [each.fault for each in infos if each.fault]
@@ -121,7 +121,7 @@ def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, 
     return framing.read(path, contents), contents or b""
 
 
-def _survey(index: Path, listing: Listing, framing: Framing, keep: bool) -> None:
+def _write_index(index: Path, listing: Listing, framing: Framing, keep: bool) -> None:
     def look(row: int) -> tuple[ImageInfo, bytes]:
         try:
             picture, contents = _opened(listing, framing, row)
@@ -134,8 +134,8 @@ def _survey(index: Path, listing: Listing, framing: Framing, keep: bool) -> None
     log.info("Reading %s pictures of %s.", f"{len(listing):,}", listing.source)
     infos = []
     with files.atomic_write(index.with_name("pixels")) if keep else nullcontext() as file:
-        for survey, pixels in _threaded(look, range(len(listing)), listing):
-            infos.append(survey)
+        for info, pixels in _threaded(look, range(len(listing)), listing):
+            infos.append(info)
             if file is not None:
                 file.write(pixels)
     files.write_text(index, json.dumps(infos))

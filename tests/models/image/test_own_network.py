@@ -26,7 +26,7 @@ def test_the_example_trains_predicts_and_exports(monkeypatch):
     for name in ("own_network.py", "own_network.yaml"):
         shutil.copy(harness.CHECKOUT / "examples" / name, ".")
     monkeypatch.syspath_prepend(Path.cwd())
-    short = ["--model.channels=8", "--trainer.max_epochs=2"]
+    short = ["--model.channels=16", "--model.lr=0.01", "--trainer.max_epochs=2"]
     run("fit", "--config=own_network.yaml", *short, "--run_dir=run").succeeded()
     assert harness.summary("run")["best"]["scores"]["val/top1"] > 2 / 6  # chance is 1 / 6
 
