@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command, arguments = usage.split_command(arguments)
         # torch's C++ side would advise against the DDP setting that makes resuming exact.
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-        if command in usage.OF_RUN_FOLDERS:
+        if command in usage.COMMANDS_WITHOUT_MODEL:
             import_module(f"leyden.cli.{command}").run(arguments)
         else:
             from leyden.cli import commands

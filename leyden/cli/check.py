@@ -12,7 +12,7 @@ from leyden.cli import display, encoding_check
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.errors import require
-from leyden.io.notes import untold
+from leyden.io.notes import held_back
 from leyden.protocols import Checks, Findings, Streams
 
 
@@ -22,8 +22,8 @@ def run(cli: CLI) -> None:
     encoding_check.report_garbled_files(cli)
     data = cli.datamodule
     require(data is not None, "The config has no data section to check.")
-    with untold() if isinstance(data, Checks) else nullcontext():
-        _rehearse(cli)
+    with held_back() if isinstance(data, Checks) else nullcontext():
+        _dry_run(cli)
         data.trainer = None
         findings = data.check() if isinstance(data, Checks) else _count_batches(data)
     display.table(findings.rows)
@@ -41,7 +41,7 @@ class _StopBeforeTraining(pl.Callback):
         raise _Ready
 
 
-def _rehearse(cli: CLI) -> None:
+def _dry_run(cli: CLI) -> None:
     """Go as far as the first batch, in one process, so that the start of a fit is checked too."""
     alone = {"devices": 1, "num_nodes": 1, "strategy": "auto", "enable_progress_bar": False}
     with TemporaryDirectory() as folder, suppress(_Ready):

@@ -9,9 +9,9 @@ from typing import Any
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from leyden.cli import check, export, fit, predict, process, score
-from leyden.cli.inheritance import Inheritance
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
+from leyden.cli.starting_point import StartingPoint
 from leyden.config import trust
 from leyden.errors import UserError
 from leyden.io import checkpoint
@@ -41,12 +41,12 @@ def parsed(command: str, arguments: list[str]) -> Iterator[CLI]:
     with ExitStack() as stack:
         stack.enter_context(process.prepared())
         request = Request.read(command, arguments)
-        inheritance = Inheritance.of(request)
-        if (saved := inheritance.saved) is not None:
+        start = StartingPoint.of(request)
+        if (saved := start.saved) is not None:
             allowed = request.allowed_imports()
             stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
             stack.enter_context(checkpoint.explaining_mismatch(saved.path))
         try:
-            yield CLI(request, inheritance)
+            yield CLI(request, start)
         except MisconfigurationException as error:
             raise UserError(str(error)) from None

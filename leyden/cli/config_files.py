@@ -15,7 +15,7 @@ from leyden.errors import UserError, require, suggestion
 
 # Null is a value for these. For anything else at the top it is a section with no lines left.
 _NULLABLE = ("optimizer", "lr_scheduler", "init_from", "ckpt_path", "run_dir", "output")
-_OF_A_CLASS = ("class_path", "init_args", "dict_kwargs", "prior_init_args")
+_CLASS_KEYS = ("class_path", "init_args", "dict_kwargs", "prior_init_args")
 
 
 class Config(NamedTuple):
@@ -35,16 +35,16 @@ class Config(NamedTuple):
             f"{name} is a sweep file, not a recipe. Run it with: {usage.program()} sweep --config "
             f"{shlex.quote(name)}",
         )
-        tidy = _tidied(written, command, name)
+        tidy = _normalised(written, command, name)
         settings = flatten(tidy)
         for key, count in Counter(key for key, _ in settings).items():
             require(count == 1, f"{name} sets {key} twice; keep one of them.")
         # A path lets the parser find further files named relative to this one. But it reads in
         # the locale's encoding, and cannot read a pipe a second time.
-        as_it_is = (
+        pass_path = (
             path and tidy and tidy == written and path.is_file() and path.read_bytes().isascii()
         )
-        return cls(settings, f"--config={path}" if as_it_is else argument(tidy), _recipe(path))
+        return cls(settings, f"--config={path}" if pass_path else argument(tidy), _recipe(path))
 
 
 def argument(config: dict[str, Any]) -> str:
@@ -94,16 +94,16 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _tidied(config: dict[str, Any], command: str, name: str) -> dict[str, Any]:
+def _normalised(config: dict[str, Any], command: str, name: str) -> dict[str, Any]:
     own = config.get(command) or {}  # LightningCLI allows a section per command
     require(isinstance(own, dict), f"{name}: {command} should hold `key: value` settings.")
     shared = {key: value for key, value in config.items() if key not in usage.COMMANDS}
     for key in own:
         require(key not in shared, f"{name} has {key} both in and outside {command}; keep one.")
     tidy = {}
-    for key, value in _undotted(shared | own, name).items():
+    for key, value in _nest_dotted_keys(shared | own, name).items():
         if isinstance(value, dict) and "init_args" in value:
-            for stray in value.keys() - _OF_A_CLASS:
+            for stray in value.keys() - _CLASS_KEYS:
                 raise UserError(f"{name}: {key}.{stray} belongs under {key}.init_args.")
             value = {k: v for k, v in value.items() if v is not None} or None
         if value is not None or key in _NULLABLE or "." in str(key):
@@ -111,7 +111,7 @@ def _tidied(config: dict[str, Any], command: str, name: str) -> dict[str, Any]:
     return tidy
 
 
-def _undotted(config: dict[str, Any], name: str) -> dict[str, Any]:
+def _nest_dotted_keys(config: dict[str, Any], name: str) -> dict[str, Any]:
     """Nest the dotted keys of the model and the data, which is how a sweep gives them.
 
     Left dotted, jsonargparse loses nulls, and any nested settings that stand beside them.
@@ -130,7 +130,7 @@ def _undotted(config: dict[str, Any], name: str) -> dict[str, Any]:
         nested: dict[str, Any] = {}
         for key, value in pairs:
             keys = str(key).split(".")
-            for part in reversed(keys if keys[0] in _OF_A_CLASS else ["init_args", *keys]):
+            for part in reversed(keys if keys[0] in _CLASS_KEYS else ["init_args", *keys]):
                 value = {part: value}
             nested = _merged(nested, value, f"{name} sets {section}.{key} twice; keep one of them.")
         config = {key: x for key, x in config.items() if key not in dotted} | {section: nested}

@@ -37,7 +37,7 @@ def scores(values: Mapping[str, float], protocol: Mapping[str, str], stderr: boo
     say("", *(f"{name}: {text}" for name, text in protocol.items()), stderr=stderr)
 
 
-def closing(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
+def closing_summary(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
     """Print a finished run's best scores, a few outputs and what to type next."""
     best, times = summary["best"], summary["times"]
     minutes, seconds = divmod(round(times["training_seconds"] + times["validation_seconds"]), 60)

@@ -23,7 +23,7 @@ def report_garbled_files(cli: CLI) -> None:
     reader = getattr(cli.datamodule, "reader", None)
     if not isinstance(reader, TextReader) or codecs.lookup(reader.encoding).name == "utf-8":
         return
-    saved = cli.inheritance.saved
+    saved = cli.start.saved
     for path in _data_files(cli):
         if not _is_garbled(path, reader):
             continue

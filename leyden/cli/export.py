@@ -19,7 +19,7 @@ MANIFEST = "export.json"
 
 def run(cli: CLI) -> None:
     """Write one format, or all that the task has. Only an earlier export is ever replaced."""
-    saved, wanted = cli.inheritance.saved, cli.config.format
+    saved, wanted = cli.start.saved, cli.config.format
     assert saved is not None
     require(
         cli.config.output is not None and str(cli.config.output) != STANDARD_STREAM,

@@ -14,8 +14,8 @@ log = logging.getLogger(__name__)
 
 def load_starting_weights(cli: CLI) -> list[pl.Callback]:
     """Load the weights now, or return a callback that will once the model has built its layers."""
-    saved = cli.inheritance.saved
-    if saved is None or cli.inheritance.resumes:
+    saved = cli.start.saved
+    if saved is None or cli.start.resumes:
         return []
     log.info("Fine-tuning %s, with its vocabulary.", saved.path)
     contents = checkpoint.read(saved.path)

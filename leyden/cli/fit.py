@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 def run(cli: CLI) -> Path:
     """Train, unless the run has already finished, and return its folder."""
-    resumed = cli.inheritance.saved if cli.inheritance.resumes else None
+    resumed = cli.start.saved if cli.start.resumes else None
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
     in_place = bool(named and resumed and resumed.path == named.last)
@@ -50,7 +50,7 @@ def run(cli: CLI) -> Path:
         if ranks.is_first_process():
             if not named.report.exists():  # killed just before it, or from an earlier release
                 report.write_for(named)
-            display.closing(named, earlier, cli.model)
+            display.closing_summary(named, earlier, cli.model)
         return named.path
 
     if isinstance(cli.datamodule, Streams):
@@ -89,7 +89,7 @@ def _open_folder(
     folder = named or RunFolder.create(parent)
     require(not folder.path.is_file(), f"--run_dir {folder.path} is a file; name a folder.")
     stack.enter_context(folder.locked())
-    saved = cli.inheritance.saved
+    saved = cli.start.saved
     # Another process may have trained here between the first look and the lock.
     require(
         saved.is_current() if saved and step is not None else not folder.last.exists(),
@@ -108,7 +108,7 @@ def _train(
     raised: dict[str, Any],
     loading: list[pl.Callback],
 ) -> None:
-    resumed = cli.inheritance.saved if cli.inheritance.resumes else None
+    resumed = cli.start.saved if cli.start.resumes else None
     step = resumed.step if resumed else 0
     saver, throughput = cli.config_init["checkpoint"], callbacks.Throughput()
     history = [callbacks.History()] if isinstance(cli.model, KeepsHistory) else []
@@ -134,7 +134,7 @@ def _train(
     except LeydenError as error:
         status = "interrupted" if error.exit_status > 128 else status
         if folder.last.exists() and not isinstance(error, UserError):
-            error.args = (f"{error} {_way_on(error, folder)}",)
+            error.args = (f"{error} {_how_to_continue(error, folder)}",)
         raise
     finally:
         if first:
@@ -144,7 +144,7 @@ def _train(
         if tracked is not None:  # last, since an upload can outlast a scheduler's patience
             _finish_tracking(cli, tracked, folder, failed=status != "finished")
     if first and not cli.config.trainer.fast_dev_run:
-        display.closing(folder, folder.read_summary(), cli.model)
+        display.closing_summary(folder, folder.read_summary(), cli.model)
 
 
 def _make_trainer(cli: CLI, folder: RunFolder, leading: list[pl.Callback]) -> Trainer:
@@ -153,7 +153,7 @@ def _make_trainer(cli: CLI, folder: RunFolder, leading: list[pl.Callback]) -> Tr
         "--trainer.enable_checkpointing false would leave the run with no model. To save less "
         "often, raise --checkpoint.every_n_steps.",
     )
-    chosen = [*leading, *cli.section_callbacks(), _SameStep()]
+    chosen = [*leading, *cli.section_callbacks(), _RequireSameStep()]
     return cli.make_trainer(chosen, default_root_dir=folder.path, logger=False)
 
 
@@ -183,7 +183,7 @@ def _finish_tracking(cli: CLI, tracked: WandbRun, folder: RunFolder, failed: boo
     tracked.finish(best.get("scores", {}), failed)
 
 
-def _way_on(error: LeydenError, folder: RunFolder) -> str:
+def _how_to_continue(error: LeydenError, folder: RunFolder) -> str:
     if isinstance(error, NonFinite):
         return (
             f"{folder.last} holds the last good weights. Try a lower learning rate or gradient "
@@ -192,7 +192,7 @@ def _way_on(error: LeydenError, folder: RunFolder) -> str:
     return f"To resume, repeat the command with --run_dir {shlex.quote(str(folder.path))}."
 
 
-class _SameStep(pl.Callback):
+class _RequireSameStep(pl.Callback):
     """Ranks that cannot all see the run folder would otherwise drift apart in silence."""
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:

@@ -21,7 +21,7 @@ class Prompt:
     def __init__(self, model: Any, read: Callable[[str], Iterator[Any]]) -> None:
         self.read, self.step = read, model.predict_step
         self.hint = getattr(model, "prompt", "Type an input.")
-        model.predict_step = self._forgiving_step
+        model.predict_step = self._step_showing_errors
 
     def __iter__(self) -> Iterator[list[Any]]:
         print(f"{self.hint} Ctrl-D ends.", file=sys.stderr)
@@ -45,7 +45,7 @@ class Prompt:
         finally:
             sys.stdin = terminal
 
-    def _forgiving_step(self, batch: list[Any], *args: Any) -> list[Any]:
+    def _step_showing_errors(self, batch: list[Any], *args: Any) -> list[Any]:
         wanted = len(inspect.signature(self.step).parameters) - 1
         try:
             return self.step(batch, *args[:wanted]) if batch else []

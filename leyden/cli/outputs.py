@@ -24,7 +24,7 @@ def opened(cli: CLI) -> Iterator[BinaryIO | None]:
     path = cli.config.output
     if path is not None and str(path) != STANDARD_STREAM:
         path = path.expanduser()
-        _require_harmless(cli, path)
+        _require_safe_to_replace(cli, path)
     if path is None or not ranks.is_first_process():
         yield None
     elif str(path) == STANDARD_STREAM:
@@ -36,7 +36,7 @@ def opened(cli: CLI) -> Iterator[BinaryIO | None]:
             yield file
 
 
-def _require_harmless(cli: CLI, output: Path) -> None:
+def _require_safe_to_replace(cli: CLI, output: Path) -> None:
     require(not output.is_dir(), f"--output {output} is a folder; name a file.")
     if not output.is_file():
         return
@@ -53,7 +53,7 @@ def _require_harmless(cli: CLI, output: Path) -> None:
             not (inside and _is_binary(output)),
             f"--output {output} is one of the files of {option}; choose another.",
         )
-    saved = cli.inheritance.saved
+    saved = cli.start.saved
     data = (
         {digest: role for role, digest in saved.record.get("checksums", {}).items()}
         if saved

@@ -21,9 +21,9 @@ import leyden.models.nmt
 import leyden.models.parser  # noqa: F401
 from leyden import callbacks
 from leyden.cli import config_files, usage
-from leyden.cli.inheritance import Inheritance
 from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
+from leyden.cli.starting_point import StartingPoint
 from leyden.config import yaml_reader
 from leyden.config.parser_internals import import_object
 from leyden.config.setting_names import setting
@@ -38,7 +38,7 @@ SECTIONS: dict[str, type[pl.Callback]] = {
     "early_stopping": callbacks.EarlyStop,
     "checkpoint": callbacks.Checkpoints,
 }
-_OF_ONE_COMMAND = (
+_COMMAND_OPTIONS = (
     "config",
     "run_dir",
     "ckpt_path",
@@ -56,8 +56,8 @@ class CLI(LightningCLI):
     There is a parser per command, not a subcommand each, since only one is ever needed.
     """
 
-    def __init__(self, request: Request, inheritance: Inheritance) -> None:
-        self.request, self.inheritance = request, inheritance
+    def __init__(self, request: Request, start: StartingPoint) -> None:
+        self.request, self.start = request, start
         super().__init__(
             trainer_class=Trainer,
             save_config_callback=None,
@@ -105,7 +105,7 @@ class CLI(LightningCLI):
             parser.set_defaults({"trainer.devices": 1})
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        inherited = self.inheritance.settings
+        inherited = self.start.settings
         first = [config_files.argument(inherited)] if inherited else []
         with explaining_parse_errors(parser):
             self.config = parser.parse_args([*first, *self.request.configs, *self.request.flags])
@@ -113,15 +113,15 @@ class CLI(LightningCLI):
         require(0 <= seed < 2**32, f"--seed_everything must be from 0 to {2**32 - 1}.")
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
-            if key not in _OF_ONE_COMMAND:
-                self.config[key] = self._anchored(value, setting(key))
+            if key not in _COMMAND_OPTIONS:
+                self.config[key] = self._with_absolute_paths(value, setting(key))
 
     def instantiate_classes(self) -> None:
         """Deferred to `build`."""
 
     def build(self) -> None:
         """Make the datamodule, the model and the callbacks."""
-        saved = self.inheritance.saved
+        saved = self.start.saved
         model_class = import_object(self.config.model.class_path)
         needs_data = "vocabs" in inspect.signature(model_class).parameters
         require(
@@ -177,7 +177,7 @@ class CLI(LightningCLI):
     def resolved(self, config: Namespace | None = None) -> dict[str, Any]:
         """Return every setting of the run, as plain values."""
         text = self.parser.dump(self.config if config is None else config, skip_unset=False)
-        return {k: v for k, v in yaml_reader.parse(text).items() if k not in _OF_ONE_COMMAND}
+        return {k: v for k, v in yaml_reader.parse(text).items() if k not in _COMMAND_OPTIONS}
 
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Return a checkpoint's settings, with defaults for any that its release did not have."""
@@ -185,7 +185,7 @@ class CLI(LightningCLI):
             return self.resolved(self.parser.parse_args([config_files.argument(saved)]))
 
     def _vocabs(self, data: Any) -> Any:
-        saved = self.inheritance.saved
+        saved = self.start.saved
         vocabs = saved.record.get("vocabs") if saved else None
         if vocabs is None:
             return getattr(data, "vocabs", None)
@@ -194,10 +194,13 @@ class CLI(LightningCLI):
         data.vocabs = vocabs  # so that no training file is read
         return data.vocabs
 
-    def _anchored(self, value: Any, key: str) -> Any:
+    def _with_absolute_paths(self, value: Any, key: str) -> Any:
         """Make paths absolute, so that a checkpoint finds its data from any folder."""
         if isinstance(value, dict):
-            return {name: self._anchored(item, f"{key}.{name}") for name, item in value.items()}
+            return {
+                name: self._with_absolute_paths(item, f"{key}.{name}")
+                for name, item in value.items()
+            }
         if isinstance(value, Path):
             self.path_settings.append(key)
             return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's can raise)

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def run(cli: CLI) -> None:
     """Write one output per input, in order, in memory that does not grow with the input."""
-    assert cli.inheritance.saved is not None
+    assert cli.start.saved is not None
     require(cli.config.chunk_size >= 1, "--chunk_size must be at least 1.")
     source = str(cli.config.input.expanduser())
     with outputs.opened(cli) as stream:
@@ -47,9 +47,7 @@ def run(cli: CLI) -> None:
             if typed:
                 log.info("Reading standard input; end it with Ctrl-D.")
             chunks = _Chunks(read(source), cli.config.chunk_size, trainer)
-        trainer.predict(
-            cli.model, chunks, return_predictions=False, ckpt_path=cli.inheritance.saved.path
-        )
+        trainer.predict(cli.model, chunks, return_predictions=False, ckpt_path=cli.start.saved.path)
     if str(cli.config.output) != STANDARD_STREAM:
         log.info("Wrote %s outputs to %s.", f"{writer.count:,}", cli.config.output)
 

@@ -20,7 +20,7 @@ from leyden import ranks
 from leyden.errors import STOP_SIGNALS, Interrupted
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
-_NOISE = (
+_IGNORED_WARNINGS = (
     ".*does not have many workers.*",
     ".*is smaller than the logging interval.*",
     ".*FSDP2-wrapped module .* returned a view tensor.*",
@@ -57,7 +57,7 @@ def prepared() -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, _terminate) if on_main_thread else None
     try:
         with warnings.catch_warnings():
-            for message in _NOISE:
+            for message in _IGNORED_WARNINGS:
                 warnings.filterwarnings("ignore", message)
             yield
     finally:

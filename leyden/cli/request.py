@@ -41,7 +41,7 @@ class Request:
     @classmethod
     def read(cls, command: str, arguments: list[str]) -> "Request":
         names, flags = _separate_configs(arguments)
-        flags = _without_nones(flags)
+        flags = _nones_as_nulls(flags)
         read = [config_files.Config.read(name, command) for name in names]
         typed = []
         for flag, following in zip(flags, [*flags[1:], ""], strict=False):
@@ -52,11 +52,11 @@ class Request:
         configs: list[str] = []
         settings: list[tuple[str, Any]] = []
         for config in read:
-            configs += [*_forget_files(settings, config.settings), config.argument]
+            configs += [*_clear_replaced_files(settings, config.settings), config.argument]
             settings += config.settings
-        configs += _forget_files(settings, typed)
+        configs += _clear_replaced_files(settings, typed)
         recipe = read[0].recipe if read else None
-        return cls(command, recipe, configs, _keeping_nulls(flags), settings + typed)
+        return cls(command, recipe, configs, _nested_nulls_as_configs(flags), settings + typed)
 
     def get(self, key: str) -> Any:
         """Return the last value given for a key, or None."""
@@ -69,7 +69,7 @@ class Request:
         return None if value is None else Path(str(value)).expanduser()
 
     @property
-    def only_asks(self) -> bool:
+    def only_prints(self) -> bool:
         """Whether the parser will print help or the config, and do nothing."""
         pattern = r"-h|--([\w.]+\.)?help(=.*)?|--print_config(=.*)?"
         return any(re.fullmatch(pattern, flag) for flag in self.flags)
@@ -100,7 +100,7 @@ def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:
     return names, flags
 
 
-def _without_nones(flags: list[str]) -> list[str]:
+def _nones_as_nulls(flags: list[str]) -> list[str]:
     """`wandb agent` writes values as Python prints them, so its null is `None`."""
     restated = []
     for before, flag in zip(["", *flags], flags, strict=False):
@@ -121,7 +121,7 @@ def _as_json(text: str) -> str:
         return text
 
 
-def _keeping_nulls(flags: list[str]) -> list[str]:
+def _nested_nulls_as_configs(flags: list[str]) -> list[str]:
     """Restate a null inside a group as a config. In a flag, jsonargparse makes it `"None"`."""
     kept, rest = [], list(flags)
     while rest:
@@ -142,7 +142,9 @@ def _keeping_nulls(flags: list[str]) -> list[str]:
     return kept
 
 
-def _forget_files(earlier: list[tuple[str, Any]], layer: list[tuple[str, Any]]) -> list[str]:
+def _clear_replaced_files(
+    earlier: list[tuple[str, Any]], layer: list[tuple[str, Any]]
+) -> list[str]:
     """A new `data.root` replaces the files that earlier configs named one by one."""
     named = {m[1] for key, value in earlier if value and (m := _DATA_FILES.match(key))}
     if not named or dict(layer).get("data.root") in (None, "null"):

@@ -4,24 +4,24 @@ import logging
 import math
 from typing import Any
 
-from leyden.cli.inheritance import Saved
 from leyden.cli.parser import CLI
+from leyden.cli.starting_point import CheckpointInfo
 from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
 from leyden.errors import UserError, require
 
 log = logging.getLogger(__name__)
 
 _LENGTHS = ("trainer.max_steps", "trainer.max_epochs")
-_FREE = (*RUNTIME_SETTINGS, "trainer.max_time")
+_MAY_CHANGE = (*RUNTIME_SETTINGS, "trainer.max_time")
 
 
-def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:
+def extensions(cli: CLI, saved: CheckpointInfo) -> dict[str, tuple[Any, Any]]:
     """Return the limits that have been raised, old and new, and refuse any other change."""
     before, now = (
         dict(flatten(cli.completed(saved.record["config"]))),
         dict(flatten(cli.resolved())),
     )
-    free = [*_FREE, *(["init_from"] if now.get("init_from") is None else [])]
+    free = [*_MAY_CHANGE, *(["init_from"] if now.get("init_from") is None else [])]
     if saved.record.get("checksums"):  # data may move, since its contents are compared
         free += [
             key
@@ -53,7 +53,7 @@ def extensions(cli: CLI, saved: Saved) -> dict[str, tuple[Any, Any]]:
     return raised | {key: changes[key] for key in ("trainer.max_time",) if key in changes}
 
 
-def require_same_data(saved: Saved, checksums: dict[str, str]) -> None:
+def require_same_data(saved: CheckpointInfo, checksums: dict[str, str]) -> None:
     """Refuse files that have changed. Test files may, since training never reads them."""
     before = saved.record.get("checksums", {})
     changed = [
@@ -68,7 +68,7 @@ def require_same_data(saved: Saved, checksums: dict[str, str]) -> None:
     )
 
 
-def announce(saved: Saved, raised: dict[str, tuple[Any, Any]], replicas: int) -> None:
+def announce(saved: CheckpointInfo, raised: dict[str, tuple[Any, Any]], replicas: int) -> None:
     """Say what is being resumed, and in what way it will differ from an unbroken run."""
     log.info("Resuming from step %d of %s.", saved.step, saved.path)
     for key in _LENGTHS:

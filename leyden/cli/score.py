@@ -9,13 +9,13 @@ from leyden.protocols import ExplainsScores
 
 def run(cli: CLI) -> dict[str, float]:
     """Score a checkpoint, print the table, write it as JSON if asked, and return it."""
-    assert cli.inheritance.saved is not None
+    assert cli.start.saved is not None
     with outputs.opened(cli) as stream:
         cli.build()
         encoding_check.report_garbled_files(cli)
         trainer = cli.make_inference_trainer([])
         method = trainer.test if cli.request.command == "test" else trainer.validate
-        path = cli.inheritance.saved.path
+        path = cli.start.saved.path
         results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
         require(any(results), "Nothing was scored. Check the data, and any limit on its batches.")
         scores = {name: value for result in results for name, value in result.items()}

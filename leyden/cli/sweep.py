@@ -29,8 +29,8 @@ _CHECKER = """
 import json, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 sys.path[:], *arguments = json.load(sys.stdin)
-from leyden.cli.sweep import write_fault
-write_fault(*arguments)
+from leyden.cli.sweep import write_first_error
+write_first_error(*arguments)
 """
 
 
@@ -161,7 +161,7 @@ def _check(sweep: Sweep, source: Path, flags: list[str]) -> None:
         ]
         answer = Path(scratch, "fault")
         if "torch" in sys.modules:
-            write_fault(trials, str(answer))
+            write_first_error(trials, str(answer))
         else:  # in another process, so that torch, the data and a GPU are not held for the sweep
             subprocess.run(
                 [sys.executable, "-c", _CHECKER],
@@ -174,7 +174,7 @@ def _check(sweep: Sweep, source: Path, flags: list[str]) -> None:
             raise UserError(f"{source}: {fault}")
 
 
-def write_fault(trials: list[list[str]], answer: str) -> None:
+def write_first_error(trials: list[list[str]], answer: str) -> None:
     """Run `check` on each trial's arguments. If it refuses them all, write the first reason."""
     from leyden.cli import commands
 

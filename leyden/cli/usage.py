@@ -18,7 +18,7 @@ COMMANDS = {
     "report": "Write an HTML page for one run, or compare several.",
 }
 # These build no model, so each has a small parser of its own in the module of its name.
-OF_RUN_FOLDERS = ("sweep", "report")
+COMMANDS_WITHOUT_MODEL = ("sweep", "report")
 RECIPES = Path(configs.__file__).parent
 SWEEPS = RECIPES / "sweeps"
 

@@ -13,7 +13,7 @@ def tell(notes: Iterable[str]) -> None:
 
 
 @contextmanager
-def untold() -> Iterator[None]:
+def held_back() -> Iterator[None]:
     """Hold notes back, for a command that lists them itself. If it fails, tell them after all."""
     notes: list[str] = []
 

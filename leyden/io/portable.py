@@ -11,11 +11,11 @@ from torch import Tensor
 from leyden.io import checkpoint
 
 # What only resuming reads. A module adds keys of its own in a `training_keys` attribute.
-_OF_TRAINING = ("optimizer_states", "lr_schedulers", "loops", "callbacks", "training_weights")
+_RESUME_ONLY_KEYS = ("optimizer_states", "lr_schedulers", "loops", "callbacks", "training_weights")
 
 
 def _slim(contents: dict[str, Any], model: Any, folder: Path) -> None:
-    dropped = {*_OF_TRAINING, *getattr(model, "training_keys", ())}
+    dropped = {*_RESUME_ONLY_KEYS, *getattr(model, "training_keys", ())}
     kept = {key: value for key, value in contents.items() if key not in dropped}
     checkpoint.write(kept, folder / "model.ckpt")
 

@@ -7,9 +7,9 @@ import pytest
 from jsonargparse import ArgumentParser
 
 from leyden.cli import main, usage
-from leyden.cli.inheritance import Inheritance
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
+from leyden.cli.starting_point import StartingPoint
 from leyden.datamodules import image, kg, nmt
 from leyden.datamodules.parser import TreebankData
 from leyden.models.image import ImageClassifier
@@ -35,9 +35,11 @@ def test_every_setting_of_a_task_has_help(kind):
     assert without_help(parser) == []
 
 
-@pytest.mark.parametrize("command", [x for x in usage.COMMANDS if x not in usage.OF_RUN_FOLDERS])
+@pytest.mark.parametrize(
+    "command", [x for x in usage.COMMANDS if x not in usage.COMMANDS_WITHOUT_MODEL]
+)
 def test_every_option_of_a_command_has_help(command):
-    cli = CLI(Request.read(command, ["--config=parser.yaml"]), Inheritance(None, {}))
+    cli = CLI(Request.read(command, ["--config=parser.yaml"]), StartingPoint(None, {}))
     assert without_help(cli.parser) == []
 
 

@@ -1,4 +1,4 @@
-"""Which checkpoint a command stands on, and which of its settings carry over."""
+"""Which checkpoint a command starts from, and which of its settings carry over."""
 
 import copy
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from leyden.io import checkpoint
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import require_file
 
-_OF_ONE_COMMAND = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
+_COMMAND_OPTIONS = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
 _TRAINING_FILES = ("data.train_file", "data.mono_file")
 _HARDWARE = ("accelerator", "devices", "num_nodes", "strategy", "precision", "plugins")
 
 
 @dataclass(frozen=True)
-class Saved:
+class CheckpointInfo:
     """What a checkpoint says of itself, without its weights."""
 
     path: Path
@@ -27,7 +27,7 @@ class Saved:
     is_slim: bool = False
 
     @classmethod
-    def read(cls, path: Path) -> "Saved":
+    def read(cls, path: Path) -> "CheckpointInfo":
         require_file(path)
         modified = path.stat().st_mtime_ns
         contents = checkpoint.read(path)
@@ -40,41 +40,43 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class Inheritance:
+class StartingPoint:
     """A checkpoint, if there is one, and the settings that configs and flags are laid over.
 
     Attributes:
         resumes: The checkpoint is the state of this very run, not only weights.
     """
 
-    saved: Saved | None
+    saved: CheckpointInfo | None
     settings: dict[str, Any]
     resumes: bool = False
 
     @classmethod
-    def of(cls, request: Request) -> "Inheritance":
+    def of(cls, request: Request) -> "StartingPoint":
         named = request.path("ckpt_path")
         if request.command in ("fit", "check"):
-            return cls._of_training(request, named)
+            return cls._for_training(request, named)
         if named is None:
             require(
-                request.only_asks,
+                request.only_prints,
                 f"{request.command} needs --ckpt_path, such as runs/NAME/checkpoints/best.ckpt.",
             )
             return cls(None, {})
-        saved = Saved.read(_checkpoint_file(named))
-        settings = _kept(saved, request, lambda key: key in ("model", "data", "seed_everything"))
+        saved = CheckpointInfo.read(_checkpoint_file(named))
+        settings = _inherited_settings(
+            saved, request, lambda key: key in ("model", "data", "seed_everything")
+        )
         if request.command == "predict":  # the input is not one of the training files
             settings.get("data", {}).get("init_args", {}).pop("encoding", None)
         return cls(saved, settings)
 
     @classmethod
-    def _of_training(cls, request: Request, named: Path | None) -> "Inheritance":
+    def _for_training(cls, request: Request, named: Path | None) -> "StartingPoint":
         start, run_dir = request.path("init_from"), request.path("run_dir")
         require(not (named and start), "--ckpt_path resumes and --init_from fine-tunes; give one.")
         own = RunFolder(run_dir).last if run_dir and request.command == "fit" else None
         if own is not None and own.exists():
-            saved = Saved.read(own)
+            saved = CheckpointInfo.read(own)
             if named and named.resolve() != own.resolve():
                 require(
                     saved.record.get("resumed_from") == str(named.resolve()),
@@ -83,17 +85,17 @@ class Inheritance:
                 )
             # A recipe states every setting again, so that leaving one out counts as a change.
             restated = request.configs and not (start or named)
-            return cls(saved, {} if restated else _kept(saved, request), resumes=True)
+            return cls(saved, {} if restated else _inherited_settings(saved, request), resumes=True)
         if named:
-            saved = Saved.read(_checkpoint_file(named))
+            saved = CheckpointInfo.read(_checkpoint_file(named))
             require(
                 not saved.is_slim,
                 f"{named} holds weights alone, so it cannot resume. Fine-tune it with --init_from.",
             )
-            return cls(saved, _kept(saved, request), resumes=True)
+            return cls(saved, _inherited_settings(saved, request), resumes=True)
         if start:
-            saved = Saved.read(_checkpoint_file(start))
-            settings = _kept(saved, request, lambda key: key != "wandb")
+            saved = CheckpointInfo.read(_checkpoint_file(start))
+            settings = _inherited_settings(saved, request, lambda key: key != "wandb")
             for key in (*_HARDWARE, "compile", "callbacks", "logger", "default_root_dir"):
                 settings.get("trainer", {}).pop(key, None)
             return cls(saved, settings)
@@ -107,12 +109,14 @@ def _checkpoint_file(path: Path) -> Path:
     return path
 
 
-def _kept(saved: Saved, request: Request, wanted: Any = lambda key: True) -> dict[str, Any]:
+def _inherited_settings(
+    saved: CheckpointInfo, request: Request, wanted: Any = lambda key: True
+) -> dict[str, Any]:
     config = saved.record["config"]
     settings = {
         key: copy.deepcopy(value)
         for key, value in config.items()
-        if wanted(key) and key not in _OF_ONE_COMMAND and value is not None
+        if wanted(key) and key not in _COMMAND_OPTIONS and value is not None
     }
     given = [key for key, value in request.settings if value not in (None, "null")]
     # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
