@@ -80,13 +80,12 @@ class TrainingSet:
             config.features, config.system, lengths, derivations.actions, derivations.steps
         )
         count = len(config.tagset)
-        self.tagger_states = config.tagger_features and GoldStates(
-            config.tagger_features,
-            config.tagger_system,
-            lengths,
-            np.maximum(self.tags, 0) % count,
-            lengths,
-        )
+        self.tagger_states: GoldStates | None = None
+        if config.tagger_features is not None:
+            tags = np.maximum(self.tags, 0) % count
+            self.tagger_states = GoldStates(
+                config.tagger_features, config.tagger_system, lengths, tags, lengths
+            )
         self._same_upos = None
         if (new := (self.tags >= count) | (self.tags == UNSEEN)).any():
             self._same_upos = self.words.tensor(config.tagset.same_upos()).float()
