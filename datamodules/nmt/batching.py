@@ -8,16 +8,16 @@ import numpy as np
 from leyden.datamodules.nmt.corpus import Corpus
 from leyden.seeding import derive_seed
 from leyden.tasks.nmt.batches import (
+    BackTranslationBatch,
     Direction,
+    Lookahead,
     Pairs,
-    Relay,
     Route,
     TrainingBatch,
-    Upcoming,
     cut_by_tokens,
-    framed,
+    pad_sentences,
 )
-from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.placeholders import Placeholders
 
 Sentences = tuple[list[list[int]], list[list[int]]]
 
@@ -41,7 +41,7 @@ class Bitext:
         max_length: Pairs with a longer side, in subwords, are dropped.
         batch_tokens: Sentences times the longest side, with its end token.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
-        stand_ins: Hides the words that are copied.
+        placeholders: Hides the words that are copied.
     """
 
     def __init__(
@@ -53,9 +53,9 @@ class Bitext:
         max_length: int,
         batch_tokens: int,
         batch_sentences: int | None = None,
-        stand_ins: StandIns | None = None,
+        placeholders: Placeholders | None = None,
     ) -> None:
-        self.stand_ins = stand_ins
+        self.placeholders = placeholders
         self.direction, self.corpora, self.starts = direction, corpora, starts
         source, target = (corpus.lengths for corpus in corpora)
         longer = np.maximum(source, target)
@@ -98,16 +98,18 @@ class Bitext:
     def sentences(self, lines: list[int]) -> Sentences:
         """Return the sources and the targets on some lines."""
         sources, targets = ([corpus[line].tolist() for line in lines] for corpus in self.corpora)
-        if self.stand_ins is not None:
+        if self.placeholders is not None:
             for i, pair in enumerate(zip(sources, targets, strict=True)):
-                sources[i], targets[i] = self.stand_ins.hide_in_both(*pair, self.direction.source)
+                sources[i], targets[i] = self.placeholders.substitute_in_both(
+                    *pair, self.direction.source
+                )
         return sources, targets
 
     def pairs(self, sources: list[list[int]], targets: list[list[int]]) -> Pairs:
         return Pairs(
             self.direction,
-            framed(sources, self.starts[0]),
-            framed(targets, self.starts[1]),
+            pad_sentences(sources, self.starts[0]),
+            pad_sentences(targets, self.starts[1]),
             target_tokens=sum(map(len, targets)) + len(targets),
             longest_source=self.longest_source,
         )
@@ -124,25 +126,27 @@ class Repeated(NamedTuple):
         return self.bitext.batch(seed, number * self.times + self.turn)
 
 
-class Relayed:
+class BackTranslationStream:
     """A stream whose batches show the sources of a whole window of `ahead` steps."""
 
     def __init__(self, route: Route, bitext: Bitext, ahead: int) -> None:
         self.route, self.bitext, self.ahead = route, bitext, ahead
         self._window: tuple[int, range] | None = None
 
-    def batch(self, seed: int, number: int, ranks: int = 1) -> Relay:
+    def batch(self, seed: int, number: int, ranks: int = 1) -> BackTranslationBatch:
         seed, place = derive_seed(seed, self.route), number // ranks % self.ahead
         first = number - place * ranks
         numbers = range(first, first + self.ahead * ranks, ranks)
         if self._window != (seed, numbers):
             every = (self.bitext.lines_of(seed, each) for each in numbers)
             self._sentences, self._window = list(map(self.bitext.sentences, every)), (seed, numbers)
-        upcoming = Upcoming([sources for sources, _ in self._sentences], place)
-        return Relay(self.route, self.bitext.pairs(*self._sentences[place]), upcoming)
+        lookahead = Lookahead([sources for sources, _ in self._sentences], place)
+        return BackTranslationBatch(
+            self.route, self.bitext.pairs(*self._sentences[place]), lookahead
+        )
 
 
-Stream = Bitext | Repeated | Relayed
+Stream = Bitext | Repeated | BackTranslationStream
 
 
 class TermBatches:
@@ -160,7 +164,7 @@ class TermBatches:
             seed = self.seed if term == "parallel" else derive_seed(self.seed, term)
             batch[term] = [
                 x.batch(seed, number, self.ranks)
-                if isinstance(x, Relayed)
+                if isinstance(x, BackTranslationStream)
                 else x.batch(seed, number)
                 for x in streams
             ]

@@ -24,22 +24,6 @@ def dropped(bitext: Bitext, max_length: int) -> str:
     return " and ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 
 
-def examine(
-    bitexts: Sequence[Bitext],
-    splits: Mapping[str, Mapping[str, list[str]]],
-    subwords: Subwords,
-    max_length: int,
-) -> Findings:
-    """Measure each split in each direction, and look for what would make scores mislead."""
-    found = Findings()
-    for bitext in bitexts:
-        add_training(found, "train", bitext, subwords, max_length)
-        for split, texts in splits.items():
-            if all(lang in texts for lang in bitext.direction):
-                add_scored(found, split, bitext.direction, texts, [bitext], subwords)
-    return found
-
-
 def add_training(
     found: Findings, kind: str, bitext: Bitext, subwords: Subwords, max_length: int
 ) -> None:
@@ -48,7 +32,7 @@ def add_training(
     _add_row(found, kind, bitext.direction, sides, subwords)
     if reasons := dropped(bitext, max_length):
         what = "lines" if len({*bitext.direction}) == 1 else "pairs"
-        found.problems.append(f"{kind} {label(bitext.direction)}: dropped {what}, {reasons}.")
+        found.problems.append(f"{kind} {bitext.direction.label}: dropped {what}, {reasons}.")
 
 
 def add_scored(
@@ -78,15 +62,10 @@ def add_scored(
         ),
     }
     found.problems += [
-        f"{split} {label(direction)}: {count:,} of {len(encoded[0]):,} lines {what}."
+        f"{split} {direction.label}: {count:,} of {len(encoded[0]):,} lines {what}."
         for what, count in counts.items()
         if count
     ]
-
-
-def label(direction: Direction) -> str:
-    """Return a direction's name, which for monolingual text is its language."""
-    return "-".join(dict.fromkeys(direction))
 
 
 def _add_row(
@@ -108,7 +87,7 @@ def _add_row(
     found.rows.append(
         {
             "split": split,
-            "direction": label(direction),
+            "direction": direction.label,
             "pairs": len(sides[0][1]),
             "mean subwords": " / ".join(f"{lengths.mean():.1f}" for _, lengths in sides),
             "longest": " / ".join(str(lengths.max()) for _, lengths in sides),

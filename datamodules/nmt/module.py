@@ -21,12 +21,12 @@ from leyden.datamodules.nmt.splits import Splits
 from leyden.datamodules.nmt.streams import Streams
 from leyden.datamodules.nmt.terms import Plan, Terms
 from leyden.datamodules.nmt.vocabulary import Vocabulary
-from leyden.datamodules.nmt.warm_start import Rough, WarmStart
+from leyden.datamodules.nmt.warm_start import PBSMTSettings, WarmStart
 from leyden.errors import require
 from leyden.io.notes import tell
 from leyden.protocols import Findings
 from leyden.tasks.nmt.batches import Direction, Route, SubwordVectors
-from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.placeholders import Placeholders
 from leyden.tasks.nmt.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
@@ -55,13 +55,13 @@ class TranslationData(DataModule):
         vocab_lines: The most lines of each training file to learn subwords from.
         vocab_from: Take the subwords from this checkpoint instead.
         copy_length: Copy numbers, names and every word of this many subwords or more, in place of
-            translating them; null leaves them to the model.
+            translator them; null leaves them to the model.
         mask_min_count: Generate only subwords seen this often in the target language.
         mask_files: For a language, `word count` lines to count in place of its training text.
         vectors: Start embeddings from the induced lexicon, or from joint skip-gram vectors.
         vector_files: Start them from word2vec text files: one per language, or one under `all`.
         skipgram_epochs: Passes of skip-gram training.
-        rough: The built-in rough translator.
+        rough: The phrase-based translator (PBSMT) of the warm start.
         batch_tokens: The size of a batch for one direction on one rank, padding included.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
         max_length: Training pairs with a side of more subwords are dropped, and counted.
@@ -92,7 +92,7 @@ class TranslationData(DataModule):
         vectors: Literal["induced", "skipgram"] | None = None,
         vector_files: dict[str, Path] | None = None,
         skipgram_epochs: int = 10,
-        rough: Rough = Rough(),
+        rough: PBSMTSettings = PBSMTSettings(),
         batch_tokens: int = 2000,
         batch_sentences: int | None = None,
         max_length: int = 175,
@@ -135,7 +135,7 @@ class TranslationData(DataModule):
         )
         self._round_trips = {route.source for route in self.routes if route.source == route.target}
         self.sources = Sources(plan, self.splits, self.directions, self.held_out)
-        self.warm_start = WarmStart(settings.group(Rough, rough), self.sources)
+        self.warm_start = WarmStart(settings.group(PBSMTSettings, rough), self.sources)
         self.pretrained = Pretrained(vectors, vector_files or {}, skipgram_epochs, self.langs)
 
     def learn_vocabs(self) -> dict[str, Any]:
@@ -166,8 +166,8 @@ class TranslationData(DataModule):
     @cached_property
     def streams(self) -> Streams:
         size = BatchSize(self.max_length, self.batch_tokens, self.batch_sentences)
-        stand_ins = StandIns.of(self.vocabs, self.subwords)
-        return Streams(self.sources, self.subwords, stand_ins, size, self.warm_start.sides)
+        placeholders = Placeholders.of(self.vocabs, self.subwords)
+        return Streams(self.sources, self.subwords, placeholders, size, self.warm_start.sides)
 
     @property
     def bitexts(self) -> list[Bitext]:

@@ -62,7 +62,7 @@ class Sources:
     def parallel(self) -> list[Direction]:
         """The directions of the parallel term."""
         plan = self.plan
-        others = plan.mono_langs or plan.back_parallel or plan.relayed_pairs
+        others = plan.mono_langs or plan.back_parallel or plan.on_the_fly_pairs
         if plan.parallel is None:
             return self.directions if not others or self.splits.find("train") else []
         require(plan.parallel or others, "--data.terms: there is no term to train; name one.")
@@ -71,7 +71,7 @@ class Sources:
     @cached_property
     def train_langs(self) -> list[str]:
         """The languages whose train.L is read, as parallel text or for want of mono.L."""
-        used = {lang for pair in (*self.parallel, *self.plan.relayed_pairs) for lang in pair}
+        used = {lang for pair in (*self.parallel, *self.plan.on_the_fly_pairs) for lang in pair}
         used |= {lang for lang in self.plan.mono_langs if not self.splits.mono(lang)}
         return [lang for lang in self.plan.langs if lang in used]
 

@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterator
 
 from leyden.datamodules.nmt import findings
-from leyden.datamodules.nmt.batching import BatchSize, Bitext, Relayed, Repeated, Stream
+from leyden.datamodules.nmt.batching import (
+    BackTranslationStream,
+    BatchSize,
+    Bitext,
+    Repeated,
+    Stream,
+)
 from leyden.datamodules.nmt.corpus import Corpus, TextFile
 from leyden.datamodules.nmt.sources import Sources, TrainingText
 from leyden.errors import require
 from leyden.tasks.nmt.batches import Direction, Route
-from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.placeholders import Placeholders
 from leyden.tasks.nmt.subwords import Subwords
 
 Sides = list[TrainingText]
@@ -16,7 +22,7 @@ _KINDS = {
     "train": "training pairs",
     "mono": "monolingual lines",
     "back": "back-parallel pairs",
-    "rough": "roughly translated pairs",
+    "rough": "pairs from the phrase-based translator",
 }
 
 
@@ -27,12 +33,17 @@ class Streams:
         self,
         sources: Sources,
         subwords: Subwords,
-        stand_ins: StandIns | None,
+        placeholders: Placeholders | None,
         size: BatchSize,
-        rough: Callable[[Direction], Sides],
+        pbsmt_sides: Callable[[Direction], Sides],
     ) -> None:
-        self.sources, self.subwords, self.size, self.rough = sources, subwords, size, rough
-        self.stand_ins = stand_ins
+        self.sources, self.subwords, self.size, self.pbsmt_sides = (
+            sources,
+            subwords,
+            size,
+            pbsmt_sides,
+        )
+        self.placeholders = placeholders
         self._corpora: dict[TextFile, Corpus] = {}
         # Each text that is trained on, by its kind and its direction.
         self.bitexts: dict[tuple[str, Direction], Bitext] = {}
@@ -43,7 +54,7 @@ class Streams:
         """Describe each text that is trained on."""
         for (kind, direction), bitext in self.bitexts.items():
             dropped = findings.dropped(bitext, self.size.max_length)
-            size = f"{findings.label(direction)}: {len(bitext.lines):,} {_KINDS[kind]}"
+            size = f"{direction.label}: {len(bitext.lines):,} {_KINDS[kind]}"
             yield f"{size}; dropped {dropped}." if dropped else f"{size}."
 
     def _by_term(self) -> dict[str, list[Stream]]:
@@ -54,9 +65,10 @@ class Streams:
             turns = [(turn, lang) for turn in range(times) for lang in plan.langs]
             return [Repeated(self.pairs(lang, lang), turn, times) for turn, lang in turns]
 
-        def relayed(routes: list[Route]) -> list[Stream]:
+        def on_the_fly(routes: list[Route]) -> list[Stream]:
             return [
-                Relayed(r, self.pairs(r.source, r.target), terms.generate_ahead) for r in routes
+                BackTranslationStream(r, self.pairs(r.source, r.target), terms.generate_ahead)
+                for r in routes
             ]
 
         every: dict[str, list[Stream]] = {
@@ -64,10 +76,10 @@ class Streams:
             "language_model": repeated(terms.language_model),
             "parallel": [self.pairs(*direction) for direction in sources.parallel],
             "back_parallel": [self._bitext("back", x) for x in sources.back_parallel.values()],
-            "warm_start": [self._bitext("rough", self.rough(d)) for d in plan.warm_start],
+            "warm_start": [self._bitext("rough", self.pbsmt_sides(d)) for d in plan.warm_start],
             "denoising": [self.pairs(lang, lang) for lang in plan.denoising],
-            "back_translation": relayed(plan.back_translation),
-            "autoencoding": relayed(plan.autoencoding),
+            "back_translation": on_the_fly(plan.back_translation),
+            "autoencoding": on_the_fly(plan.autoencoding),
         }
         return {term: streams for term, streams in every.items() if streams}
 
@@ -92,7 +104,7 @@ class Streams:
                 (self.subwords.start(source.lang), self.subwords.start(target.lang)),
                 target.held_out,
                 *self.size,
-                self.stand_ins,
+                self.placeholders,
             )
             paths = list(dict.fromkeys(str(side.file.path) for side in sides))
             require(

@@ -20,7 +20,7 @@ class Terms:
     Args:
         parallel: Such as en-fr, from train.L. auto is `directions`, if there are such files.
         back_parallel: Such as en-fr, from synthetic back.en-fr.en to real back.en-fr.fr.
-        warm_start: Such as en-fr, from the built-in rough translation of mono.fr to mono.fr.
+        warm_start: Such as en-fr, from the phrase-based translation of mono.fr to mono.fr.
         denoising: Languages, from mono.L.
         back_translation: Round trips such as en-fr-en, from mono.en, which all means; or pivots
             such as en-de-fr, from train.en and train.fr.
@@ -87,7 +87,7 @@ class Plan:
         return {*self.mono_langs, *(lang for way in (*ways, *self.autoencoding) for lang in way)}
 
     @property
-    def relayed_pairs(self) -> list[Direction]:
+    def on_the_fly_pairs(self) -> list[Direction]:
         """The parallel text that the on-the-fly terms read."""
         routes = (*self.back_translation, *self.autoencoding)
         return [Direction(a, c) for a, _, c in routes if a != c]

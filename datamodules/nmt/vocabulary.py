@@ -44,7 +44,7 @@ class Vocabulary:
         return Subwords(vocabs["subwords"])
 
     def copying(self, length: int | None) -> dict[str, str]:
-        """Return the entries of `vocabs` that `StandIns` reads."""
+        """Return the entries of `vocabs` that `Placeholders` reads."""
         if length is None:
             return {}
         capitalising = []

@@ -1,4 +1,4 @@
-"""The built-in cross-lingual start: rough translations and word vectors, made once and cached."""
+"""The cross-lingual start: phrase-based translations and word vectors, made once and cached."""
 
 import logging
 from dataclasses import astuple, dataclass
@@ -18,14 +18,14 @@ from leyden.tasks.nmt.batches import Direction
 from leyden.tasks.nmt.subwords import normalise
 
 log = logging.getLogger(__name__)
-# Raise this when the rough translator's output changes.
+# Raise this when the phrase-based translator's output changes.
 _VERSION = 1
 _VECTOR_SIZE = 256
 
 
 @dataclass(frozen=True)
-class Rough:
-    """The rough translator behind `terms.warm_start` and `vectors: induced`.
+class PBSMTSettings:
+    """The phrase-based translator behind `terms.warm_start` and `vectors: induced`.
 
     Args:
         rounds: Times that it re-estimates its tables from its own translations.
@@ -43,11 +43,11 @@ class Rough:
 class WarmStart:
     """Learns from monolingual training lines alone, one pair of languages at a time."""
 
-    def __init__(self, settings: Rough, sources: Sources) -> None:
+    def __init__(self, settings: PBSMTSettings, sources: Sources) -> None:
         self.settings, self.sources = settings, sources
 
     def sides(self, direction: Direction) -> list[TrainingText]:
-        """Return rough translations of the target language's lines, and those lines."""
+        """Return phrase-based translations of the target language's lines, and those lines."""
         folder, names = self._folder(*direction), ("rough", "real")
         # The files are ours, whatever the encoding of the user's.
         reader = TextReader(max_line_length=1 << 30)
@@ -82,25 +82,25 @@ class WarmStart:
         return cached(name, lambda path: self._learn(texts, path)).parent
 
     def _learn(self, texts: list[TrainingText], vectors_path: Path) -> None:
-        from leyden.models.pbsmt import RoughTranslator  # scipy is slow to import
+        from leyden.models.pbsmt import PhraseBasedTranslator  # scipy is slow to import
 
         langs, folder = [text.lang for text in texts], vectors_path.parent
-        log.info("Inducing a lexicon for %s and %s, and translating roughly, once.", *langs)
+        log.info("Learning a phrase-based translator for %s and %s, once.", *langs)
         real = [
             list(map(normalise, text.file.select(text.sample(self.settings.lines))))
             for text in texts
         ]
-        translator = RoughTranslator.learn(real[0], real[1], self.settings.rounds)
+        translator = PhraseBasedTranslator.learn(real[0], real[1], self.settings.rounds)
         for side, (lang, other) in enumerate((langs, langs[::-1])):
-            rough = translator.translate(real[side], side)
+            synthetic = translator.translate(real[side], side)
             entries = [f"{word}\t{best}\t{p:.3f}" for word, best, p in translator.lexicon(side)]
             for name, lines in (
                 (f"real.{lang}", real[side]),
-                (f"rough.{other}", rough),
+                (f"rough.{other}", synthetic),
                 (f"lexicon.{lang}-{other}.tsv", entries),
             ):
                 files.write_text(folder / name, "".join(f"{line}\n" for line in lines))
-        log.info("The lexicon and the rough translations are in %s.", folder)
+        log.info("The lexicon and the phrase-based translations are in %s.", folder)
         arrays: dict[str, Any] = {}
         for lang, (words, values) in zip(langs, translator.vectors(_VECTOR_SIZE), strict=True):
             arrays |= {f"words.{lang}": np.array(" ".join(words)), lang: values}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from leyden.errors import require
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.network import Network, Shape
+from leyden.models.nmt.network import Network, NetworkConfig
 from leyden.models.nmt.recurrent import AttentionalBiLstm, Recurrent, Seq2Seq
 from leyden.models.nmt.transformer import Transformer
 
@@ -29,12 +29,12 @@ _READ_BY = {
 
 def build(
     architecture: Architecture,
-    shape: Shape,
+    config: NetworkConfig,
     recurrent: Recurrent,
     language_models: LanguageModelSettings | None,
 ) -> Network:
     """Return a fresh network, with language models if their settings are given."""
-    groups = {"": shape, "sharing": shape.sharing, "recurrent": recurrent}
+    groups = {"": config, "sharing": config.sharing, "recurrent": recurrent}
     for option, readers in _READ_BY.items():
         group, _, name = option.rpartition(".")
         default = getattr(type(groups[group]), name)
@@ -45,13 +45,13 @@ def build(
         )
     if architecture != "transformer":
         kind = AttentionalBiLstm if architecture == "bilstm" else Seq2Seq
-        return kind(shape, recurrent, language_models)
+        return kind(config, recurrent, language_models)
     require(
         language_models is None,
         "--model.lambda_language_model needs --model.architecture bilstm or seq2seq.",
     )
     require(
-        shape.dim % shape.heads == 0,
-        f"--model.heads {shape.heads} must divide --model.dim {shape.dim}.",
+        config.dim % config.heads == 0,
+        f"--model.heads {config.heads} must divide --model.dim {config.dim}.",
     )
-    return Transformer(shape)
+    return Transformer(config)

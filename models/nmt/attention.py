@@ -34,22 +34,22 @@ class Attention(nn.Module):
         return KeysValues(self._by_head(self.key(states)), self._by_head(self.value(states)))
 
     def forward(
-        self, states: Tensor, memory: KeysValues, visible: Tensor | None, causal: bool = False
+        self, states: Tensor, memory: KeysValues, mask: Tensor | None, causal: bool = False
     ) -> Tensor:
         attended = F.scaled_dot_product_attention(
             self._by_head(self.query(states)),
             *memory,
-            attn_mask=visible,
+            attn_mask=mask,
             dropout_p=self.dropout if self.training else 0.0,
             is_causal=causal,
         )
         return self.output(attended.transpose(1, 2).flatten(2))
 
-    def weights(self, states: Tensor, memory: KeysValues, visible: Tensor) -> Tensor:
+    def weights(self, states: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
         """Return `[rows, heads, queries, keys]` weights, which the fused kernel never gives out."""
         queries = self._by_head(self.query(states)).float()
         scores = queries @ memory.keys.float().mT / queries.size(-1) ** 0.5
-        return scores.masked_fill(~visible, -torch.inf).softmax(-1)
+        return scores.masked_fill(~mask, -torch.inf).softmax(-1)
 
     def _by_head(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)

@@ -1,6 +1,7 @@
 """The discriminator, which names the language of each of the encoder's positions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -39,36 +40,35 @@ class DiscriminatorSettings:
             require(0 <= getattr(self, name) < 1, f"{option}.{name} must be from 0 to below 1.")
 
 
+class Predictions(NamedTuple):
+    """The discriminator's answers for every position of one batch of each language."""
+
+    logits: Tensor  # [positions, languages]
+    langs: Tensor  # [positions]; the right answers
+    mask: Tensor  # [positions]; False at padding
+
+
 class Discriminator(nn.Module):
-    """A perceptron over one position at a time. Padding counts in no loss."""
+    """An MLP over one position at a time. Its two losses are in `module.py`."""
 
     def __init__(self, settings: DiscriminatorSettings, input_dim: int, languages: int) -> None:
         super().__init__()
-        self.settings, self.languages = settings, languages
+        self.settings = settings
         sizes = [input_dim, *[settings.hidden_dim] * settings.layers]
         self.hidden = nn.ModuleList(map(nn.Linear, sizes, sizes[1:]))
         self.output = nn.Linear(sizes[-1], languages)
 
-    def forward(self, states: Tensor, learning: bool = False) -> Tensor:
+    def forward(self, states: Tensor, dropout: bool = False) -> Tensor:
+        """Return `[..., languages]` logits. Dropout is for the discriminator's own updates."""
         for layer in self.hidden:
-            states = F.dropout(F.leaky_relu(layer(states), 0.2), self.settings.dropout, learning)
+            states = F.dropout(F.leaky_relu(layer(states), 0.2), self.settings.dropout, dropout)
         return self.output(states)
 
-    def own_loss(self, by_lang: dict[int, Features]) -> tuple[Tensor, Tensor]:
-        """Return its loss and its accuracy over the positions of every language."""
-        states = torch.cat([each.states.detach().flatten(0, 1) for each in by_lang.values()])
-        joined = Features(states, torch.cat([each.real.flatten() for each in by_lang.values()]))
+    def classify(self, by_lang: dict[int, Features]) -> Predictions:
+        """Run over the positions of all languages at once, for an update of its own."""
+        states = torch.cat([each.states.flatten(0, 1) for each in by_lang.values()])
+        mask = torch.cat([each.mask.flatten() for each in by_lang.values()])
         langs = torch.cat(
-            [torch.full((x.real.numel(),), i, device=states.device) for i, x in by_lang.items()]
+            [torch.full((x.mask.numel(),), i, device=states.device) for i, x in by_lang.items()]
         )
-        logits = self(states, learning=True).float()
-        smoothing = self.settings.smoothing
-        losses = F.cross_entropy(logits, langs, reduction="none", label_smoothing=smoothing)
-        return joined.mean(losses), joined.mean(logits.argmax(1) == langs)
-
-    def adversarial_loss(self, features: Features, lang: int) -> Tensor:
-        """Return the encoder's loss: each position should pass for some other language."""
-        shifts = torch.randint_like(features.real, 1, self.languages, dtype=torch.long)
-        logits = self(features.states).float().transpose(1, 2)
-        wrong = (lang + shifts) % self.languages
-        return features.mean(F.cross_entropy(logits, wrong, reduction="none"))
+        return Predictions(self(states, dropout=True).float(), langs, mask)

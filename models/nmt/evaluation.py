@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leyden import ranks
 from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores, round_trip_scores
-from leyden.models.nmt.translate import Trace, Translating
+from leyden.models.nmt.translate import TextTranslator, Trace
 from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 
 _SAMPLES, _SHOWN = 3, 50
@@ -42,10 +42,10 @@ class Evaluation:
         self._lines: dict[Way, list[tuple[int, Line]]] = defaultdict(list)
         self._perplexity: dict[Way, Perplexity] = defaultdict(Perplexity)
 
-    def add(self, batch: TextPairs, translating: Translating) -> None:
-        self._add(batch.direction, batch, batch.sources, translating)
+    def add(self, batch: TextPairs, translator: TextTranslator) -> None:
+        self._add(batch.direction, batch, batch.sources, translator)
 
-    def add_route(self, batch: TextRoute, first: Translating, second: Translating) -> None:
+    def add_route(self, batch: TextRoute, first: TextTranslator, second: TextTranslator) -> None:
         self._add(batch.route, batch, _best(first, batch.sources), second)
 
     def scores(self) -> dict[str, float]:
@@ -81,16 +81,16 @@ class Evaluation:
         return results
 
     def _add(
-        self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: Translating
+        self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: TextTranslator
     ) -> None:
         found = last.traced(inputs)
         outputs, traces = [best.text for (best, *_), _ in found], [trace for _, trace in found]
         lines = map(Line, batch.sources, inputs, outputs, batch.references, traces)
         self._lines[way] += zip(batch.indices, lines, strict=True)
         perplexity = self._perplexity[way].to(last.network.output_bias.device)
-        perplexity.update(*last.surprise(inputs, batch.references))
+        perplexity.update(*last.negative_log_likelihoods(inputs, batch.references))
         self.protocol["decoding"] = str(last.settings)
 
 
-def _best(translating: Translating, lines: list[str]) -> list[str]:
-    return [found[0].text for found in translating.translate(lines)]
+def _best(translator: TextTranslator, lines: list[str]) -> list[str]:
+    return [found[0].text for found in translator.translate(lines)]

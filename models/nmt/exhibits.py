@@ -6,8 +6,8 @@ from itertools import cycle, islice
 
 from leyden.exhibits import Exhibit, Heatmap, Heatmaps, Table
 from leyden.models.nmt.evaluation import Line, Way
-from leyden.models.nmt.translate import Trace, Translating
-from leyden.tasks.nmt.batches import Direction, Route, framed
+from leyden.models.nmt.translate import TextTranslator, Trace
+from leyden.tasks.nmt.batches import Direction, Route, pad_sentences
 
 _ROWS, _MAPS = 6, 3
 _READABLE = range(6, 17)  # subwords of a source whose map is neither dull nor huge
@@ -16,7 +16,7 @@ _END = "</s>"
 Lines = Mapping[Way, Sequence[Line]]
 
 
-def of_pass(lines: Lines, translating: Callable[[Direction], Translating]) -> list[Exhibit]:
+def of_pass(lines: Lines, translator: Callable[[Direction], TextTranslator]) -> list[Exhibit]:
     """Return the exhibits. The network must still have the weights that wrote the lines."""
     directions: Lines = {way: x for way, x in lines.items() if not isinstance(way, Route)}
     routes: Lines = {way: x for way, x in lines.items() if isinstance(way, Route)}
@@ -41,19 +41,19 @@ def of_pass(lines: Lines, translating: Callable[[Direction], Translating]) -> li
     maps = []
     for way, line in _few(readable, _MAPS):
         hop = Direction(way.via, way.target) if isinstance(way, Route) else way
-        if line.trace and (found := attention_map(translating(hop), line.trace)):
+        if line.trace and (found := attention_map(translator(hop), line.trace)):
             maps.append(found)
     return [*([Heatmaps("Attention", maps)] if maps else []), *(x for x in tables if x.rows)]
 
 
-def attention_map(translating: Translating, trace: Trace) -> Heatmap | None:
+def attention_map(translator: TextTranslator, trace: Trace) -> Heatmap | None:
     """Replay a search's own subwords. Each row is the attention with which one was written."""
-    subwords, network = translating.subwords, translating.network
-    source, target = translating.direction
+    subwords, network = translator.subwords, translator.network
+    source, target = translator.direction
     device = network.output_bias.device
-    read = framed([trace.source], subwords.start(source)).to(device)
-    written = framed([trace.output], subwords.start(target)).to(device)
-    weights = network.attention_to_source(read, written[:, :-1], translating.langs)
+    read = pad_sentences([trace.source], subwords.start(source)).to(device)
+    written = pad_sentences([trace.output], subwords.start(target)).to(device)
+    weights = network.attention_to_source(read, written[:, :-1], translator.langs)
     if weights is None:
         return None
 
@@ -63,7 +63,7 @@ def attention_map(translating: Translating, trace: Trace) -> Heatmap | None:
 
     most = _MOST_SUBWORDS
     return Heatmap(
-        caption=f"{translating.direction}: {translating.text(trace.output, trace.words)}",
+        caption=f"{translator.direction}: {translator.text(trace.output, trace.words)}",
         rows=labels(trace.output)[:most],
         columns=[f"<{source}>", *labels(trace.source)][:most],
         values=[[round(x, 3) for x in row] for row in weights[0, :most, :most].tolist()],

@@ -27,16 +27,16 @@ def write_ctranslate2(
     folder: Path, network: Network, subwords: Subwords, direction: Direction, banned: Sequence[int]
 ) -> None:
     """Write one direction's model, with the SentencePiece model that its text goes through."""
-    if not isinstance(network, Transformer) or network.shape.lexical_shortcut:
+    if not isinstance(network, Transformer) or network.config.lexical_shortcut:
         raise CannotExport("CTranslate2 runs only a Transformer with no lexical shortcut.")
     try:
         from ctranslate2 import specs
     except ImportError:
         raise CannotExport("It needs an extra: pip install '.[ctranslate2]'.") from None
-    shape, (source, target) = network.shape, map(subwords.langs.index, direction)
+    config, (source, target) = network.config, map(subwords.langs.index, direction)
     spec = specs.TransformerSpec(
-        specs.TransformerEncoderSpec(shape.encoder_layers, shape.heads, shape.encoder_pre_norm),
-        specs.TransformerDecoderSpec(shape.decoder_layers, shape.heads, shape.decoder_pre_norm),
+        specs.TransformerEncoderSpec(config.encoder_layers, config.heads, config.encoder_pre_norm),
+        specs.TransformerDecoderSpec(config.decoder_layers, config.heads, config.decoder_pre_norm),
     )
     _side(spec.encoder, spec.encoder.embeddings[0], network, network.encoder, source)
     _side(spec.decoder, spec.decoder.embeddings, network, network.decoder, target)
@@ -60,12 +60,12 @@ def write_ctranslate2(
 
 
 def _side(spec: Any, embeddings: Any, network: Transformer, side: Side, lang: int) -> None:
-    shape = network.shape
-    table = network.table(side, lang) * math.sqrt(shape.dim)
-    if shape.language_embeddings:
+    config = network.config
+    table = network.table(side, lang) * math.sqrt(config.dim)
+    if config.language_embeddings:
         table = table + side.get_parameter("language_embedding")[lang]
     embeddings.weight, spec.scale_embeddings = _array(table), False
-    spec.position_encodings.encodings = _array(sinusoids(torch.arange(_POSITIONS), shape.dim))
+    spec.position_encodings.encodings = _array(sinusoids(torch.arange(_POSITIONS), config.dim))
     if isinstance(norm := side.of("norm", lang), nn.LayerNorm):
         _norm(spec.layer_norm, norm)
     for theirs, ours in zip(spec.layer, side.layers_of(lang), strict=True):

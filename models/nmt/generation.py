@@ -1,7 +1,6 @@
 """Translating on the fly, to make the sources of back-translation."""
 
 import math
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,7 +12,7 @@ from leyden.errors import require
 from leyden.models.nmt import search
 from leyden.models.nmt.network import Network
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import Relay, Route, batches_by_length, framed
+from leyden.tasks.nmt.batches import BackTranslationBatch, Route, batches_by_length, pad_sentences
 from leyden.tasks.nmt.subwords import Subwords
 
 _LENGTH_RATIO, _SPARE_TOKENS = 1.5, 10
@@ -54,6 +53,11 @@ class Generation:
             f"{option}.temperature samples and {option}.beam_size searches; give one.",
         )
 
+    @property
+    def optimizers(self) -> list[str]:
+        """The names of those that these terms step."""
+        return ["encoder", "decoder"] if self.updates == "both" else [self.updates]
+
 
 class Generator:
     """A frozen copy of the network, which translates several steps' sentences at once.
@@ -64,13 +68,13 @@ class Generator:
 
     def __init__(
         self,
-        build: Callable[[], Network],
+        network_with: Callable[[Mapping[str, Tensor]], Network],
         settings: Generation,
         subwords: Subwords,
         banned: Mapping[str, Sequence[int]],
     ) -> None:
-        self.build, self.settings, self.subwords, self.banned = build, settings, subwords, banned
-        self.seconds = 0.0
+        self.network_with, self.settings = network_with, settings
+        self.subwords, self.banned = subwords, banned
         self._copy: Network | None = None
         self._taken_at = 0
         self._waiting: dict[tuple[Route, int], list[list[int]]] = {}
@@ -80,14 +84,13 @@ class Generator:
         return self._copy is None or step // period != self._taken_at // period
 
     def refresh(self, weights: Mapping[str, Tensor], step: int) -> None:
-        if self._copy is not None and self.settings.momentum:
+        if self._copy is None:
+            self._copy = self.network_with({name: x.clone() for name, x in weights.items()})
+        elif self.settings.momentum:
             for name, old in self._copy.state_dict().items():
                 old.lerp_(weights[name], 1 - self.settings.momentum)
         else:
-            with torch.device("meta"):
-                self._copy = self.build().eval().requires_grad_(False)
-            self._copy.load_state_dict({k: x.clone() for k, x in weights.items()}, assign=True)
-            self._copy.to(self._copy.output_bias.device)  # packs an LSTM's weights for cuDNN
+            self._copy.load_state_dict(weights)
         self._taken_at, self._waiting = step, {}
 
     def state(self) -> dict[str, Any] | None:
@@ -100,48 +103,47 @@ class Generator:
         if state is not None:
             self.refresh({k: x.to(device) for k, x in state["weights"].items()}, state["step"])
 
-    def translate(self, relay: Relay, step: int, seed: int) -> Tensor:
-        """Return the framed translations of a step's sources into the route's middle language."""
-        route, upcoming = relay.route, relay.upcoming
+    def translate(self, batch: BackTranslationBatch, step: int, seed: int) -> Tensor:
+        """Return the padded translations of a step's sources into the route's middle language."""
+        route, lookahead = batch.route, batch.lookahead
         if (route, step) not in self._waiting:
-            began, first = time.perf_counter(), step - upcoming.place
+            first = step - lookahead.place
             period = self.settings.refresh_steps
-            end = min(first + len(upcoming.sources), (step // period + 1) * period)
+            end = min(first + len(lookahead.sources), (step // period + 1) * period)
             # After a resume these include steps already trained, so that rounding is the same.
             steps = range(max(first, self._taken_at), end)
-            sentences = [ids for each in steps for ids in upcoming.sources[each - first]]
+            sentences = [ids for each in steps for ids in lookahead.sources[each - first]]
             found = iter(self._search(sentences, route, derive_seed(seed, route, steps.start)))
             self._waiting = {key: x for key, x in self._waiting.items() if key[0] != route}
             for each in steps:
-                self._waiting[route, each] = [next(found) for _ in upcoming.sources[each - first]]
-            self.seconds += time.perf_counter() - began
-        rows = framed(self._waiting[route, step], self.subwords.start(route.via))
-        return rows.to(relay.pairs.source.device, non_blocking=True)
+                self._waiting[route, each] = [next(found) for _ in lookahead.sources[each - first]]
+        rows = pad_sentences(self._waiting[route, step], self.subwords.start(route.via))
+        return rows.to(batch.pairs.source.device, non_blocking=True)
 
     @torch.no_grad()
     def _search(self, sentences: list[list[int]], route: Route, seed: int) -> list[list[int]]:
         assert self._copy is not None
         settings, subwords = self.settings, self.subwords
-        langs = (subwords.langs.index(route.source), subwords.langs.index(route.via))
+        langs = subwords.lang_ids(route.source, route.via)
         lengths = [len(ids) for ids in sentences]
         found: list[list[int]] = [[] for _ in sentences]
         for batch in batches_by_length(lengths, settings.batch_tokens // settings.beam_size):
-            source = framed([sentences[i] for i in batch], subwords.start(route.source))
+            source = pad_sentences([sentences[i] for i in batch], subwords.start(route.source))
             source = source.to(self._copy.output_bias.device)
             limits = [int(_LENGTH_RATIO * lengths[i]) + _SPARE_TOKENS for i in batch]
-            rules = search.Rules(
+            constraints = search.Constraints(
                 subwords.start(route.via),
                 source.new_tensor(self.banned[route.via]),
                 source.new_tensor(limits),
             )
-            decoding = self._copy.begin(source, langs)
+            decoding = self._copy.start_decoding(source, langs)
             if settings.temperature is not None:
                 seeds = [derive_seed(seed, i) for i in batch]
-                best = search.sample(decoding, rules, seeds, 1, settings.temperature)
+                best = search.sample(decoding, constraints, seeds, 1, settings.temperature)
             elif settings.beam_size == 1:
-                best = search.greedy(decoding, rules)
+                best = search.greedy(decoding, constraints)
             else:
-                best = search.beam_search(decoding, rules, settings.beam_size, 1.0)
+                best = search.beam_search(decoding, constraints, settings.beam_size, 1.0)
             for i, hypotheses in zip(batch, best, strict=True):
                 # A diverged model finds nothing; its loss is about to end the run.
                 found[i] = hypotheses[0].tokens if hypotheses else []

@@ -8,7 +8,7 @@ from torch import nn
 
 from leyden.errors import require
 from leyden.models.nmt.lstm import Lstm
-from leyden.models.nmt.network import Shape
+from leyden.models.nmt.network import NetworkConfig
 
 Kind = Literal["onward", "backward", "decoder"]
 
@@ -43,26 +43,32 @@ class LanguageModelSettings:
 class OwnParts(nn.Module):
     """What one language model does not borrow; a borrowed part is None."""
 
-    def __init__(self, shape: Shape, hidden: int, borrowed: tuple[bool, bool, bool]) -> None:
+    def __init__(
+        self, config: NetworkConfig, hidden: int, borrowed: tuple[bool, bool, bool]
+    ) -> None:
         super().__init__()
         embedding, lstm, output = borrowed
-        size = (shape.vocab_size, shape.dim)
+        size = (config.vocab_size, config.dim)
         self.embedding = None if embedding else nn.Parameter(torch.randn(size) * 0.1)
-        self.lstm = None if lstm else Lstm(shape.dim, hidden)
-        self.output = None if output else nn.Linear(hidden, shape.vocab_size)
+        self.lstm = None if lstm else Lstm(config.dim, hidden)
+        self.output = None if output else nn.Linear(hidden, config.vocab_size)
 
 
 class LanguageModels(nn.Module):
     """For each language: onward and backward on the encoder's side, and one on the decoder's."""
 
     def __init__(
-        self, settings: LanguageModelSettings, shape: Shape, hidden: int, two_way: bool
+        self,
+        settings: LanguageModelSettings,
+        config: NetworkConfig,
+        hidden: int,
+        bidirectional: bool,
     ) -> None:
         super().__init__()
         of_encoder = (settings.encoder_embeddings, settings.encoder_lstm, False)
         borrowed: dict[Kind, tuple[bool, bool, bool]] = {
             "onward": of_encoder,
-            "backward": of_encoder if two_way else (False, False, False),
+            "backward": of_encoder if bidirectional else (False, False, False),
             "decoder": (settings.decoder_embeddings, settings.decoder_lstm, settings.output),
         }
         self.kinds = [kind for kind, parts in borrowed.items() if any(parts)]
@@ -73,8 +79,8 @@ class LanguageModels(nn.Module):
         )
         self.own = nn.ModuleDict(
             {
-                f"{kind}_{lang}": OwnParts(shape, hidden, borrowed[kind])
-                for lang in range(shape.languages)
+                f"{kind}_{lang}": OwnParts(config, hidden, borrowed[kind])
+                for lang in range(config.languages)
                 for kind in self.kinds
             }
         )

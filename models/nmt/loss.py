@@ -1,4 +1,4 @@
-"""Label-smoothed cross-entropy."""
+"""Reductions that leave out padding: label-smoothed cross-entropy, and a mean."""
 
 from typing import Any
 
@@ -6,6 +6,11 @@ import torch
 from torch import Tensor
 
 from leyden.tasks.nmt.subwords import PAD
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """Average where the mask is true. Indexing by the mask would wait for the device."""
+    return (values.float() * mask).sum() / mask.sum()
 
 
 def summed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:

@@ -30,20 +30,20 @@ class Lstm(nn.Module):
         return outputs, State(hidden[0], cell[0])
 
 
-class TwoWayLstm(nn.Module):
+class BiLstm(nn.Module):
     """One layer in each direction. Packed sequences would need the lengths on the host."""
 
     def __init__(self, input_size: int, hidden: int) -> None:
         super().__init__()
         self.onward, self.backward = Lstm(input_size, hidden), Lstm(input_size, hidden)
 
-    def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
-        backward = reverse(self.backward(reverse(inputs, real))[0], real)
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        backward = reverse(self.backward(reverse(inputs, mask))[0], mask)
         return torch.cat([self.onward(inputs)[0], backward], 2)
 
 
-def reverse(values: Tensor, real: Tensor) -> Tensor:
+def reverse(values: Tensor, mask: Tensor) -> Tensor:
     """Reverse each row's real positions, and leave its padding at the end."""
-    positions = torch.arange(real.size(1), device=real.device)
-    order = torch.where(real, real.sum(1, keepdim=True) - 1 - positions, positions)
+    positions = torch.arange(mask.size(1), device=mask.device)
+    order = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
     return values.take_along_dim(order.view(*order.shape, *[1] * (values.dim() - 2)), 1)

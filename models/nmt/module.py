@@ -1,454 +1,265 @@
-"""The translation task."""
+"""How a translator trains. Its settings, scoring and prediction are in `base.py`."""
 
-import logging
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
-import pytorch_lightning as pl
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from leyden import settings
-from leyden.config.schedule import OWN_RATE, Decay, Position, RateSchedule, Schedule
-from leyden.errors import CannotExport, require
-from leyden.exhibits import Exhibit
-from leyden.models.nmt import architectures, exhibits, exporting, terms
-from leyden.models.nmt.architectures import Architecture
-from leyden.models.nmt.directions import TrainedDirections
-from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
-from leyden.models.nmt.evaluation import Evaluation
-from leyden.models.nmt.generation import Generation, Generator
+from leyden.config.schedule import OWN_RATE
+from leyden.errors import require
+from leyden.models.nmt import architectures
+from leyden.models.nmt.base import TranslatorBase
+from leyden.models.nmt.discriminator import Predictions
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.network import Shape
-from leyden.models.nmt.noise import Noise
-from leyden.models.nmt.recurrent import Recurrent
-from leyden.models.nmt.scores import Tokenizer
-from leyden.models.nmt.sharing import Sharing
-from leyden.models.nmt.start import Start
-from leyden.models.nmt.step import Step
-from leyden.models.nmt.transformer import Layer
-from leyden.models.nmt.translate import SearchSettings, Translating
-from leyden.nn.modes import evaluating
-from leyden.optim.spec import OptimizerSpec
-from leyden.tasks.nmt.batches import (
-    Direction,
-    HasTerms,
-    TextPairs,
-    TextRoute,
-    TrainingBatch,
-)
-from leyden.tasks.nmt.placeholders import StandIns
-from leyden.tasks.nmt.subwords import Subwords
-from leyden.training import sharding
-from leyden.training.updates import ManualUpdates
+from leyden.models.nmt.loss import masked_mean, summed_cross_entropy
+from leyden.models.nmt.network import Features, Network
+from leyden.models.nmt.recurrent import Recurrent, RecurrentNetwork
+from leyden.models.nmt.terms import WITH_ADVERSARIAL_LOSS
+from leyden.seeding import derive_seed, run_seed
+from leyden.tasks.nmt.batches import BackTranslationBatch, Direction, Pairs, TrainingBatch
+from leyden.training import clock, sharding
+from leyden.training.module import StepOutput
+from leyden.training.objectives import Objective, Term
 
-log = logging.getLogger(__name__)
+_TARGET_TOKENS = attrgetter("target_tokens")
 
 
-class Translator(pl.LightningModule):
+class Outputs(NamedTuple):
+    """One teacher-forced pass over `Pairs`, which the loss terms of an update share."""
+
+    source: Tensor  # [sentences, source positions]; what the encoder read, with any noise
+    features: Features  # the encoder's output
+    logits: Tensor  # [sentences, target positions - 1, vocabulary]; predicts target[:, 1:]
+
+
+class Translator(TranslatorBase):
     """Translates between two or more languages, learning from parallel or monolingual text.
 
     As in Lample et al. 2018, each loss term and direction takes its own sentences and its own
     optimizer step, and the encoder and decoder have an optimizer each. A term's batches come from
     `--data.terms`, and its weight is a number or a schedule such as `0:1,100000:0.1,300000:0`.
-
-    Args:
-        vocabs: The subword vocabulary, from the datamodule.
-        architecture: A Transformer, a BiLSTM with attention, or a plain LSTM seq2seq.
-        dim: Size of embeddings and hidden states.
-        heads: The Transformer's attention heads; must divide `dim`.
-        feedforward_dim: Inner size of the Transformer's feed-forward blocks.
-        encoder_layers: Depth of the encoder.
-        decoder_layers: Depth of the decoder.
-        dropout: Dropout on embeddings and on each block's output.
-        attention_dropout: Dropout on attention weights.
-        activation_dropout: Dropout inside the feed-forward blocks.
-        encoder_pre_norm: Normalise before each Transformer encoder block, not after it.
-        decoder_pre_norm: Normalise before each Transformer decoder block, not after it.
-        share_embeddings: Use one embedding table for the encoder and the decoder.
-        tie_output: Use the decoder's embeddings as the output layer.
-        language_embeddings: Add a vector for its language to each of a Transformer's inputs.
-        lexical_shortcut: Add an attended source embedding to a Transformer's last state, which
-            favours the source's subwords and those near them.
-        sharing: What all languages share.
-        recurrent: Settings of the LSTM architectures.
-        start: Reloaded parts, and frozen embeddings.
-        label_smoothing: Share of the target probability spread over the whole vocabulary.
-        lambda_parallel: Weight of translating parallel text.
-        lambda_back_parallel: Weight of translating stored synthetic text into real text.
-        lambda_warm_start: Weight of translating the built-in rough translations into real text.
-        lambda_denoising: Weight of rebuilding a sentence from a damaged copy.
-        lambda_back_translation: Weight of translating the model's own translations back, or on
-            into a third language.
-        lambda_autoencoding: Weight of turning the model's own translation into the real one.
-        lambda_adversarial: Weight of hiding the source's language from the discriminator.
-        lambda_language_model: Weight of the language models that share an LSTM's parts.
-        noise: The damage done to sources.
-        generation: How the model makes its own translations while training.
-        discriminator: The discriminator.
-        language_model: The language models.
-        optimizer: A name and its settings, such as `adamw,beta2=0.98,weight_decay=0.01`.
-        encoder_optimizer: Replaces `optimizer` for the encoder and for the language models.
-        decoder_optimizer: Replaces `optimizer` for the decoder and shared embeddings.
-        lr: Peak learning rate of each optimizer that names none of its own.
-        warmup: Length of the learning rate's linear rise, in steps or as a share like `5%`.
-        lr_decay: How the learning rate falls after the warm-up.
-        source: Language to translate from, and the only one to score from. `predict` defaults
-            to the first of the directions that were last trained.
-        target: Language to translate into, likewise.
-        beam_size: Width of the beam; 1 is greedy.
-        length_penalty: A score is the log-probability divided by the length to this power.
-        n_best: Above 1, `predict` gives this many scored translations of each line.
-        temperature: Sample at this temperature instead of searching.
-        sampling_seed: Together with a sentence, decides its samples.
-        max_length_ratio: A translation ends after this many times its source's subwords, plus 10.
-        piece_length: Lines of more subwords are translated in pieces; by default, the length of
-            the longest training source.
-        decode_tokens: Source subwords times hypotheses that are decoded in one batch.
-        bleu_tokenizer: sacrebleu's tokeniser; by default 13a, or zh or char for unspaced scripts.
     """
 
-    prompt = "Type a line to translate."
-    training_keys = ("generator",)
-
-    def __init__(
-        self,
-        vocabs: dict[str, str],
-        *,
-        architecture: Architecture = "transformer",
-        dim: int = 512,
-        heads: int = 8,
-        feedforward_dim: int = 2048,
-        encoder_layers: int = 4,
-        decoder_layers: int = 4,
-        dropout: float = 0.1,
-        attention_dropout: float = 0.0,
-        activation_dropout: float = 0.0,
-        encoder_pre_norm: bool = True,
-        decoder_pre_norm: bool = True,
-        share_embeddings: bool = True,
-        tie_output: bool = True,
-        language_embeddings: bool = False,
-        lexical_shortcut: bool = False,
-        sharing: Sharing = Sharing(),
-        recurrent: Recurrent = Recurrent(),
-        start: Start = Start(),
-        label_smoothing: float = 0.1,
-        lambda_parallel: float | str = 1.0,
-        lambda_back_parallel: float | str | None = None,
-        lambda_warm_start: float | str | None = None,
-        lambda_denoising: float | str | None = None,
-        lambda_back_translation: float | str | None = None,
-        lambda_autoencoding: float | str | None = None,
-        lambda_adversarial: float | str | None = None,
-        lambda_language_model: float | str | None = None,
-        noise: Noise = Noise(),
-        generation: Generation = Generation(),
-        discriminator: DiscriminatorSettings = DiscriminatorSettings(),
-        language_model: LanguageModelSettings = LanguageModelSettings(),
-        optimizer: str = "adamw,beta1=0.9,beta2=0.98,weight_decay=0.01",
-        encoder_optimizer: str | None = None,
-        decoder_optimizer: str | None = None,
-        lr: float = 0.001,
-        warmup: int | str = "10%",
-        lr_decay: Decay = "linear",
-        source: str | None = None,
-        target: str | None = None,
-        beam_size: int = 5,
-        length_penalty: float = 1.0,
-        n_best: int = 1,
-        temperature: float | None = None,
-        sampling_seed: int = 0,
-        max_length_ratio: float = 2.0,
-        piece_length: int | None = None,
-        decode_tokens: int = 6000,
-        bleu_tokenizer: Tokenizer | None = None,
-    ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
-        settings.make_plain(self.hparams)
-        _check_ranges(self.hparams)
-        self.subwords = Subwords(vocabs["subwords"])
-        langs = self.subwords.langs
-        self.stand_ins = StandIns.of(vocabs, self.subwords)
-        self.banned = {lang: self._banned(vocabs.get(f"mask/{lang}")) for lang in langs}
-        self.starts_word: Tensor
-        self.register_buffer("starts_word", torch.tensor(self.subwords.word_starts()), False)
-        self.shape = Shape(
-            vocab_size=len(self.subwords),
-            dim=dim,
-            heads=heads,
-            feedforward_dim=feedforward_dim,
-            encoder_layers=encoder_layers,
-            decoder_layers=decoder_layers,
-            dropout=dropout,
-            attention_dropout=attention_dropout,
-            activation_dropout=activation_dropout,
-            encoder_pre_norm=encoder_pre_norm,
-            decoder_pre_norm=decoder_pre_norm,
-            share_embeddings=share_embeddings,
-            tie_output=tie_output,
-            languages=len(langs),
-            sharing=settings.group(Sharing, sharing),
-            language_embeddings=language_embeddings,
-            lexical_shortcut=lexical_shortcut,
-        )
-        lending = settings.group(LanguageModelSettings, language_model)
-        self.pretraining_steps = lending.pretraining_steps
-        require(
-            lambda_language_model is not None or not self.pretraining_steps,
-            "--model.language_model.pretraining_steps needs --model.lambda_language_model.",
-        )
-        build = partial(
-            architectures.build,
-            architecture,
-            self.shape,
-            settings.group(Recurrent, recurrent),
-            None if lambda_language_model is None else lending,
-        )
-        self.network = build()
-        self.discriminator: Discriminator | None = None
-        discriminator = settings.group(DiscriminatorSettings, discriminator)
-        if lambda_adversarial is not None:
-            self.discriminator = Discriminator(discriminator, self.network.feature_dim, len(langs))
-            option = "--model.discriminator.optimizer"
-            self.discriminator_spec = OptimizerSpec(discriminator.optimizer, lr, option)
-        self.start = settings.group(Start, start)
-        self.start.freeze(self.network)
-        self.directions = TrainedDirections(langs)
-        self.directions.require_known(source, "--model.source")
-        self.directions.require_known(target, "--model.target")
-
-        self.automatic_optimization = False
-        self.label_smoothing = label_smoothing
-        for name in (f"lambda_{term}" for term in terms.BATCHES_OF):
-            spec = self.hparams[name]
-            setattr(self, name, None if spec is None else Schedule(spec, f"--model.{name}"))
-        self.noise = settings.group(Noise, noise)
-        generation = settings.group(Generation, generation)
-        require(
-            generation.soft_temperature is None or not {*terms.ON_THE_FLY} & self.noise.damaged,
-            "--model.generation.soft_temperature needs generated sentences as they are. Leave "
-            "the on-the-fly terms out of --model.noise.terms.",
-        )
-        groups: dict[str, Any] = {"noise": self.noise, "generation": generation}
-        groups |= {"discriminator": discriminator, "language_model": lending}
-        self._changed = [name for name, each in groups.items() if each != type(each)()]
-        self.generator = Generator(build, generation, self.subwords, self.banned)
-        self.optimizer_specs = [
-            OptimizerSpec(own or optimizer, lr, f"--model.{side if own else ''}optimizer")
-            for side, own in (("encoder_", encoder_optimizer), ("decoder_", decoder_optimizer))
-        ]
-        self.updates = ManualUpdates(
-            RateSchedule(Position.parse(warmup, "--model.warmup"), lr_decay)
+    def training_step(self, batch: TrainingBatch) -> StepOutput:
+        batch = defaultdict(list, batch)  # a term that is not in use has no batches
+        if self.is_pretraining:
+            return self.minimize(*self.language_modelling(batch["language_model"]))
+        return self.minimize(
+            *self.discrimination(batch["discriminator"]),
+            *self.language_modelling(batch["language_model"]),
+            *(self.translation("parallel", pairs) for pairs in batch["parallel"]),
+            *(self.translation("back_parallel", pairs) for pairs in batch["back_parallel"]),
+            *(self.translation("warm_start", pairs) for pairs in batch["warm_start"]),
+            *self.denoising(batch["denoising"]),
+            *self.back_translation("back_translation", batch["back_translation"]),
+            *self.back_translation("autoencoding", batch["autoencoding"]),
         )
 
-        self.source, self.target, self.piece_length = source, target, piece_length
-        self.search = SearchSettings(
-            beam_size=beam_size,
-            length_penalty=length_penalty,
-            n_best=n_best,
-            temperature=temperature,
-            sampling_seed=sampling_seed,
-            max_length_ratio=max_length_ratio,
-            decode_tokens=decode_tokens,
-        )
-        self.evaluation = Evaluation(bleu_tokenizer)
-        self._exhibits: list[Exhibit] = []
-        self._whole = sharding.WholeCopy(build)
-        self._loaded: dict[str, Any] | None = None  # what a checkpoint held beside the weights
+    def denoising(self, batches: Sequence[Pairs]) -> Iterator[Objective]:
+        """Lample et al. 2018: rebuild a sentence from a copy with shuffled and missing words.
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if state := self.generator.state():
-            checkpoint["generator"] = state
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # The one part of the shape that the weights' own sizes do not give away.
-        heads = checkpoint.get("hyper_parameters", {}).get("heads", self.shape.heads)
-        require(heads == self.shape.heads, f"The checkpoint's weights need --model.heads {heads}.")
-        resuming = self._trainer is not None and self.trainer.state.fn == "fit"
-        self._loaded = {"generator": checkpoint.get("generator") if resuming else None}
-        if not resuming and "state_dict" in checkpoint:
-            self._keep_own_aids(checkpoint["state_dict"])
-
-    def _keep_own_aids(self, weights: dict[str, Tensor]) -> None:
-        """Let fine-tuning add or drop the parts that only help training."""
-        own = self.state_dict()
-        for aid in ("discriminator.", "network.language_models."):
-            ours, saved = ([name for name in x if name.startswith(aid)] for x in (own, weights))
-            if not saved:
-                weights.update({name: own[name] for name in ours})
-            for name in () if ours else saved:
-                del weights[name]
-
-    def configure_model(self) -> None:
-        sharding.shard(self, self.network, self.network.blocks(), self.network.entries)
-        if self.discriminator is not None:
-            sharding.shard(self, self.discriminator, [])
-
-    def compiled_parts(self) -> list[torch.nn.Module]:
-        """Return a Transformer's layers. torch cannot compile an LSTM."""
-        return [block for block in self.network.blocks() if isinstance(block, Layer)]
-
-    def configure_optimizers(self) -> list[Optimizer]:
-        """Return the encoder's, the decoder's, and any discriminator's and language models'."""
-        network = self.network
-        linear = (each for each in self.modules() if isinstance(each, torch.nn.Linear))
-        hidden = [each.weight for each in linear]
-        of_encoder, of_decoder = self.optimizer_specs
-        optimizers = [
-            of_encoder.build(network.encoder_parameters(), hidden),
-            of_decoder.build(network.decoder_parameters(), hidden),
-        ]
-        if self.discriminator is not None:
-            optimizers.append(
-                self.discriminator_spec.build(self.discriminator.parameters(), hidden)
-            )
-            for group in optimizers[-1].param_groups:
-                group[OWN_RATE] = True
-        if getattr(network, "language_models", None) is not None:
-            # Only the parts that they own or borrow ever get a gradient from them.
-            optimizers.append(of_encoder.build(network.parameters(), hidden))
-        return optimizers
-
-    def on_fit_start(self) -> None:
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if isinstance(data, HasTerms):
-            weights = {term: self.hparams[f"lambda_{term}"] for term in terms.BATCHES_OF}
-            terms.require_agreement(weights, data.term_names(), self.pretraining_steps)
-            for group in terms.idle_groups(self._changed, data.term_names(), self.noise.damaged):
-                log.warning("No loss term uses the settings of --model.%s.", group)
-        if self._loaded is None:
-            self.start.apply(self, self.network, self.subwords, data)
-        elif self.start.parts and self.trainer.ckpt_path is None:
-            log.warning("The whole model has been loaded, so --model.start reloads no part.")
-        self.generator.restore((self._loaded or {}).get("generator"), self.device)
-        self._loaded = {}
-
-    def training_step(self, batch: TrainingBatch) -> dict[str, Any]:
-        return Step(self).train(batch)
-
-    def on_validation_epoch_start(self) -> None:
-        self.evaluation = Evaluation(self.evaluation.tokenizer)
-        self._whole.gather(self.network)
-
-    def validation_step(
-        self, batch: TextPairs | TextRoute, batch_idx: int, dataloader_idx: int = 0
-    ) -> None:
-        langs = batch.route if isinstance(batch, TextRoute) else batch.direction
-        if self.source not in (None, langs[0]) or self.target not in (None, *langs[1:]):
-            return
-        if isinstance(batch, TextRoute):  # a pivot's first hop may well be zero-shot
-            hops = (self._translating(Direction(*pair)) for pair in pairwise(langs))
-            self.evaluation.add_route(batch, *hops)
-        else:
-            if self.trainer.state.fn != "fit":
-                self.directions.choose(*batch.direction)  # refuses what was never trained
-            self.evaluation.add(batch, self._translating(batch.direction))
-
-    def on_validation_epoch_end(self) -> None:
-        split = "test" if self.trainer.testing else "val"
-        scores = self.evaluation.scores()
-        # Now, while the network is whole and has the averaged weights.
-        if self.trainer.is_global_zero and not self.trainer.sanity_checking:
-            self._exhibits = exhibits.of_pass(self.evaluation.first_lines, self._translating)
-        self._whole.release()
-        require(scores, "--model.source and --model.target match none of --data.directions.")
-        # Every rank has computed the same scores. A mean of them would be rounded.
-        named = {f"{split}/{name}": score for name, score in scores.items()}
-        self.log_dict(named, sync_dist=True, reduce_fx="max")
-
-    def on_test_epoch_start(self) -> None:
-        self.on_validation_epoch_start()
-
-    def test_step(
-        self, batch: TextPairs | TextRoute, batch_idx: int, dataloader_idx: int = 0
-    ) -> None:
-        self.validation_step(batch, batch_idx)
-
-    def on_test_epoch_end(self) -> None:
-        self.on_validation_epoch_end()
-
-    def score_protocol(self) -> dict[str, str]:
-        """Return the decoding settings, line counts and sacrebleu signatures of the last pass."""
-        return self.evaluation.protocol
-
-    def sample_outputs(self) -> list[dict[str, str]]:
-        """Return the first few translations of the last pass."""
-        return self.evaluation.samples
-
-    def exhibits(self) -> list[Exhibit]:
-        """Return a few translations of the last pass, and any attention maps."""
-        return self._exhibits
-
-    def on_predict_start(self) -> None:
-        self.directions.choose(self.source, self.target)  # fail before any input is read
-        self._whole.gather(self.network)
-
-    def predict_step(self, batch: list[str]) -> list[Any]:
-        return self.predict(batch)
-
-    def predict(
-        self, inputs: Iterable[str], source: str | None = None, target: str | None = None
-    ) -> list[Any]:
-        """Translate lines of text.
-
-        Args:
-            inputs: The lines.
-            source: With `target`, replaces the model's direction for this call.
-            target: With `source`, replaces the model's direction for this call.
-
-        Returns:
-            A string per line; if `n_best` is above 1, a dict with the line as `source` and its
-            `translations`, each with `text` and `score`.
+        Both sides of these pairs are the same sentences; `teacher_forcing` adds the noise.
         """
-        lines = [inputs] if isinstance(inputs, str) else list(inputs)
-        wanted = (source, target) if source or target else (self.source, self.target)
-        with evaluating(self):
-            found = self._translating(self.directions.choose(*wanted)).translate(lines)
-        if self.search.n_best == 1:
-            return [translations[0].text for translations in found]
-        return [
-            {"source": line, "translations": [each._asdict() for each in translations]}
-            for line, translations in zip(lines, found, strict=True)
-        ]
+        return (self.translation("denoising", pairs) for pairs in batches)
 
-    def export_formats(self) -> Sequence[str]:
-        return exporting.FORMATS
+    def back_translation(
+        self, term: str, batches: Sequence[BackTranslationBatch]
+    ) -> Iterator[Objective]:
+        """Lample et al. 2018: recover a real sentence from the model's own translation of it.
 
-    def export(self, folder: Path, format: str) -> None:
-        """Write a CTranslate2 model of each trained direction that `source` and `target` allow."""
-        if self.stand_ins is not None:
-            raise CannotExport("The model copies words through stand-ins, which only Leyden does.")
-        asked = [self.directions.choose(self.source, self.target)]
-        for each in asked if self.source or self.target else self.directions.trained() or asked:
-            path = folder / format / str(each)
-            banned = self.banned[each.target]
-            exporting.write_ctranslate2(path, self.network, self.subwords, each, banned)
+        On the route en-fr-en, a frozen recent copy of the network translates real English into
+        French, and the network learns to translate that French into the real English. On en-de-fr
+        and en-fr-fr (autoencoding), the target is the English's real French translation.
+        """
+        for batch in batches:
+            if self.weight_of(term):
+                real, synthetic = batch.pairs, self._generate(batch)
+                back = Direction(batch.route.via, batch.route.target)
+                pairs = real._replace(direction=back, source=synthetic, original=real)
+                yield self.translation(term, pairs, self.generator.settings.optimizers)
 
-    def _translating(self, direction: Direction) -> Translating:
-        limit = self.piece_length or self.directions.piece_length(direction.source)
-        network = self._whole.instead_of(self.network)
-        banned = self.banned[direction.target]
-        return Translating(
-            network, self.subwords, direction, self.search, limit, banned, self.stand_ins
+    def translation(
+        self, term: str, pairs: Pairs, optimizers: Sequence[str] = ("encoder", "decoder")
+    ) -> Objective:
+        """One update that learns `pairs.target` from `pairs.source`, weighted `lambda_<term>`."""
+        name, weight = f"{term}/{pairs.label}", self.weight_of(term)
+        terms = [Term(name, self.translation_loss, weight, per=_TARGET_TOKENS)]
+        if self.discriminator is not None and term in WITH_ADVERSARIAL_LOSS:
+            adversarial = f"adversarial/{pairs.direction.source}"
+            terms.append(Term(adversarial, self.adversarial_loss, self.weight_of("adversarial")))
+        return Objective(
+            pairs,
+            partial(self.teacher_forcing, noisy=term in self.noise.noised_terms),
+            [*terms, *self.added_terms()] if weight else [],
+            optimizers=optimizers,
+            name=name,
+            counts=self._counts(pairs) if weight else {},
+            measure=_encoder_norm,
+            then=partial(self.directions.record, pairs.direction, pairs.longest_source),
         )
 
-    def _banned(self, mask: str | None) -> list[int]:
-        copies = self.stand_ins.ids if self.stand_ins else []
-        allowed = None if mask is None else [*map(int, mask.split()), *copies]
-        return self.subwords.never_generated(allowed)
+    def translation_loss(self, batch: Pairs, outputs: Outputs) -> Tensor:
+        """Label-smoothed cross-entropy (Vaswani et al. 2017), summed over the target's tokens."""
+        return summed_cross_entropy(outputs.logits, batch.target[:, 1:], self.label_smoothing)
+
+    def adversarial_loss(self, batch: Pairs, outputs: Outputs) -> Tensor:
+        """Lample et al. 2018: make the discriminator take each encoder state for another language.
+
+        This draws all languages into one latent space. The wrong language is drawn for each
+        position. The discriminator's optimizer does not step on this loss.
+        """
+        assert self.discriminator is not None
+        states, mask = outputs.features
+        lang, languages = self._source_lang(batch), len(self.subwords.langs)
+        wrong = (lang + torch.randint_like(mask, 1, languages, dtype=torch.long)) % languages
+        logits = self.discriminator(states).float()  # [sentences, positions, languages]
+        return masked_mean(F.cross_entropy(logits.transpose(1, 2), wrong, reduction="none"), mask)
+
+    def discriminator_loss(self, batch: Sequence[Pairs], outputs: Predictions) -> Tensor:
+        """Lample et al. 2018: name the right language of each state of the frozen encoder."""
+        assert self.discriminator is not None
+        logits, langs, mask = outputs
+        smoothing = self.discriminator.settings.smoothing
+        losses = F.cross_entropy(logits, langs, reduction="none", label_smoothing=smoothing)
+        return masked_mean(losses, mask)
+
+    def discrimination(self, batches: Sequence[Pairs]) -> Iterator[Objective]:
+        """The discriminator's own updates, each on one clean batch of every language."""
+        languages = len({pairs.direction for pairs in batches}) or 1
+        for first in range(0, len(batches), languages):
+            each_language = batches[first : first + languages]
+            yield Objective(
+                each_language,
+                self._discriminate,
+                [Term("discriminator", self.discriminator_loss)],
+                optimizers=["discriminator"],
+                name="discriminator",
+                counts=self._counts(*each_language),
+                measure=_discriminator_accuracy,
+                then=self._clip_discriminator,
+            )
+
+    def language_modelling(self, batches: Sequence[Pairs]) -> Iterator[Objective]:
+        """The updates of the language models, which share parts of an LSTM translator."""
+        for pairs in batches:
+            name, weight = f"language_model/{pairs.label}", self.weight_of("language_model")
+            yield Objective(
+                pairs,
+                self._language_model_logits,
+                [Term(name, self.language_model_loss, weight, per=_TARGET_TOKENS)],
+                optimizers=["language_model"],
+                name=name,
+                counts=self._counts(pairs) if weight else {},
+            )
+
+    def language_model_loss(self, batch: Pairs, outputs: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """As in UnsupervisedMT: next-token cross-entropy, summed over a language's models."""
+        losses = [summed_cross_entropy(logits, targets, 0.0) for logits, targets in outputs]
+        return torch.stack(losses).sum()
+
+    def teacher_forcing(self, pairs: Pairs, noisy: bool = False) -> Outputs:
+        """Encode the sources, and predict each target token from the real ones before it."""
+        source = self.noise(pairs.source, self.starts_word) if noisy else pairs.source
+        langs, mixture = self.subwords.lang_ids(*pairs.direction), self._soft_source(pairs)
+        logits, features = self.network.outputs(source, pairs.target[:, :-1], langs, mixture)
+        return Outputs(source, features, logits)
+
+    def build_network(self) -> Network:
+        given, language_models = self.hparams, None
+        if given["lambda_language_model"] is not None:
+            language_models = settings.group(LanguageModelSettings, given["language_model"])
+        recurrent = settings.group(Recurrent, given["recurrent"])
+        return architectures.build(
+            given["architecture"], self.network_config, recurrent, language_models
+        )
+
+    def build_optimizers(self) -> dict[str, Optimizer]:
+        """The decoder's optimizer also trains whatever a subclass has added outside both sides."""
+        network, discriminator = self.network, self.discriminator
+        language_models = getattr(network, "language_models", None)
+        rest = self.parameters_outside(network.encoder, language_models, discriminator)
+        decoder = list(dict.fromkeys([*network.decoder_parameters(), *rest]))
+        hidden = [each.weight for each in self.modules() if isinstance(each, nn.Linear)]
+        of_encoder, of_decoder = self.optimizer_specs
+        named = {
+            "encoder": of_encoder.build(network.encoder_parameters(), hidden),
+            "decoder": of_decoder.build(decoder, hidden),
+        }
+        if discriminator is not None:
+            own = self.discriminator_spec.build(discriminator.parameters(), hidden)
+            for group in own.param_groups:
+                group[OWN_RATE] = True
+            named["discriminator"] = own
+        if language_models is not None:
+            # Only the parts that they own or share ever get a gradient from them.
+            named["language_model"] = of_encoder.build(network.parameters(), hidden)
+        return named
+
+    def headline_loss(self, totals: Sequence[Tensor], losses: Mapping[str, Tensor]) -> Tensor:
+        """Return the mean of the unweighted terms, leaving out the adversarial ones."""
+        meant = [x for name, x in losses.items() if not name.startswith("adversarial/")]
+        return torch.stack(meant).mean()
+
+    def _generate(self, batch: BackTranslationBatch) -> Tensor:
+        step = clock.current_step(self.trainer)
+        if self.generator.is_stale(step):
+            self.generator.refresh(sharding.gathered_weights(self.network), step)
+        with self.timed("generating"):
+            return self.generator.translate(batch, step, derive_seed(run_seed(), self.global_rank))
+
+    def _soft_source(self, pairs: Pairs) -> Tensor | None:
+        """Return the first hop's distribution at each generated token, with its gradient."""
+        temperature, original = self.generator.settings.soft_temperature, pairs.original
+        if original is None or temperature is None:
+            return None
+        langs = self._source_lang(original), self._source_lang(pairs)
+        logits, _ = self.network.outputs(original.source, pairs.source[:, :-1], langs)
+        return (logits.float() / temperature).softmax(2)
+
+    def _discriminate(self, each_language: Sequence[Pairs]) -> Predictions:
+        require(self.discriminator is not None, "The data needs --model.lambda_adversarial.")
+        assert self.discriminator is not None
+        sources = {self._source_lang(pairs): pairs.source for pairs in each_language}
+        self.network.eval()
+        with torch.no_grad():
+            features = {lang: self.network.features(ids, lang) for lang, ids in sources.items()}
+        self.network.train()
+        sharding.reshard(self.network)  # no backward pass will reach the network and do so
+        return self.discriminator.classify(features)
+
+    def _clip_discriminator(self) -> None:
+        assert self.discriminator is not None
+        if limit := self.discriminator.settings.clip:
+            for parameter in self.discriminator.parameters():
+                sharding.local(parameter.detach()).clamp_(-limit, limit)
+
+    def _language_model_logits(self, pairs: Pairs) -> list[tuple[Tensor, Tensor]]:
+        assert isinstance(self.network, RecurrentNetwork)
+        return self.network.language_model_logits(pairs.target, self._source_lang(pairs))
+
+    def _source_lang(self, pairs: Pairs) -> int:
+        return self.subwords.langs.index(pairs.direction.source)
+
+    def _counts(self, *batches: Pairs) -> dict[str, int | Tensor]:
+        return {
+            "sentences": sum(len(pairs.target) for pairs in batches),
+            "tokens": sum(pairs.target_tokens for pairs in batches),
+            "words": sum(self.starts_word[pairs.target].sum() for pairs in batches),
+        }
 
 
-def _check_ranges(given: Any) -> None:
-    for name in ("dim", "heads", "feedforward_dim", "encoder_layers", "decoder_layers"):
-        require(given[name] >= 1, f"--model.{name} must be at least 1.")
-    for name in ("dropout", "attention_dropout", "activation_dropout", "label_smoothing"):
-        require(0 <= given[name] < 1, f"--model.{name} must be at least 0 and below 1.")
-    require(given["lr"] >= 0, "--model.lr must not be negative.")
-    length = given["piece_length"]
-    require(length is None or length >= 1, "--model.piece_length must be at least 1.")
+def _encoder_norm(batch: Pairs, outputs: Outputs) -> dict[str, Tensor]:
+    states, mask = outputs.features
+    return {f"encoder_norm/{batch.direction.source}": masked_mean(states.norm(dim=2), mask)}
+
+
+def _discriminator_accuracy(batch: Sequence[Pairs], outputs: Predictions) -> dict[str, Tensor]:
+    logits, langs, mask = outputs
+    return {"discriminator_accuracy": masked_mean(logits.argmax(1) == langs, mask)}

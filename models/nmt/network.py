@@ -1,4 +1,4 @@
-"""What the three architectures have in common: embeddings, the output layer and ways in."""
+"""What the three architectures have in common: embeddings, the output layer and the interface."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ Langs = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The size of a network; `Translator` describes each field."""
+class NetworkConfig:
+    """The size of a network. The translator's constructor describes each field."""
 
     vocab_size: int
     dim: int
@@ -48,14 +48,10 @@ class Shape:
 
 
 class Features(NamedTuple):
-    """An encoder's `[sentences, positions, size]` output, and which positions are not padding."""
+    """An encoder's output."""
 
-    states: Tensor
-    real: Tensor
-
-    def mean(self, values: Tensor) -> Tensor:
-        """Average one value per position over the real positions."""
-        return (values.float() * self.real).sum() / self.real.sum()
+    states: Tensor  # [sentences, positions, feature_dim]
+    mask: Tensor  # [sentences, positions]; False at padding
 
 
 class Network(PerLanguage):
@@ -71,20 +67,20 @@ class Network(PerLanguage):
     output_bias: nn.Parameter
     feature_dim: int
 
-    def __init__(self, shape: Shape) -> None:
-        super().__init__(shape.languages)
-        self.shape = shape
-        self.dropout = Dropout(shape.dropout)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config.languages)
+        self.config = config
+        self.dropout = Dropout(config.dropout)
 
-    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Any:
-        """Encode a source. What is returned has `features`, and suits `write`."""
+    def encode(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Any:
+        """Encode a source. What is returned has `features`, and suits `decode`."""
         raise NotImplementedError
 
-    def write(self, encoded: Any, prefix: Tensor, lang: int) -> Tensor:
+    def decode(self, encoded: Any, prefix: Tensor, lang: int) -> Tensor:
         """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
         raise NotImplementedError
 
-    def begin(self, source: Tensor, langs: Langs = (0, 0)) -> Decoding:
+    def start_decoding(self, source: Tensor, langs: Langs = (0, 0)) -> Decoding:
         """Encode the source, ready for a search."""
         raise NotImplementedError
 
@@ -94,7 +90,7 @@ class Network(PerLanguage):
 
     def forward(self, source: Tensor, prefix: Tensor, langs: Langs = (0, 0)) -> Tensor:
         """Return `[sentences, positions, vocabulary]` logits for what follows each position."""
-        return self.write(self.read(source, langs[0]), prefix, langs[1])
+        return self.decode(self.encode(source, langs[0]), prefix, langs[1])
 
     def outputs(
         self, source: Tensor, prefix: Tensor, langs: Langs, mixture: Tensor | None = None
@@ -104,16 +100,16 @@ class Network(PerLanguage):
         `mixture` gives a distribution over the vocabulary in place of each source token but the
         first.
         """
-        encoded = self.read(source, langs[0], mixture)
-        return self.write(encoded, prefix, langs[1]), encoded.features
+        encoded = self.encode(source, langs[0], mixture)
+        return self.decode(encoded, prefix, langs[1]), encoded.features
 
     def features(self, source: Tensor, lang: int) -> Features:
         """Return the encoder's output alone."""
-        return self.read(source, lang).features
+        return self.encode(source, lang).features
 
     def table(self, side: Side, lang: int) -> nn.Parameter:
         """Return the embeddings that one side uses for a language."""
-        return (self.decoder if self.shape.share_embeddings else side).of("embedding", lang)
+        return (self.decoder if self.config.share_embeddings else side).of("embedding", lang)
 
     def tables(self, side: Side) -> list[nn.Parameter]:
         """Return each of a side's embedding tables once."""
@@ -121,7 +117,7 @@ class Network(PerLanguage):
 
     def output_table(self, lang: int) -> nn.Parameter:
         """Return the output layer's weight for a language."""
-        tied = self.shape.tie_output
+        tied = self.config.tie_output
         return self.table(self.decoder, lang) if tied else self.of("output_weight", lang)
 
     def look_up(self, tokens: Tensor, side: Side, lang: int, mixture: Tensor | None) -> Tensor:
@@ -147,11 +143,13 @@ class Network(PerLanguage):
         return [*self.parameters(recurse=False), *self.decoder.parameters()]
 
     def _add_output(self, make_weight: Callable[[], nn.Parameter]) -> None:
-        shape = self.shape
-        if shape.tie_output:
+        config = self.config
+        if config.tie_output:
             self.output_weight = None
         else:
-            self.add("output_weight", make_weight, shape.sharing.output)
+            self.add("output_weight", make_weight, config.sharing.output)
         self.add(
-            "output_bias", lambda: nn.Parameter(torch.zeros(shape.vocab_size)), shape.sharing.output
+            "output_bias",
+            lambda: nn.Parameter(torch.zeros(config.vocab_size)),
+            config.sharing.output,
         )

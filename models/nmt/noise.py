@@ -6,21 +6,21 @@ import torch
 from torch import Tensor
 
 from leyden.errors import require, suggestion
-from leyden.models.nmt.terms import CONTESTED, ON_THE_FLY
+from leyden.models.nmt.terms import ON_THE_FLY, WITH_ADVERSARIAL_LOSS
 from leyden.tasks.nmt.subwords import BLANK, END, PAD
 
-_TERMS = (*CONTESTED, *ON_THE_FLY)
+_TERMS = (*WITH_ADVERSARIAL_LOSS, *ON_THE_FLY)
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Damage to a source, in this order. A word is all of its subwords.
+    """Noise as in Lample et al. 2018, in this order. A word is all of its subwords.
 
     Args:
         shuffle: No word moves this many places or more; 0 is off.
         drop: The chance that a word is dropped. One word always stays.
         blank: The chance that a word's subwords become blanks.
-        terms: The loss terms whose sources are damaged.
+        terms: The loss terms whose sources get noise.
     """
 
     shuffle: float = 3.0
@@ -37,7 +37,7 @@ class Noise:
             require(
                 0 <= getattr(self, name) < 1, f"--model.noise.{name} must be from 0 to below 1."
             )
-        for term in self.damaged:
+        for term in self.noised_terms:
             require(
                 term in _TERMS,
                 f"--model.noise.terms: {term!r} is not one of {', '.join(_TERMS)}."
@@ -45,12 +45,12 @@ class Noise:
             )
 
     @property
-    def damaged(self) -> set[str]:
+    def noised_terms(self) -> set[str]:
         named = self.terms
         return set(named.replace(",", " ").split() if isinstance(named, str) else named)
 
     def __call__(self, sentences: Tensor, starts_word: Tensor) -> Tensor:
-        """Damage framed sentences. `starts_word` says of each id whether it opens a word."""
+        """Add noise to padded sentences. `starts_word` says of each id whether it opens a word."""
         positions = torch.arange(sentences.size(1), device=sentences.device)
         inside = (sentences != PAD) & (sentences != END) & (positions > 0)
         words = (inside & (starts_word[sentences] | (positions == 1))).cumsum(1)  # from 1

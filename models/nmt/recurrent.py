@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from leyden.errors import require
 from leyden.models.nmt.language_models import Kind, LanguageModels, LanguageModelSettings
-from leyden.models.nmt.lstm import Lstm, State, TwoWayLstm, reverse
-from leyden.models.nmt.network import Features, Langs, Network, Shape
+from leyden.models.nmt.lstm import BiLstm, Lstm, State, reverse
+from leyden.models.nmt.network import Features, Langs, Network, NetworkConfig
 from leyden.models.nmt.sharing import Side
 from leyden.tasks.nmt.subwords import PAD
 
@@ -43,7 +43,7 @@ class Memory(NamedTuple):
     """What the decoder reads, a row per sentence, and what a discriminator does."""
 
     states: Tensor
-    real: Tensor
+    mask: Tensor
     features: Features
 
 
@@ -51,53 +51,55 @@ class RecurrentNetwork(Network):
     """LSTM layers on both sides. A subclass says how the decoder reads the source."""
 
     entries = (*Network.entries, "language_model_logits")
-    two_way: bool
+    bidirectional: bool
 
     def __init__(
         self,
-        shape: Shape,
+        config: NetworkConfig,
         settings: Recurrent,
         language_models: LanguageModelSettings | None = None,
     ) -> None:
-        super().__init__(shape)
+        super().__init__(config)
         self.settings = settings
-        self.hidden = hidden = shape.dim if settings.hidden_dim is None else settings.hidden_dim
+        self.hidden = hidden = config.dim if settings.hidden_dim is None else settings.hidden_dim
         require(hidden >= 1, "--model.recurrent.hidden_dim must be at least 1.")
-        self.output_dim = shape.dim if settings.pre_output else hidden
+        self.output_dim = config.dim if settings.pre_output else hidden
         require(
-            self.output_dim == shape.dim or not shape.tie_output,
+            self.output_dim == config.dim or not config.tie_output,
             "--model.tie_output needs --model.recurrent.hidden_dim to equal --model.dim, or "
             "--model.recurrent.pre_output.",
         )
-        sharing, embedding = shape.sharing, partial(_table, shape.vocab_size, shape.dim)
-        width = hidden * (2 if self.two_way else 1)
+        sharing, embedding = config.sharing, partial(_table, config.vocab_size, config.dim)
+        width = hidden * (2 if self.bidirectional else 1)
         mapped = self._mapped_dim()
-        shared = sharing.of_encoder(shape.encoder_layers + bool(mapped))
-        layer = TwoWayLstm if self.two_way else Lstm
+        shared = sharing.of_encoder(config.encoder_layers + bool(mapped))
+        layer = BiLstm if self.bidirectional else Lstm
         self.encoder = Side(
-            shape.languages,
-            lambda depth: layer(width if depth else shape.dim, hidden),
-            shared[: shape.encoder_layers],
-            None if shape.share_embeddings else embedding,
+            config.languages,
+            lambda depth: layer(width if depth else config.dim, hidden),
+            shared[: config.encoder_layers],
+            None if config.share_embeddings else embedding,
             sharing.embeddings,
         )
         if mapped:
             self.encoder.add("map", partial(nn.Linear, width, mapped, bias=False), shared[-1])
         self.decoder = Side(
-            shape.languages,
-            lambda depth: Lstm((hidden if depth else shape.dim) + self._read_dim(depth), hidden),
-            sharing.of_decoder(shape.decoder_layers),
+            config.languages,
+            lambda depth: Lstm((hidden if depth else config.dim) + self._read_dim(depth), hidden),
+            sharing.of_decoder(config.decoder_layers),
             embedding,
             sharing.embeddings,
         )
         if settings.pre_output:
             self.decoder.add(
-                "pre_output", partial(nn.Linear, hidden, shape.dim), sharing.pre_output
+                "pre_output", partial(nn.Linear, hidden, config.dim), sharing.pre_output
             )
-        self._add_output(partial(_table, shape.vocab_size, self.output_dim))
+        self._add_output(partial(_table, config.vocab_size, self.output_dim))
         self.language_models: LanguageModels | None = None
         if language_models is not None:
-            self.language_models = LanguageModels(language_models, shape, hidden, self.two_way)
+            self.language_models = LanguageModels(
+                language_models, config, hidden, self.bidirectional
+            )
 
     def _mapped_dim(self) -> int:
         """Return the output size of the linear map that ends the encoder, or 0."""
@@ -113,10 +115,10 @@ class RecurrentNetwork(Network):
         """Return the layer's outputs and state, and what the second layer reads with them."""
         raise NotImplementedError
 
-    def write(self, encoded: Memory, prefix: Tensor, lang: int) -> Tensor:
-        return self.advance(prefix, [None] * self.shape.decoder_layers, encoded, lang)[0]
+    def decode(self, encoded: Memory, prefix: Tensor, lang: int) -> Tensor:
+        return self.advance(prefix, [None] * self.config.decoder_layers, encoded, lang)[0]
 
-    def begin(self, source: Tensor, langs: Langs = (0, 0)) -> "RecurrentDecoding":
+    def start_decoding(self, source: Tensor, langs: Langs = (0, 0)) -> "RecurrentDecoding":
         return RecurrentDecoding(self, source, langs)
 
     def blocks(self) -> list[nn.Module]:
@@ -147,7 +149,7 @@ class RecurrentNetwork(Network):
             side = self.decoder if kind == "decoder" else self.encoder
             table = self.table(side, lang) if own.embedding is None else own.embedding
             inputs = self.dropout(F.embedding(tokens[:, :-1], table))
-            lstm = own.lstm or self._lent_layer(kind, lang)
+            lstm = own.lstm or self._shared_layer(kind, lang)
             # Zeros stand where seq2seq's decoder would read the source.
             outputs, _ = lstm(F.pad(inputs, (0, lstm.input_size - inputs.size(2))))
             if own.output is None:
@@ -157,18 +159,18 @@ class RecurrentNetwork(Network):
             found.append((logits, tokens[:, 1:]))
         return found
 
-    def _lent_layer(self, kind: Kind, lang: int) -> Lstm:
+    def _shared_layer(self, kind: Kind, lang: int) -> Lstm:
         layer = (self.decoder if kind == "decoder" else self.encoder).layers_of(lang)[0]
-        if isinstance(layer, TwoWayLstm):
+        if isinstance(layer, BiLstm):
             return layer.backward if kind == "backward" else layer.onward
         return layer
 
-    def _encode(self, source: Tensor, lang: int, mixture: Tensor | None) -> Features:
-        states, real = self.look_up(source, self.encoder, lang, mixture), source != PAD
+    def _run_encoder(self, source: Tensor, lang: int, mixture: Tensor | None) -> Features:
+        states, mask = self.look_up(source, self.encoder, lang, mixture), source != PAD
         for layer in self.encoder.layers_of(lang):
             states = self.dropout(states)
-            states = layer(states, real) if self.two_way else layer(states)[0]
-        return Features(states, real)
+            states = layer(states, mask) if self.bidirectional else layer(states)[0]
+        return Features(states, mask)
 
     def _logits(self, outputs: Tensor, lang: int) -> Tensor:
         outputs = self.dropout(outputs)
@@ -180,7 +182,7 @@ class RecurrentNetwork(Network):
 class Seq2Seq(RecurrentNetwork):
     """The decoder knows the source only as one vector (Sutskever et al. 2014)."""
 
-    two_way = False
+    bidirectional = False
 
     @property
     def feature_dim(self) -> int:  # type: ignore[override]
@@ -192,15 +194,15 @@ class Seq2Seq(RecurrentNetwork):
     def _read_dim(self, depth: int) -> int:
         return self.hidden if depth == 0 and self.settings.summary_into == "inputs" else 0
 
-    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
-        states, real = self._encode(source, lang, mixture)
+    def encode(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
+        states, mask = self._run_encoder(source, lang, mixture)
         if self.settings.summary == "max":
-            vector = states.masked_fill(~real[..., None], -torch.inf).amax(1, keepdim=True)
+            vector = states.masked_fill(~mask[..., None], -torch.inf).amax(1, keepdim=True)
         else:
-            vector = states.take_along_dim(real.sum(1)[:, None, None] - 1, 1)
+            vector = states.take_along_dim(mask.sum(1)[:, None, None] - 1, 1)
         if self.settings.summary == "linear":
             vector = self.encoder.of("map", lang)(vector)
-        return Memory(vector, real[:, :1], Features(vector, real[:, :1]))
+        return Memory(vector, mask[:, :1], Features(vector, mask[:, :1]))
 
     def _first_layer(
         self, inputs: Tensor, state: State | None, memory: Memory, lang: int
@@ -218,16 +220,16 @@ class Seq2Seq(RecurrentNetwork):
 class AttentionalBiLstm(RecurrentNetwork):
     """The decoder attends to a two-way encoder's states (Bahdanau et al. 2015)."""
 
-    two_way = True
+    bidirectional = True
 
     def __init__(
         self,
-        shape: Shape,
+        config: NetworkConfig,
         settings: Recurrent,
         language_models: LanguageModelSettings | None = None,
     ) -> None:
         require(
-            settings.input_feeding or shape.decoder_layers >= 2,
+            settings.input_feeding or config.decoder_layers >= 2,
             "bilstm reads the source in its second decoder layer. Give --model.decoder_layers 2 "
             "or more, or --model.recurrent.input_feeding true.",
         )
@@ -236,20 +238,20 @@ class AttentionalBiLstm(RecurrentNetwork):
             "With --model.recurrent.input_feeding, the decoder's first layer needs a source. Set "
             "--model.language_model.decoder_lstm to false.",
         )
-        super().__init__(shape, settings, language_models)
-        self.feature_dim = 2 * self.hidden if settings.discriminate_before_map else shape.dim
-        query = partial(nn.Linear, self.hidden, shape.dim)
-        self.decoder.add("query", query, shape.sharing.attention)
+        super().__init__(config, settings, language_models)
+        self.feature_dim = 2 * self.hidden if settings.discriminate_before_map else config.dim
+        query = partial(nn.Linear, self.hidden, config.dim)
+        self.decoder.add("query", query, config.sharing.attention)
 
     def _mapped_dim(self) -> int:
-        return self.shape.dim
+        return self.config.dim
 
     def _read_dim(self, depth: int) -> int:
-        return self.shape.dim if depth == (0 if self.settings.input_feeding else 1) else 0
+        return self.config.dim if depth == (0 if self.settings.input_feeding else 1) else 0
 
-    def read(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
-        before = self._encode(source, lang, mixture)
-        after = Features(self.encoder.of("map", lang)(before.states), before.real)
+    def encode(self, source: Tensor, lang: int, mixture: Tensor | None = None) -> Memory:
+        before = self._run_encoder(source, lang, mixture)
+        after = Features(self.encoder.of("map", lang)(before.states), before.mask)
         return Memory(*after, before if self.settings.discriminate_before_map else after)
 
     def _first_layer(
@@ -270,12 +272,12 @@ class AttentionalBiLstm(RecurrentNetwork):
         return torch.cat(every, 1), state, None
 
     def attention_to_source(self, source: Tensor, prefix: Tensor, langs: Langs) -> Tensor:
-        memory, lang = self.read(source, langs[0]), langs[1]
+        memory, lang = self.encode(source, langs[0]), langs[1]
         inputs = self.look_up(prefix, self.decoder, lang, None)
         outputs = self._first_layer(inputs, None, memory, lang)[0]
         queries = self._queries(F.pad(outputs[:, :-1], (0, 0, 1, 0)), inputs, lang)
         scores = queries.float() @ memory.states.float().mT
-        return scores.masked_fill(~memory.real[:, None], -torch.inf).softmax(-1)
+        return scores.masked_fill(~memory.mask[:, None], -torch.inf).softmax(-1)
 
     def _queries(self, previous: Tensor, inputs: Tensor, lang: int) -> Tensor:
         return self.decoder.of("query", lang)(previous) + inputs
@@ -284,7 +286,7 @@ class AttentionalBiLstm(RecurrentNetwork):
         queries = self._queries(previous, inputs, lang).to(memory.states.dtype)
         by_sentence = queries.reshape(len(memory.states), -1, queries.size(2))
         contexts = F.scaled_dot_product_attention(
-            by_sentence, memory.states, memory.states, memory.real[:, None], scale=1.0
+            by_sentence, memory.states, memory.states, memory.mask[:, None], scale=1.0
         )
         return contexts.reshape(queries.shape)
 
@@ -294,8 +296,8 @@ class RecurrentDecoding:
 
     def __init__(self, network: RecurrentNetwork, source: Tensor, langs: Langs) -> None:
         self.network, self.lang = network, langs[1]
-        self.memory: Memory = network.read(source, langs[0])
-        self.states: list[State | None] = [None] * network.shape.decoder_layers
+        self.memory: Memory = network.encode(source, langs[0])
+        self.states: list[State | None] = [None] * network.config.decoder_layers
 
     def step(self, tokens: Tensor) -> Tensor:
         rows = tokens.reshape(-1, 1)
@@ -304,7 +306,7 @@ class RecurrentDecoding:
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
         memory = self.memory
-        self.memory = memory._replace(states=memory.states[sentences], real=memory.real[sentences])
+        self.memory = memory._replace(states=memory.states[sentences], mask=memory.mask[sentences])
         self.states = [
             state and State(state.hidden[rows], state.cell[rows]) for state in self.states
         ]

@@ -21,21 +21,21 @@ class Perplexity(Metric):
     """Perplexity per subword. Sums are integers, so the order of adding cannot change them."""
 
     full_state_update = False
-    surprise: Tensor
+    nll: Tensor
     tokens: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.add_state("surprise", torch.tensor(0), dist_reduce_fx="sum")
+        self.add_state("nll", torch.tensor(0), dist_reduce_fx="sum")
         self.add_state("tokens", torch.tensor(0), dist_reduce_fx="sum")
 
     def update(self, losses: Sequence[float], tokens: int) -> None:
         # A diverged model's loss is capped, so that it scores as badly as can be shown.
-        self.surprise += sum(round((x if x < 1e6 else 1e6) * _UNITS_PER_NAT) for x in losses)
+        self.nll += sum(round((x if x < 1e6 else 1e6) * _UNITS_PER_NAT) for x in losses)
         self.tokens += tokens
 
     def compute(self) -> Tensor:
-        mean = int(self.surprise) / _UNITS_PER_NAT / max(1, int(self.tokens))
+        mean = int(self.nll) / _UNITS_PER_NAT / max(1, int(self.tokens))
         return torch.tensor(min(mean, 80.0), dtype=torch.float64).exp()
 
 

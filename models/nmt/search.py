@@ -37,7 +37,7 @@ class Hypothesis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rules:
+class Constraints:
     """What may be generated.
 
     Attributes:
@@ -66,36 +66,40 @@ class Rules:
         return log_probs
 
 
-def greedy(decoding: Decoding, rules: Rules) -> list[list[Hypothesis]]:
+def greedy(decoding: Decoding, constraints: Constraints) -> list[list[Hypothesis]]:
     """Take the likeliest token at every step."""
-    return _follow(decoding, rules, None, 1.0)
+    return _follow(decoding, constraints, None, 1.0)
 
 
 def sample(
-    decoding: Decoding, rules: Rules, seeds: Sequence[int], count: int, temperature: float
+    decoding: Decoding,
+    constraints: Constraints,
+    seeds: Sequence[int],
+    count: int,
+    temperature: float,
 ) -> list[list[Hypothesis]]:
     """Draw `count` translations of each sentence, from that sentence's own seed."""
-    lengths = rules.max_lengths.tolist()
+    lengths = constraints.max_lengths.tolist()
     uniforms = torch.zeros(len(seeds), max(lengths) + 1, count)
     for row, seed, length in zip(uniforms, seeds, lengths, strict=True):
         row[: length + 1].uniform_(generator=torch.Generator().manual_seed(seed))
-    return _follow(decoding, rules, uniforms.to(rules.banned.device), temperature)
+    return _follow(decoding, constraints, uniforms.to(constraints.banned.device), temperature)
 
 
 def _follow(
-    decoding: Decoding, rules: Rules, uniforms: Tensor | None, temperature: float
+    decoding: Decoding, constraints: Constraints, uniforms: Tensor | None, temperature: float
 ) -> list[list[Hypothesis]]:
     """Extend each hypothesis by one token a step, with no competition between hypotheses."""
-    device, size = rules.banned.device, len(rules.max_lengths)
+    device, size = constraints.banned.device, len(constraints.max_lengths)
     width = 1 if uniforms is None else uniforms.size(2)
-    steps = int(rules.max_lengths.max()) + 1
+    steps = int(constraints.max_lengths.max()) + 1
     output = torch.full((size, width, steps), END, device=device)
     totals = torch.zeros(size, width, device=device)
     sentences = torch.arange(size, device=device)
-    tokens = torch.full((size, width), rules.start, device=device)
+    tokens = torch.full((size, width), constraints.start, device=device)
     for length in range(steps):
         ended = tokens == END
-        log_probs = rules.log_probs(decoding.step(tokens), length, sentences)
+        log_probs = constraints.log_probs(decoding.step(tokens), length, sentences)
         if uniforms is None:
             tokens = log_probs.argmax(-1)
         else:
@@ -142,7 +146,7 @@ def highest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def beam_search(
-    decoding: Decoding, rules: Rules, width: int, length_penalty: float
+    decoding: Decoding, constraints: Constraints, width: int, length_penalty: float
 ) -> list[list[Hypothesis]]:
     """Return each sentence's finished hypotheses, best first.
 
@@ -151,14 +155,16 @@ def beam_search(
     finished hypotheses, unless a live one is ahead of them all: with a confident model, poor
     short hypotheses would otherwise crowd out the right one.
     """
-    device, size = rules.banned.device, len(rules.max_lengths)
+    device, size = constraints.banned.device, len(constraints.max_lengths)
     finished: list[list[Hypothesis]] = [[] for _ in range(size)]
     best = [-math.inf] * size
     sentences = torch.arange(size, device=device)
-    prefixes = torch.full((size, 1, 1), rules.start, device=device)  # [sentences, live, length + 1]
+    prefixes = torch.full(
+        (size, 1, 1), constraints.start, device=device
+    )  # [sentences, live, length + 1]
     totals = torch.zeros(size, 1, device=device)
-    for length in range(int(rules.max_lengths.max()) + 1):
-        log_probs = rules.log_probs(decoding.step(prefixes[..., -1]), length, sentences)
+    for length in range(int(constraints.max_lengths.max()) + 1):
+        log_probs = constraints.log_probs(decoding.step(prefixes[..., -1]), length, sentences)
         _, live, vocab_size = log_probs.shape
         extended = log_probs.add_(totals[..., None]).flatten(1)
         totals, choices = highest(extended, min(2 * width, extended.size(1)))

@@ -28,6 +28,6 @@ class LexicalShortcut(nn.Module):
         keys = self.key(encoded)
         return KeysValues(keys[:, None], embeddings[:, None].to(keys.dtype))
 
-    def forward(self, states: Tensor, words: KeysValues, visible: Tensor) -> Tensor:
-        attended = F.scaled_dot_product_attention(self.query(states)[:, None], *words, visible)
+    def forward(self, states: Tensor, words: KeysValues, mask: Tensor) -> Tensor:
+        attended = F.scaled_dot_product_attention(self.query(states)[:, None], *words, mask)
         return states + self.gain(states) * attended[:, 0]

@@ -50,12 +50,12 @@ class Start:
     def freeze(self, network: Network) -> None:
         of_encoder, of_decoder = self.freeze_encoder_embeddings, self.freeze_decoder_embeddings
         require(
-            of_encoder == of_decoder or not network.shape.share_embeddings,
+            of_encoder == of_decoder or not network.config.share_embeddings,
             "--model.start: both sides use the same embeddings, so freeze both or neither, or "
             "set --model.share_embeddings to false.",
         )
         require(
-            not (of_decoder and network.shape.tie_output),
+            not (of_decoder and network.config.tie_output),
             "--model.start.freeze_decoder_embeddings would freeze the output layer too. Set "
             "--model.tie_output to false.",
         )
@@ -79,7 +79,7 @@ class Start:
             )
 
     def _fill(self, network: Network, subwords: Subwords, data: HasVectors) -> bool:
-        dim, users = network.shape.dim, dict[nn.Parameter, dict[str, None]]()
+        dim, users = network.config.dim, dict[nn.Parameter, dict[str, None]]()
         for index, lang in enumerate(subwords.langs):
             tables = [network.table(side, index) for side in (network.encoder, network.decoder)]
             for table in tables + [network.output_table(index)] * self.vectors_to_output:
@@ -123,9 +123,9 @@ class Start:
                 f"{option}: {path} differs from this model in {name}. Use the settings that it "
                 "was trained with.",
             )
-        heads = contents.get("hyper_parameters", {}).get("heads", network.shape.heads)
+        heads = contents.get("hyper_parameters", {}).get("heads", network.config.heads)
         require(
-            part == "discriminator" or heads == network.shape.heads,
+            part == "discriminator" or heads == network.config.heads,
             f"{option}: the weights in {path} need --model.heads {heads}.",
         )
         for name, parameter in ours.items():

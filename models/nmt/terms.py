@@ -18,7 +18,7 @@ BATCHES_OF = {
 }
 ON_THE_FLY = ("back_translation", "autoencoding")
 # The terms whose steps the adversarial loss joins.
-CONTESTED = ("parallel", "back_parallel", "warm_start", "denoising")
+WITH_ADVERSARIAL_LOSS = ("parallel", "back_parallel", "warm_start", "denoising")
 
 
 def require_agreement(
@@ -37,9 +37,10 @@ def require_agreement(
             f"--model.lambda_{term} has nothing to train on. Give --data.terms.{entry} "
             f"{example}, or set the weight to {unset or 'null'}.",
         )
+    hosts = WITH_ADVERSARIAL_LOSS
     require(
-        weights["adversarial"] in (None, 0) or any(term in batches for term in CONTESTED),
-        f"--model.lambda_adversarial joins the steps of {', '.join(CONTESTED)}; give one of them.",
+        weights["adversarial"] in (None, 0) or any(term in batches for term in hosts),
+        f"--model.lambda_adversarial joins the steps of {', '.join(hosts)}; give one of them.",
     )
     require(
         "language_model" in batches or not pretraining_steps,
@@ -48,11 +49,11 @@ def require_agreement(
 
 
 def idle_groups(
-    changed: Collection[str], batches: Collection[str], damaged: Collection[str]
+    changed: Collection[str], batches: Collection[str], noised: Collection[str]
 ) -> list[str]:
     """Return those of the changed groups of settings that no term in use reads."""
     readers: dict[str, Collection[str]] = {
-        "noise": damaged,
+        "noise": noised,
         "generation": ON_THE_FLY,
         "discriminator": ["discriminator"],
         "language_model": ["language_model"],

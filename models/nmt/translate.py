@@ -9,13 +9,13 @@ from typing import NamedTuple
 import torch
 
 from leyden.errors import LeydenError, require
-from leyden.models.nmt import pieces, search
+from leyden.models.nmt import long_lines, search
 from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
 from leyden.nn.threads import each_alone
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import Direction, batches_by_length, framed
-from leyden.tasks.nmt.placeholders import StandIns, Word
+from leyden.tasks.nmt.batches import Direction, batches_by_length, pad_sentences
+from leyden.tasks.nmt.placeholders import Placeholders, Word
 from leyden.tasks.nmt.subwords import PAD, Subwords
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
@@ -32,7 +32,7 @@ class Translation(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """The subwords that a search read and wrote, and the words behind any stand-ins among them."""
+    """The subwords that a search read and wrote, and the words behind their placeholders."""
 
     source: list[int]
     output: list[int]
@@ -41,7 +41,7 @@ class Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """How to decode; `Translator` describes each field."""
+    """How to decode. The translator's constructor describes each field."""
 
     beam_size: int
     length_penalty: float
@@ -70,7 +70,7 @@ class SearchSettings:
 
 
 @dataclass(frozen=True)
-class Translating:
+class TextTranslator:
     """A network in evaluation mode, set to one direction."""
 
     network: Network
@@ -79,12 +79,11 @@ class Translating:
     settings: SearchSettings
     piece_length: int
     banned: Sequence[int] | None = None  # by default, what is never generated
-    stand_ins: StandIns | None = None
+    placeholders: Placeholders | None = None
 
     @property
     def langs(self) -> Langs:
-        source, target = map(self.subwords.langs.index, self.direction)
-        return source, target
+        return self.subwords.lang_ids(*self.direction)
 
     def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
         """Return each line's best translations, best first. A blank line gets one blank."""
@@ -92,7 +91,9 @@ class Translating:
 
     def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], Trace | None]]:
         """As `translate`, with the best search through the first piece of each line."""
-        hidden = [list(map(self._hide, self._cut(ids))) for ids in self.subwords.encode(lines)]
+        hidden = [
+            list(map(self._substitute, self._cut(ids))) for ids in self.subwords.encode(lines)
+        ]
         found = iter(self._search([ids for line in hidden for ids, _ in line]))
         results = []
         for line in hidden:
@@ -102,23 +103,27 @@ class Translating:
         return results
 
     def text(self, ids: list[int], words: Words) -> str:
-        """Return an output's subwords as text, with its stand-ins spelt out."""
-        return self.subwords.decode(self.stand_ins.restore(ids, words) if self.stand_ins else ids)
+        """Return an output's subwords as text, with its placeholders spelt out."""
+        return self.subwords.decode(
+            self.placeholders.restore(ids, words) if self.placeholders else ids
+        )
 
-    def surprise(
+    def negative_log_likelihoods(
         self, sources: Sequence[str], references: Sequence[str]
     ) -> tuple[list[float], int]:
         """Return the references' unsmoothed negative log-likelihoods, and their token count."""
         pairs: list[tuple[list[int], list[int]]] = []
         for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
-            if self.stand_ins is not None:
-                source, target = self.stand_ins.hide_in_both(source, target, self.direction.source)
+            if self.placeholders is not None:
+                source, target = self.placeholders.substitute_in_both(
+                    source, target, self.direction.source
+                )
             count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
             pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)
         losses: list[float] = []
         for batch in batches_by_length([max(map(len, pair)) + 2 for pair in pairs], 2048):
-            source_ids = self._framed([pairs[i][0] for i in batch], self.direction.source)
-            target_ids = self._framed([pairs[i][1] for i in batch], self.direction.target)
+            source_ids = self._padded([pairs[i][0] for i in batch], self.direction.source)
+            target_ids = self._padded([pairs[i][1] for i in batch], self.direction.target)
             logits = self.network(source_ids, target_ids[:, :-1], self.langs)
             log_probs = logits.float().log_softmax(-1)
             right = log_probs.gather(2, target_ids[:, 1:, None])[..., 0]
@@ -139,27 +144,35 @@ class Translating:
 
     def _search_batch(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:
         settings = self.settings
-        source = self._framed(sentences, self.direction.source)
+        source = self._padded(sentences, self.direction.source)
         limits = [int(settings.max_length_ratio * len(ids)) + _SPARE_TOKENS for ids in sentences]
-        rules = search.Rules(
+        constraints = search.Constraints(
             start=self.subwords.start(self.direction.target),
             banned=source.new_tensor(self.banned or self.subwords.never_generated()),
             max_lengths=source.new_tensor(limits),
         )
-        decoding = self.network.begin(source, self.langs)
+        decoding = self.network.start_decoding(source, self.langs)
         if settings.temperature is not None:
             seeds = [derive_seed(settings.sampling_seed, ids) for ids in sentences]
-            return search.sample(decoding, rules, seeds, settings.n_best, settings.temperature)
+            return search.sample(
+                decoding, constraints, seeds, settings.n_best, settings.temperature
+            )
         if settings.beam_size == 1:
-            return search.greedy(decoding, rules)
-        return search.beam_search(decoding, rules, settings.beam_size, settings.length_penalty)
+            return search.greedy(decoding, constraints)
+        return search.beam_search(
+            decoding, constraints, settings.beam_size, settings.length_penalty
+        )
 
     def _cut(self, ids: list[int]) -> list[list[int]]:
-        fits = ids and len(self._hide(ids)[0]) <= self.piece_length
-        return [ids] if fits else pieces.cut(ids, self.piece_length, self.subwords)
+        fits = ids and len(self._substitute(ids)[0]) <= self.piece_length
+        return [ids] if fits else long_lines.cut(ids, self.piece_length, self.subwords)
 
-    def _hide(self, ids: list[int]) -> tuple[list[int], Words]:
-        return self.stand_ins.hide(ids, self.direction.source) if self.stand_ins else (ids, {})
+    def _substitute(self, ids: list[int]) -> tuple[list[int], Words]:
+        return (
+            self.placeholders.substitute(ids, self.direction.source)
+            if self.placeholders
+            else (ids, {})
+        )
 
     def _join(self, found: list[tuple[list[Hypothesis], Words]]) -> list[Translation]:
         """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
@@ -176,8 +189,10 @@ class Translating:
         fixed = 1 if self.settings.temperature is None else 0
         return translations[:fixed] + sorted(translations[fixed:], key=lambda each: -each.score)
 
-    def _framed(self, sentences: list[list[int]], lang: str) -> torch.Tensor:
-        return framed(sentences, self.subwords.start(lang)).to(self.network.output_bias.device)
+    def _padded(self, sentences: list[list[int]], lang: str) -> torch.Tensor:
+        return pad_sentences(sentences, self.subwords.start(lang)).to(
+            self.network.output_bias.device
+        )
 
 
 def _equal_parts(ids: list[int], count: int) -> list[list[int]]:

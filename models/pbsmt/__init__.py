@@ -1,5 +1,5 @@
-"""Rough statistical translation, learnt from two monolingual corpora and nothing else."""
+"""Unsupervised phrase-based statistical translation (PBSMT), from two monolingual corpora."""
 
-from leyden.models.pbsmt.translator import RoughTranslator
+from leyden.models.pbsmt.translator import PhraseBasedTranslator
 
-__all__ = ["RoughTranslator"]
+__all__ = ["PhraseBasedTranslator"]

@@ -53,7 +53,7 @@ def centred(rows: np.ndarray) -> np.ndarray:
     return unit(rows)
 
 
-def surprises(counts: np.ndarray) -> np.ndarray:
+def count_residuals(counts: np.ndarray) -> np.ndarray:
     """Describe words by how far their counts are from chance; roots even out the noise."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(counts.sum(), 1))
     return centred(np.sqrt(counts + _SMOOTHING) - np.sqrt(expected + _SMOOTHING))

@@ -11,7 +11,7 @@ from leyden.models.pbsmt.decoder import Search, Table, decode
 from leyden.models.pbsmt.language import Language
 from leyden.models.pbsmt.lexicon import Lexicon
 from leyden.models.pbsmt.phrases import gather
-from leyden.models.pbsmt.reading import read
+from leyden.models.pbsmt.source_text import read
 from leyden.models.pbsmt.tables import phrase_table, word_table
 
 _SEARCH = Search(beam=3, margin=3.0)
@@ -21,7 +21,7 @@ _GUESS_WEIGHT = 1.5
 _LENGTH_GAIN, _MAX_LENGTHENING = 6.0, 1.0
 
 
-class Learnt(NamedTuple):
+class TranslationTables(NamedTuple):
     """For each source language, a table and counts of word pairs."""
 
     tables: list[Table]
@@ -29,7 +29,9 @@ class Learnt(NamedTuple):
     lexicon: Lexicon
 
 
-def learn(corpora: Sequence[Sequence[str]], languages: Sequence[Language], rounds: int) -> Learnt:
+def learn(
+    corpora: Sequence[Sequence[str]], languages: Sequence[Language], rounds: int
+) -> TranslationTables:
     """Induce a lexicon, and refine it and the tables for some rounds."""
     lexicon = Lexicon(languages)
     texts = [
@@ -66,7 +68,7 @@ def learn(corpora: Sequence[Sequence[str]], languages: Sequence[Language], round
             guesses, genuine = guessed(source), translated[1 - source].flipped()
             tables[source] = phrase_table(evidence, guesses, genuine, lengthen[source])
             word_pairs[source] = evidence.links + guesses
-    return Learnt(tables, word_pairs, lexicon)
+    return TranslationTables(tables, word_pairs, lexicon)
 
 
 def _sample(language: Language) -> np.ndarray:

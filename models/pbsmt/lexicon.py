@@ -9,14 +9,14 @@ from leyden.models.pbsmt.alignment import Aligned
 from leyden.models.pbsmt.anchors import grow_anchors
 from leyden.models.pbsmt.contexts import (
     count_contexts,
+    count_residuals,
     similarity,
-    surprises,
     whitened,
     window,
 )
 from leyden.models.pbsmt.language import Language
 from leyden.models.pbsmt.sentences import FIRST_WORD
-from leyden.models.pbsmt.spelling import likeness, relatives
+from leyden.models.pbsmt.spelling import relatives, spelling_similarity
 
 _OFFSETS = window(3) + window(12)  # near words count twice
 _CONTEXT_WORDS, _ADJACENT_WORDS = 800, 300
@@ -45,7 +45,7 @@ class Lexicon:
             count_contexts(side.sentences, _OFFSETS, (side.common, side.common))[:, FIRST_WORD:]
             for side in languages
         ]
-        alike = likeness(*words)
+        alike = spelling_similarity(*words)
         self._spelling = alike.tocoo()
 
         rows, columns = grow_anchors(languages, alike)
@@ -98,7 +98,7 @@ class Lexicon:
         for blocks, related in zip(sides, self._relatives, strict=True):
             counts = sparse.hstack(blocks, format="csr").toarray()
             # A rare form borrows the contexts of its stem's other forms.
-            described.append(surprises(counts + _RELATIVES_WEIGHT * (related @ counts)))
+            described.append(count_residuals(counts + _RELATIVES_WEIGHT * (related @ counts)))
         return whitened(described)
 
     def _match(self) -> None:

@@ -10,7 +10,7 @@ from leyden.models.pbsmt.alignment import Aligned
 from leyden.models.pbsmt.sentences import MAX_PHRASE
 
 
-class Evidence(NamedTuple):
+class PhraseCounts(NamedTuple):
     """What aligned sentences show. Tuples hold the source side and then the target side."""
 
     phrases: tuple[np.ndarray, ...]  # packed, one entry for each occurrence of a pair
@@ -18,14 +18,14 @@ class Evidence(NamedTuple):
     occurrences: tuple[np.ndarray, ...]  # of each word
     unlinked: tuple[np.ndarray, ...]
 
-    def flipped(self) -> "Evidence":
+    def flipped(self) -> "PhraseCounts":
         """Return the same evidence for the other direction."""
-        return Evidence(
+        return PhraseCounts(
             self.phrases[::-1], self.links.T.tocsr(), self.occurrences[::-1], self.unlinked[::-1]
         )
 
 
-def gather(corpora: Sequence[Aligned], shape: tuple[int, int]) -> Evidence:
+def gather(corpora: Sequence[Aligned], shape: tuple[int, int]) -> PhraseCounts:
     """Count over corpora of one direction, given both vocabularies' sizes."""
     phrases = tuple(map(np.concatenate, zip(*map(phrase_pairs, corpora), strict=True)))
     linked, occurrences, unlinked = [], [], []
@@ -36,7 +36,7 @@ def gather(corpora: Sequence[Aligned], shape: tuple[int, int]) -> Evidence:
         occurrences.append(np.bincount(words, None, size))
         unlinked.append(np.bincount(words[alone], None, size))
     links = sparse.csr_array((np.ones(len(linked[0])), tuple(linked)), shape=shape)
-    return Evidence(phrases, links, tuple(occurrences), tuple(unlinked))
+    return PhraseCounts(phrases, links, tuple(occurrences), tuple(unlinked))
 
 
 def phrase_pairs(aligned: Aligned) -> tuple[np.ndarray, np.ndarray]:

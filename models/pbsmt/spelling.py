@@ -54,7 +54,7 @@ def _common_subsequence(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return row[-1] / np.maximum(np.char.str_len(first), np.char.str_len(second))
 
 
-def likeness(first: Sequence[str], second: Sequence[str]) -> sparse.csr_array:
+def spelling_similarity(first: Sequence[str], second: Sequence[str]) -> sparse.csr_array:
     """Return how alike words are spelt, accents aside: 1 if the same, 0 if hardly at all."""
     bare = [[_bare(word)[:_MAX_LETTERS] for word in words] for words in (first, second)]
     grams, other_grams = _letter_grams(*bare)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from leyden.models.pbsmt.alignment import Aligned
 from leyden.models.pbsmt.decoder import Table
-from leyden.models.pbsmt.phrases import Evidence
+from leyden.models.pbsmt.phrases import PhraseCounts
 from leyden.models.pbsmt.sentences import (
     FIRST_WORD,
     MAX_PHRASE,
@@ -53,7 +53,7 @@ def word_table(guessed: sparse.csr_array, lengthen: float) -> Table:
 
 
 def phrase_table(
-    evidence: Evidence, guessed: sparse.csr_array, genuine: Aligned, lengthen: float
+    evidence: PhraseCounts, guessed: sparse.csr_array, genuine: Aligned, lengthen: float
 ) -> Table:
     """Score phrases, insertions, deletions and swaps.
 
@@ -99,7 +99,7 @@ def phrase_table(
     )
 
 
-def _pair_scores(evidence: Evidence, guessed: sparse.csr_array) -> tuple[np.ndarray, ...]:
+def _pair_scores(evidence: PhraseCounts, guessed: sparse.csr_array) -> tuple[np.ndarray, ...]:
     """Return the distinct phrase pairs, their counts and their relative frequencies' score."""
     guesses, seen = guessed.tocoo(), len(evidence.phrases[0])
     sources, rows = np.unique(np.append(evidence.phrases[0], guesses.row), return_inverse=True)

@@ -7,9 +7,9 @@ import numpy as np
 from leyden.errors import require
 from leyden.models.pbsmt.decoder import Search, decode
 from leyden.models.pbsmt.language import Language
-from leyden.models.pbsmt.learning import Learnt, learn
-from leyden.models.pbsmt.reading import read
+from leyden.models.pbsmt.learning import TranslationTables, learn
 from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences, spread
+from leyden.models.pbsmt.source_text import read
 from leyden.models.pbsmt.vectors import word_vectors
 from leyden.models.pbsmt.words import tokenise, with_initial_of
 
@@ -18,16 +18,16 @@ _CHUNK_LINES = 20_000
 _MAX_PIECE = 200  # longer lines are decoded in pieces, side by side
 
 
-class RoughTranslator:
+class PhraseBasedTranslator:
     """Translates both ways between two languages, numbered 0 and 1."""
 
-    def __init__(self, languages: Sequence[Language], learnt: Learnt) -> None:
+    def __init__(self, languages: Sequence[Language], learnt: TranslationTables) -> None:
         self._languages, self._learnt = languages, learnt
 
     @classmethod
     def learn(
         cls, first: Sequence[str], second: Sequence[str], rounds: int = 4
-    ) -> "RoughTranslator":
+    ) -> "PhraseBasedTranslator":
         """Learn from raw lines of two languages. With no rounds, it only induces a lexicon."""
         for name, lines in (("first", first), ("second", second)):
             require(

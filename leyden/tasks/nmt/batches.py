@@ -18,15 +18,28 @@ class Direction(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}-{self.target}"
 
+    @property
+    def label(self) -> str:
+        """Its name in logs, which for monolingual text is the language alone."""
+        return self.source if self.source == self.target else str(self)
+
 
 class Pairs(NamedTuple):
     """Encoded sentence pairs. Each row is a start token, subwords, the end token and padding."""
 
     direction: Direction
-    source: torch.Tensor
-    target: torch.Tensor
+    source: torch.Tensor  # [sentences, source positions]
+    target: torch.Tensor  # [sentences, target positions]
     target_tokens: int  # those to predict; counted here to spare the device a synchronisation
     longest_source: int  # in the whole corpus, in subwords
+    original: "Pairs | None" = None  # if `source` was generated, the pairs that it came from
+
+    @property
+    def label(self) -> str:
+        """Its name in logs, such as `en`, `en-fr` or, after back-translation, `en-fr-en`."""
+        if self.original is None:
+            return self.direction.label
+        return str(Route(self.original.direction.source, *self.direction))
 
 
 class Route(NamedTuple):
@@ -40,8 +53,8 @@ class Route(NamedTuple):
         return "-".join(self)
 
 
-class Upcoming:
-    """The unframed sources of several steps on one rank, and the current step's place among them.
+class Lookahead:
+    """The unpadded sources of several steps on one rank, and the current step's place among them.
 
     It is no tuple or dataclass, so that Lightning leaves it on the host.
     """
@@ -50,16 +63,16 @@ class Upcoming:
         self.sources, self.place = sources, place
 
 
-class Relay(NamedTuple):
+class BackTranslationBatch(NamedTuple):
     """Pairs whose sources the model translates itself, to learn from its translations."""
 
     route: Route
     pairs: Pairs
-    upcoming: Upcoming
+    lookahead: Lookahead
 
 
-# A batch holds one entry per loss term, and each term one `Pairs` or `Relay` per direction. The
-# discriminator and the language models have, for each of their steps, one per language.
+# A batch holds one entry per loss term, and each term one `Pairs` or `BackTranslationBatch` per
+# direction. The discriminator and the language models have one per language for each update.
 TrainingBatch = dict[str, list[Any]]
 
 
@@ -104,7 +117,7 @@ class HasVectors(Protocol):
         """Return the vectors for an embedding table that serves these languages."""
 
 
-def framed(sentences: Sequence[Sequence[int] | np.ndarray], start: int) -> torch.Tensor:
+def pad_sentences(sentences: Sequence[Sequence[int] | np.ndarray], start: int) -> torch.Tensor:
     """Return `[sentences, longest + 2]` ids, each row between its start and end tokens."""
     rows = np.full((len(sentences), max(map(len, sentences)) + 2), PAD, dtype=np.int64)
     rows[:, 0] = start

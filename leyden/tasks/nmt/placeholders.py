@@ -1,7 +1,7 @@
 """Carrying names, numbers and rare words through a translation unchanged.
 
 A small model garbles a word that it must spell from many subwords. So each such word is replaced
-by one of a few stand-in tokens, which the model learns to put in the right place.
+by one of a few placeholder tokens, which the model learns to put in the right place.
 """
 
 import re
@@ -23,7 +23,7 @@ class Word(NamedTuple):
     end: int
 
 
-class StandIns:
+class Placeholders:
     """Copies numbers, names of two or more subwords, and any word of `length` or more.
 
     A name is a capitalised word that does not open its line, in a language whose other nouns
@@ -32,7 +32,7 @@ class StandIns:
 
     def __init__(self, subwords: Subwords, length: int, capitalising: Container[str] = ()) -> None:
         self.subwords, self.length, self.capitalising = subwords, length, capitalising
-        self.ids = subwords.stand_in_ids()
+        self.ids = subwords.placeholder_ids()
         self._bytes = subwords.byte_ids()
         self._pieces = [subwords.piece(index) for index in range(len(subwords))]
         self._opens = subwords.word_starts()
@@ -43,21 +43,21 @@ class StandIns:
         self._has_digit = [any(map(str.isdigit, piece)) for piece in self._pieces]
 
     @classmethod
-    def of(cls, vocabs: Mapping[str, str], subwords: Subwords) -> "StandIns | None":
+    def of(cls, vocabs: Mapping[str, str], subwords: Subwords) -> "Placeholders | None":
         """Return those that a vocabulary asks for."""
         if "copy_length" not in vocabs:
             return None
         return cls(subwords, int(vocabs["copy_length"]), vocabs["capitalising"].split())
 
-    def hide(self, ids: Sequence[int], lang: str) -> tuple[list[int], dict[int, Word]]:
-        """Return a source with stand-ins, and the word behind each."""
+    def substitute(self, ids: Sequence[int], lang: str) -> tuple[list[int], dict[int, Word]]:
+        """Return a source with placeholders, and the word behind each."""
         words = self._numbered(ids, list(self._to_copy(ids, lang)))
         return _replaced(ids, words), words
 
-    def hide_in_both(
+    def substitute_in_both(
         self, source: Sequence[int], target: Sequence[int], lang: str
     ) -> tuple[list[int], list[int]]:
-        """Return a pair with stand-ins for those of the source's words that its target repeats."""
+        """Return a pair with placeholders for the source's words that its target repeats."""
         wanted = list(self._to_copy(source, lang))
         spare = [self._word(target, *span) for span in self._spans(target)] if wanted else []
         partners = {}
@@ -70,7 +70,7 @@ class StandIns:
         return _replaced(source, words), _replaced(target, in_target)
 
     def restore(self, ids: Sequence[int], words: Mapping[int, Word]) -> list[int]:
-        """Spell out the stand-ins of a translation, and drop any that stands for nothing."""
+        """Spell out the placeholders of a translation, and drop any that stands for nothing."""
         restored: list[int] = []
         for at, index in enumerate(ids):
             if index in words:
@@ -112,7 +112,7 @@ class StandIns:
         return Word(self.subwords.decode(ids[start:end]), spaced, start, end)
 
     def _numbered(self, ids: Sequence[int], words: list[Word]) -> dict[int, Word]:
-        """Words past the last stand-in stay spelt out. The first varies, so that all are learnt."""
+        """Words past the last placeholder stay spelt out. The first varies, so all are learnt."""
         first = sum(ids) % len(self.ids)
         return dict(zip(self.ids[first:] + self.ids[:first], words, strict=False))
 

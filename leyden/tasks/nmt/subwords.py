@@ -87,6 +87,10 @@ class Subwords:
         """Return the id that opens every sentence of a language."""
         return _FIRST_START + self.langs.index(lang)
 
+    def lang_ids(self, source: str, target: str) -> tuple[int, int]:
+        """Return two languages' places in `langs`, by which a network knows them."""
+        return self.langs.index(source), self.langs.index(target)
+
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         """Return each line's ids, without start and end tokens. A blank line has none."""
         return self._pieces.encode([normalise(line) for line in lines]) if lines else []
@@ -107,7 +111,7 @@ class Subwords:
         """Say of each id whether it opens a word. In a script without spaces, every piece does."""
         pieces = map(self.piece, range(len(self)))
         starts = [text[0] == " " or bool(_UNSPACED.match(text)) for text in pieces]
-        for index in self.stand_in_ids():
+        for index in self.placeholder_ids():
             starts[index] = True
         return starts
 
@@ -116,7 +120,7 @@ class Subwords:
         first = _FIRST_START + len(self.langs)
         return range(first, first + 256)
 
-    def stand_in_ids(self) -> list[int]:
+    def placeholder_ids(self) -> list[int]:
         """Return the ids of eight bytes that UTF-8 never uses, and so no text does."""
         return list(self.byte_ids()[0xF8:])
 

@@ -12,10 +12,10 @@ from leyden.datamodules.folders import data_folder
 from leyden.datamodules.nmt import TranslationData
 from leyden.datamodules.nmt.batching import TermBatches
 from leyden.datamodules.nmt.terms import Terms
-from leyden.datamodules.nmt.warm_start import Rough
+from leyden.datamodules.nmt.warm_start import PBSMTSettings
 from leyden.errors import UserError
 from leyden.io.text import TextReader
-from leyden.tasks.nmt.batches import Relay
+from leyden.tasks.nmt.batches import BackTranslationBatch
 from leyden.tasks.nmt.subwords import END, normalise
 from tests import harness
 from tests.harness import run
@@ -37,7 +37,7 @@ def an_epoch(data, term, side="target", direction=0):
     """Return the text of one pass over a stream."""
     batches, stream = data.train_batches(0), data.streams.by_term[term][direction]
     found = [batches[i][term][direction] for i in range(len(getattr(stream, "bitext", stream)))]
-    every = (each.pairs if isinstance(each, Relay) else each for each in found)
+    every = (each.pairs if isinstance(each, BackTranslationBatch) else each for each in found)
     return [line for pairs in every for line in decoded(data, getattr(pairs, side))]
 
 
@@ -65,7 +65,7 @@ def test_a_term_visits_each_line_of_its_files_once_an_epoch(term, direction, sou
 
 def test_round_trip_lines_reach_no_term_and_not_the_rough_translator():
     terms = dict.fromkeys(("warm_start", "denoising", "back_translation"), "all")
-    data = data_of(terms, val_fraction=0.2, rough=Rough(rounds=0))
+    data = data_of(terms, val_fraction=0.2, rough=PBSMTSettings(rounds=0))
     [batch] = data.evaluation_sets("val")[2].batches
     assert (str(batch.route), len(batch.sources)) == ("en-fr-en", 20)
     rest = sorted({*lines("texts/mono.en")} - {*batch.sources})
@@ -86,21 +86,21 @@ def test_each_term_and_turn_has_its_own_order():
 
 
 @pytest.fixture(scope="module")
-def relayed(isolated, tmp_path_factory):
+def on_the_fly(isolated, tmp_path_factory):
     folder = write_texts(tmp_path_factory.mktemp("texts"))
     terms = Terms(parallel=None, back_translation="en-fr-en", generate_ahead=3)
     return TranslationData(root=folder, terms=terms, vocab_size=400, batch_tokens=150)
 
 
 @given(st.integers(1, 3), st.integers(0, 60))
-def test_a_window_shows_the_sources_of_its_own_ranks_steps(relayed, ranks, number):
-    batches = TermBatches(relayed.streams.by_term, 0, ranks)
-    upcoming = batches[number]["back_translation"][0].upcoming
-    assert (upcoming.place, len(upcoming.sources)) == (number // ranks % 3, 3)
-    for place, sources in enumerate(upcoming.sources):
-        [relay] = batches[number + (place - upcoming.place) * ranks]["back_translation"]
-        expected = decoded(relayed, relay.pairs.source)
-        assert [relayed.subwords.decode(ids) for ids in sources] == expected
+def test_a_window_shows_the_sources_of_its_own_ranks_steps(on_the_fly, ranks, number):
+    batches = TermBatches(on_the_fly.streams.by_term, 0, ranks)
+    lookahead = batches[number]["back_translation"][0].lookahead
+    assert (lookahead.place, len(lookahead.sources)) == (number // ranks % 3, 3)
+    for place, sources in enumerate(lookahead.sources):
+        [batch] = batches[number + (place - lookahead.place) * ranks]["back_translation"]
+        expected = decoded(on_the_fly, batch.pairs.source)
+        assert [on_the_fly.subwords.decode(ids) for ids in sources] == expected
 
 
 def test_corpora_are_cut_to_their_first_lines_and_batches_to_a_number_of_sentences():
@@ -228,7 +228,9 @@ def test_no_line_reaches_training_in_both_languages(dataset, first, half, end):
             TextReader, "lines", lambda x, p: read(x, p) if "rough" in str(p) else numbered(x, p)
         )
         terms = Terms(None, None, "all", "all", "all", discriminator=1)
-        data = TranslationData(dataset=dataset, terms=terms, rough=Rough(0, 300), max_held_out=9)
+        data = TranslationData(
+            dataset=dataset, terms=terms, rough=PBSMTSettings(0, 300), max_held_out=9
+        )
         for term, streams in data.streams.by_term.items():
             for index, stream in enumerate(streams):
                 lang = getattr(stream, "bitext", stream).direction.target

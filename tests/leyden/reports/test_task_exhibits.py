@@ -13,9 +13,9 @@ from leyden.io.run_folder import RunFolder
 from leyden.models.image import exhibits as image_exhibits
 from leyden.models.image.evaluation import Results
 from leyden.models.nmt import architectures
-from leyden.models.nmt.network import Shape
+from leyden.models.nmt.network import NetworkConfig
 from leyden.models.nmt.recurrent import Recurrent
-from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.batches import pad_sentences
 from tests import harness, several_ranks
 from tests.harness import run
 from tests.leyden.reports import pages
@@ -42,13 +42,17 @@ def shown(folder):
 )
 def test_attention_is_what_torch_computes_during_a_search(monkeypatch, architecture, recurrent):
     torch.manual_seed(0)
-    shape = Shape(12, 8, 2, 16, 2, 2, languages=2)
+    shape = NetworkConfig(12, 8, 2, 16, 2, 2, languages=2)
     network = architectures.build(architecture, shape, Recurrent(**recurrent), None).eval()
     for parameter in network.requires_grad_(False).parameters():
         parameter.normal_(std=0.7)
-    source, prefix = framed([[6, 7, 8, 9, 10], [7]], 4), torch.tensor([[5, 8, 9], [5, 6, 6]])
+    source, prefix = pad_sentences([[6, 7, 8, 9, 10], [7]], 4), torch.tensor([[5, 8, 9], [5, 6, 6]])
     ours = network.attention_to_source(source, prefix, (0, 1))
-    decoding, kernel, seen = network.begin(source, (0, 1)), F.scaled_dot_product_attention, []
+    decoding, kernel, seen = (
+        network.start_decoding(source, (0, 1)),
+        F.scaled_dot_product_attention,
+        [],
+    )
 
     def spy(queries, keys, values, *rest, **options):
         if keys.size(-2) == source.size(1):  # with the identity for values, it gives its weights

@@ -7,11 +7,11 @@ from torch import nn
 from leyden.errors import UserError
 from leyden.models.nmt import architectures, search
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.lstm import TwoWayLstm
-from leyden.models.nmt.network import Shape
+from leyden.models.nmt.lstm import BiLstm
+from leyden.models.nmt.network import NetworkConfig
 from leyden.models.nmt.recurrent import Recurrent
 from leyden.models.nmt.sharing import Sharing
-from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import END, PAD
 
 START, WORDS, SIZE = 4, (5, 6, 7), 8
@@ -34,7 +34,7 @@ APART = {
 
 def build(architecture, recurrent=None, lending=None, dim=8, **shape):
     torch.manual_seed(0)
-    shape = Shape(SIZE, dim, 2, 16, 2, 2, **{"languages": 3, **shape})
+    shape = NetworkConfig(SIZE, dim, 2, 16, 2, 2, **{"languages": 3, **shape})
     return architectures.build(architecture, shape, Recurrent(**recurrent or {}), lending)
 
 
@@ -48,23 +48,25 @@ def network(request):
 
 
 def log_prob(network, source, tokens, langs):
-    target = framed([tokens], START)
-    log_probs = network(framed([source], START), target[:, :-1], langs).log_softmax(2)
+    target = pad_sentences([tokens], START)
+    log_probs = network(pad_sentences([source], START), target[:, :-1], langs).log_softmax(2)
     return float(log_probs.gather(2, target[:, 1:, None]).sum())
 
 
 def trained(network, langs):
     """Return the names of the parameters that a direction's loss reaches."""
     network.zero_grad()
-    tokens = framed(SOURCES, START)
+    tokens = pad_sentences(SOURCES, START)
     network(tokens, tokens, langs).square().sum().backward()
     return {name for name, p in network.named_parameters() if p.grad is not None}
 
 
 def test_a_wide_beam_finds_what_brute_force_does_in_a_padded_batch(network):
     langs, banned = (1, 2), torch.tensor([i for i in range(SIZE) if i not in (END, *WORDS)])
-    rules = search.Rules(START, banned, torch.tensor([3, 2, 3]))
-    found = search.beam_search(network.begin(framed(SOURCES, START), langs), rules, 60, 1.0)
+    rules = search.Constraints(START, banned, torch.tensor([3, 2, 3]))
+    found = search.beam_search(
+        network.start_decoding(pad_sentences(SOURCES, START), langs), rules, 60, 1.0
+    )
     for source, limit, hypotheses in zip(SOURCES, (3, 2, 3), found, strict=True):
         every = [list(ids) for n in range(1, limit + 1) for ids in product(WORDS, repeat=n)]
         expected = {tuple(ids): log_prob(network, source, ids, langs) for ids in every}
@@ -74,23 +76,25 @@ def test_a_wide_beam_finds_what_brute_force_does_in_a_padded_batch(network):
 
 
 def test_samples_have_the_networks_own_probabilities(network):
-    rules = search.Rules(START, torch.tensor([PAD]), torch.tensor([4, 4, 4]))
-    found = search.sample(network.begin(framed(SOURCES, START), (0, 1)), rules, [1, 2, 3], 3, 2.0)
+    rules = search.Constraints(START, torch.tensor([PAD]), torch.tensor([4, 4, 4]))
+    found = search.sample(
+        network.start_decoding(pad_sentences(SOURCES, START), (0, 1)), rules, [1, 2, 3], 3, 2.0
+    )
     for source, hypotheses in zip(SOURCES, found, strict=True):
         for tokens, total in hypotheses:
             assert total == pytest.approx(log_prob(network, source, tokens, (0, 1)), abs=1e-4)
 
 
 def test_padding_does_not_reach_a_discriminator(network):
-    together = network.features(framed(SOURCES, START), 1)
+    together = network.features(pad_sentences(SOURCES, START), 1)
     assert together.states.size(2) == network.feature_dim
     for row, source in enumerate(SOURCES):
-        alone = network.features(framed([source], START), 1)
-        torch.testing.assert_close(together.states[row][together.real[row]], alone.states[0])
+        alone = network.features(pad_sentences([source], START), 1)
+        torch.testing.assert_close(together.states[row][together.mask[row]], alone.states[0])
 
 
 def test_a_one_hot_mixture_reads_as_its_tokens(network):
-    tokens = framed(SOURCES, START)
+    tokens = pad_sentences(SOURCES, START)
     mixture = nn.functional.one_hot(tokens[:, 1:], SIZE).float()
     mixed, _ = network.outputs(tokens, tokens, (1, 0), mixture)
     torch.testing.assert_close(mixed, network(tokens, tokens, (1, 0)))
@@ -105,7 +109,7 @@ def test_it_learns_to_reverse_its_source_with_every_parameter(variant):
     for parameter in network.parameters() if architecture != "transformer" else ():
         parameter.data *= 3  # shortens the plateau on which stacked LSTMs start
     every = [list(ids) for n in (1, 2, 3) for ids in product(WORDS, repeat=n)]
-    source, target = framed(every, START), framed([ids[::-1] for ids in every], START)
+    source, target = pad_sentences(every, START), pad_sentences([ids[::-1] for ids in every], START)
     optimizer = torch.optim.Adam(network.parameters(), 0.01, (0.9, 0.98))
     for _ in range(110):
         optimizer.zero_grad()
@@ -114,14 +118,14 @@ def test_it_learns_to_reverse_its_source_with_every_parameter(variant):
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
     assert all(p.grad.abs().sum() > 0 for p in network.parameters())
-    rules = search.Rules(START, torch.tensor([PAD]), torch.full((len(every),), 5))
+    rules = search.Constraints(START, torch.tensor([PAD]), torch.full((len(every),), 5))
     with torch.no_grad():
-        found = search.beam_search(network.begin(source), rules, 2, 1.0)
+        found = search.beam_search(network.start_decoding(source), rules, 2, 1.0)
     assert sum(h[0].tokens == ids[::-1] for h, ids in zip(found, every, strict=True)) >= 35
 
 
 def test_a_two_way_layer_equals_torchs_packed_one():
-    ours, theirs = TwoWayLstm(3, 4), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+    ours, theirs = BiLstm(3, 4), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
     backward = {f"{name}_reverse": x for name, x in ours.backward.lstm.state_dict().items()}
     theirs.load_state_dict({**ours.onward.lstm.state_dict(), **backward})
     inputs, lengths = torch.randn(3, 5, 3), torch.tensor([5, 3, 1])
@@ -134,8 +138,8 @@ def test_a_two_way_layer_equals_torchs_packed_one():
 @pytest.mark.parametrize("input_feeding", [False, True])
 def test_attention_follows_its_formula(input_feeding):
     network = build("bilstm", {"input_feeding": input_feeding})
-    source, prefix = framed(SOURCES[:1], START), torch.tensor([[START, 6, 5]])
-    encoded, (first, second) = network.read(source, 0).states[0], network.decoder.layers
+    source, prefix = pad_sentences(SOURCES[:1], START), torch.tensor([[START, 6, 5]])
+    encoded, (first, second) = network.encode(source, 0).states[0], network.decoder.layers
     lower = upper = (torch.zeros(1, 8), torch.zeros(1, 8))
     for token, logits in zip(prefix[0], network(source, prefix)[0], strict=True):
         embedded = network.decoder.embedding[token][None]
@@ -222,7 +226,7 @@ def test_a_language_model_trains_what_it_borrows(lent, reached):
     parts = ("encoder_embeddings", "encoder_lstm", "decoder_embeddings", "decoder_lstm", "output")
     lending = LanguageModelSettings(**{part: part == lent for part in parts})
     network = build("bilstm", None, lending, **APART)
-    found = network.language_model_logits(framed(SOURCES, START), 1)
+    found = network.language_model_logits(pad_sentences(SOURCES, START), 1)
     assert len(found) == (2 if lent.startswith("encoder") else 1)
     sum(logits.sum() for logits, _ in found).backward()
     moved = {n.split(".lstm.")[0] for n, p in network.named_parameters() if p.grad is not None}
@@ -231,14 +235,14 @@ def test_a_language_model_trains_what_it_borrows(lent, reached):
 
 def test_language_models_predict_the_next_token_in_their_own_order():
     network = build("bilstm", None, LanguageModelSettings())
-    found = network.language_model_logits(framed([[5, 6, 7], [6]], START), 0)
+    found = network.language_model_logits(pad_sentences([[5, 6, 7], [6]], START), 0)
     onward, backward = (
         [[5, 6, 7, END], [6, END, PAD, PAD]],
         [[7, 6, 5, START], [6, START, PAD, PAD]],
     )
     assert [targets.tolist() for _, targets in found] == [onward, backward, onward]
     plain = build("seq2seq", None, LanguageModelSettings())
-    assert len(plain.language_model_logits(framed(SOURCES, START), 0)) == 2
+    assert len(plain.language_model_logits(pad_sentences(SOURCES, START), 0)) == 2
 
 
 @pytest.mark.parametrize(

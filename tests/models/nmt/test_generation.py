@@ -6,7 +6,7 @@ import torch
 
 from leyden.models.nmt import search
 from leyden.models.nmt.generation import Generation
-from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import END
 from tests.models.nmt.workbench import fit, make
 
@@ -40,8 +40,8 @@ def unframed(rows):
 @torch.no_grad()
 def alone(model, network, ids, beam_size=1):
     start, limit = model.subwords.start, torch.tensor([int(1.5 * len(ids)) + 10])
-    rules = search.Rules(start("fr"), torch.tensor(model.subwords.never_generated()), limit)
-    decoding = network.begin(framed([ids], start("en")), (0, 1))
+    rules = search.Constraints(start("fr"), torch.tensor(model.subwords.never_generated()), limit)
+    decoding = network.start_decoding(pad_sentences([ids], start("en")), (0, 1))
     if beam_size == 1:
         return search.greedy(decoding, rules)[0][0].tokens
     return search.beam_search(decoding, rules, beam_size, 1.0)[0][0].tokens

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from leyden.models.nmt.loss import summed_cross_entropy
-from leyden.models.nmt.transformer import DecoderLayer, Shape, Transformer
+from leyden.models.nmt.transformer import DecoderLayer, NetworkConfig, Transformer
 from leyden.nn.dropout import Dropout
 from leyden.tasks.nmt.subwords import PAD
 
@@ -38,7 +38,7 @@ def test_dropout_drops_its_share_in_every_position_and_keeps_the_mean(p):
 
 @pytest.mark.parametrize("pre_norm", [True, False])
 def test_a_decoder_layer_matches_torch(pre_norm):
-    ours = DecoderLayer(Shape(9, 8, 2, 16, 1, 1, decoder_pre_norm=pre_norm))
+    ours = DecoderLayer(NetworkConfig(9, 8, 2, 16, 1, 1, decoder_pre_norm=pre_norm))
     theirs = nn.TransformerDecoderLayer(8, 2, 16, 0.0, batch_first=True, norm_first=pre_norm)
     theirs.linear1, theirs.linear2 = ours.feedforward[0], ours.feedforward[3]
     for a, b in [
@@ -60,7 +60,7 @@ def test_a_decoder_layer_matches_torch(pre_norm):
     [({}, 1), ({"tie_output": False}, 2), ({"tie_output": False, "share_embeddings": False}, 3)],
 )
 def test_tying_decides_the_number_of_tables_and_all_are_trained(options, tables):
-    network = Transformer(Shape(9, 8, 2, 16, 1, 1, **options))
+    network = Transformer(NetworkConfig(9, 8, 2, 16, 1, 1, **options))
     assert sum(p.shape == (9, 8) for p in network.parameters()) == tables
     tokens = torch.tensor([[4, 5, 6, 2]])
     summed_cross_entropy(network(tokens, tokens), tokens, 0.1).backward()
@@ -70,7 +70,7 @@ def test_tying_decides_the_number_of_tables_and_all_are_trained(options, tables)
 @pytest.mark.parametrize("kind", ["dropout", "attention_dropout", "activation_dropout"])
 def test_each_dropout_acts_in_training_only(kind):
     network, tokens = (
-        Transformer(Shape(9, 8, 2, 16, 1, 1, **{kind: 0.5})),
+        Transformer(NetworkConfig(9, 8, 2, 16, 1, 1, **{kind: 0.5})),
         torch.tensor([[4, 5, 6]]),
     )
     assert not network(tokens, tokens).equal(network(tokens, tokens))
@@ -78,10 +78,10 @@ def test_each_dropout_acts_in_training_only(kind):
 
 
 def test_every_tensor_follows_the_network_to_its_device():
-    network = Transformer(Shape(9, 8, 2, 16, 1, 1, dropout=0.1)).to("meta")
+    network = Transformer(NetworkConfig(9, 8, 2, 16, 1, 1, dropout=0.1)).to("meta")
     tokens = torch.ones(2, 3, dtype=torch.long, device="meta")
     summed_cross_entropy(network(tokens, tokens), tokens, 0.1).backward()
-    assert network.begin(tokens).step(tokens).device.type == "meta"
+    assert network.start_decoding(tokens).step(tokens).device.type == "meta"
 
 
 def test_the_loss_stays_exact_where_a_targets_probability_underflows():

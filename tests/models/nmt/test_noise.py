@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from leyden.errors import UserError
 from leyden.models.nmt.noise import Noise
-from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import BLANK, END, PAD
 
 START = 4
@@ -23,7 +23,7 @@ def spelt(shape):
 def damaged(noise, batch, seed=0):
     """Return each sentence's ids, having checked its frame."""
     torch.manual_seed(seed)
-    rows = framed([[i for word in spelt(shape) for i in word] for shape in batch], START)
+    rows = pad_sentences([[i for word in spelt(shape) for i in word] for shape in batch], START)
     found = []
     for row in noise(rows, STARTS_WORD).tolist():
         end = row.index(END)

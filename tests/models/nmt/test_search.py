@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leyden.models.nmt import search
-from leyden.models.nmt.transformer import Shape, Transformer
-from leyden.tasks.nmt.batches import framed
+from leyden.models.nmt.transformer import NetworkConfig, Transformer
+from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import END
 
 START, WORDS, BANNED = 4, [5, 6, 7], [0, 1, 3, 4]
@@ -21,20 +21,20 @@ seeds = st.integers(0, 10_000)
 
 def tiny_network(seed, **options):
     torch.manual_seed(seed)
-    network = Transformer(Shape(8, 8, 2, 16, 2, 2, **options)).eval().requires_grad_(False)
+    network = Transformer(NetworkConfig(8, 8, 2, 16, 2, 2, **options)).eval().requires_grad_(False)
     for parameter in network.parameters():
         parameter.add_(0.3 * torch.randn_like(parameter))
     return network
 
 
 def rules(max_lengths):
-    return search.Rules(START, torch.tensor(BANNED), torch.tensor(max_lengths))
+    return search.Constraints(START, torch.tensor(BANNED), torch.tensor(max_lengths))
 
 
 def log_prob(network, source, tokens):
     """The uncached reference."""
-    target = framed([tokens], START)
-    log_probs = network(framed([source], START), target[:, :-1]).log_softmax(-1)
+    target = pad_sentences([tokens], START)
+    log_probs = network(pad_sentences([source], START), target[:, :-1]).log_softmax(-1)
     return log_probs.gather(2, target[:, 1:, None]).sum().item()
 
 
@@ -73,7 +73,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_beam_that_prunes_nothing_matches_exhaustive_search(seed, length_penalty):
     network, sources, limits = tiny_network(seed), [[5, 6, 7, 7], [6]], [3, 4]
-    decoding = network.begin(framed(sources, START))
+    decoding = network.start_decoding(pad_sentences(sources, START))
     found = search.beam_search(decoding, rules(limits), 200, length_penalty)
     for source, limit, hypotheses in zip(sources, limits, found, strict=True):
         every = [list(t) for n in range(1, limit + 1) for t in itertools.product(WORDS, repeat=n)]
@@ -94,8 +94,8 @@ def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, share
         share_embeddings=shared,
         tie_output=shared,
     )
-    source = framed(sources, START)
-    found = decode(method, network.begin(source), sources)
+    source = pad_sentences(sources, START)
+    found = decode(method, network.start_decoding(source), sources)
     assert_same(found, decode(method, Uncached(network, source), sources))
     for source, (best, *_) in zip(sources, found, strict=True):
         assert best.log_prob == pytest.approx(log_prob(network, source, best.tokens), abs=1e-4)
@@ -106,10 +106,10 @@ def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, share
 @pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
 @given(seed=seeds, sources=sentences, shortcut=st.booleans())
 def test_the_shortcuts_of_inference_mode_change_nothing(method, seed, sources, shortcut):
-    network, source = tiny_network(seed, lexical_shortcut=shortcut), framed(sources, START)
+    network, source = tiny_network(seed, lexical_shortcut=shortcut), pad_sentences(sources, START)
     expected = decode(method, Uncached(network, source), sources)
     with torch.inference_mode():
-        assert_same(decode(method, network.begin(source), sources), expected)
+        assert_same(decode(method, network.start_decoding(source), sources), expected)
         assert_same(decode(method, Uncached(network, source), sources), expected)
 
 
@@ -120,17 +120,21 @@ def test_a_search_uses_a_subclasss_own_output_layer(name):
 
     network, sources = tiny_network(0), [[5, 6, 7]]
     network.__class__ = type("Contrary", (Transformer,), {name: negated})
-    source = framed(sources, START)
+    source = pad_sentences(sources, START)
     expected = decode("beam", Uncached(network, source), sources)
-    assert_same(decode("beam", network.begin(source), sources), expected)
+    assert_same(decode("beam", network.start_decoding(source), sources), expected)
 
 
 @pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
 @given(seed=seeds, sources=sentences)
 def test_a_sentence_decodes_the_same_alone_or_in_a_batch(method, seed, sources):
     network = tiny_network(seed)
-    alone = [decode(method, network.begin(framed([s], START)), [s])[0] for s in sources]
-    assert_same(decode(method, network.begin(framed(sources, START)), sources), alone)
+    alone = [
+        decode(method, network.start_decoding(pad_sentences([s], START)), [s])[0] for s in sources
+    ]
+    assert_same(
+        decode(method, network.start_decoding(pad_sentences(sources, START)), sources), alone
+    )
 
 
 class Table:

@@ -11,7 +11,7 @@ from tests.harness import run
 from tests.models.nmt.workbench import APART, fit, make, moved, parts, weights
 
 IDLE = {"lambda_denoising": 0, "lambda_adversarial": 0}
-CONTESTED = {"denoising": "all", "discriminator": 1}
+WITH_ADVERSARIAL_LOSS = {"denoising": "all", "discriminator": 1}
 
 
 def vectors(name, **values):
@@ -19,7 +19,7 @@ def vectors(name, **values):
     return Path(name)
 
 
-def saved(terms=CONTESTED, data=None, **settings):
+def saved(terms=WITH_ADVERSARIAL_LOSS, data=None, **settings):
     model, data = make(terms, data, **settings)
     fit(model, data, 2).trainer.save_checkpoint("saved.ckpt")
     return model
@@ -53,7 +53,9 @@ def test_frozen_embeddings_keep_their_vectors():
 def test_one_part_is_reloaded_alone(part):
     original = saved(**APART)
     frozen = {"discriminator": {"optimizer": "sgd,lr=0"}, **IDLE}
-    model, data = make(CONTESTED, start=Start(**{part: Path("saved.ckpt")}), **frozen, **APART)
+    model, data = make(
+        WITH_ADVERSARIAL_LOSS, start=Start(**{part: Path("saved.ckpt")}), **frozen, **APART
+    )
     before = weights(model)
     fit(model, data)
     changed = moved(model, before)
@@ -64,8 +66,10 @@ def test_one_part_is_reloaded_alone(part):
 def test_a_reloaded_encoder_brings_shared_embeddings_and_needs_its_vocabulary():
     original, start = saved(data={"vocab_size": 380}), Start(encoder=Path("saved.ckpt"))
     with pytest.raises(UserError, match=r"--data\.vocab_from saved\.ckpt"):
-        fit(*make(CONTESTED, start=start))
-    model, data = make(CONTESTED, {"vocab_from": Path("saved.ckpt")}, start=start, **IDLE)
+        fit(*make(WITH_ADVERSARIAL_LOSS, start=start))
+    model, data = make(
+        WITH_ADVERSARIAL_LOSS, {"vocab_from": Path("saved.ckpt")}, start=start, **IDLE
+    )
     fit(model, data)
     assert model.network.decoder.embedding.equal(original.network.decoder.embedding)
     assert not model.network.output_bias.any()
@@ -77,7 +81,7 @@ def test_a_checkpoint_with_groups_and_paths_loads_without_its_start():
     original = saved(start=Start(decoder=Path("first.ckpt")), **APART)
     Path("first.ckpt").unlink()
     loaded = Translator.load_from_checkpoint("saved.ckpt", weights_only=True)
-    assert loaded.shape == original.shape
+    assert loaded.network_config == original.network_config
     assert not moved(loaded, weights(original))
 
 
@@ -98,7 +102,7 @@ def test_a_start_that_cannot_work_is_refused(start, settings, message):
     if "saved.ckpt" in start.values():
         saved(tie_output=False)
     with pytest.raises(UserError, match=message):
-        fit(*make(CONTESTED, start=Start(**start), **settings))
+        fit(*make(WITH_ADVERSARIAL_LOSS, start=Start(**start), **settings))
 
 
 def test_skip_gram_puts_words_of_like_contexts_together():

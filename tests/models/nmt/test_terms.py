@@ -1,5 +1,6 @@
 """Each loss term trains what it should, and nothing else."""
 
+import math
 from statistics import fmean
 
 import pytest
@@ -9,9 +10,10 @@ import torch.nn.functional as F
 
 from leyden.callbacks import LambdaSchedules
 from leyden.errors import UserError
-from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
+from leyden.models.nmt.discriminator import DiscriminatorSettings
 from leyden.models.nmt.generation import Generation
 from leyden.models.nmt.language_models import LanguageModelSettings
+from leyden.models.nmt.module import Outputs
 from leyden.models.nmt.network import Features
 from leyden.models.nmt.noise import Noise
 from leyden.tasks.nmt.subwords import BLANK, PAD
@@ -48,6 +50,16 @@ def test_a_weight_of_zero_skips_the_step_and_the_generation():
     steps = fit(model, data, 4).steps
     assert [len(step["losses"]) for step in steps] == [0, 0, 0, 2]
     assert [step["seconds"].get("generating", 0) > 0 for step in steps] == [False] * 3 + [True]
+
+
+def test_the_logged_loss_is_the_mean_of_the_unweighted_terms_but_the_adversarial():
+    model, data = make({"denoising": "en", "discriminator": 2}, lambda_denoising=0.1)
+    [step] = fit(model, data).steps
+    losses = {name: float(x) for name, x in step["losses"].items()}
+    assert list(losses) == ["discriminator", "denoising/en", "adversarial/en"]
+    assert losses["discriminator"] == pytest.approx(math.log(2), abs=0.1)  # a mean of two updates
+    expected = fmean([losses["discriminator"], losses["denoising/en"]])
+    assert float(step["loss"]) == pytest.approx(expected)
 
 
 def test_a_weight_scales_the_gradient():
@@ -127,38 +139,43 @@ def test_the_adversarial_term_joins_no_on_the_fly_step_and_spares_the_discrimina
     for weight in (0, 1):
         terms = {"denoising": "xx", "back_translation": "en-fr-en", "discriminator": 1}
         found[weight], data = make(terms, THREE, lambda_adversarial=weight, dropout=0.0, **APART)
-        means = fit(found[weight], data).series("means")
+        losses = fit(found[weight], data).series("losses")
     assert parts(found[1], moved(found[1], weights(found[0]))) == {"encoder xx"}
-    assert [name for name in means if "adversarial" in name] == ["loss/adversarial/xx"]
+    assert [name for name in losses if "adversarial" in name] == ["adversarial/xx"]
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.3])
 def test_the_discriminators_losses_equal_torchs_on_the_real_positions(smoothing):
-    torch.manual_seed(0)
-    discriminator = Discriminator(DiscriminatorSettings(smoothing=smoothing), 4, 2)
+    model, data = make({"discriminator": 1}, discriminator={"smoothing": smoothing}, dim=4)
+    discriminator, batch = model.discriminator, data.train_batches(0)[0]["discriminator"]
     by_lang = {i: Features(torch.randn(3, 5 + i, 4), torch.rand(3, 5 + i) < 0.6) for i in (0, 1)}
-    logits = [discriminator(each.states[each.real]) for each in by_lang.values()]
+    logits = [discriminator(each.states[each.mask]) for each in by_lang.values()]
     langs = torch.cat([torch.full((len(each),), i) for i, each in enumerate(logits)])
-    loss, accuracy = discriminator.own_loss(by_lang)
+    [objective] = model.discrimination(batch)
+    predictions = discriminator.classify(by_lang)
+    loss = model.discriminator_loss(batch, predictions)
+    accuracy = objective.measure(batch, predictions)["discriminator_accuracy"]
     expected = F.cross_entropy(torch.cat(logits), langs, label_smoothing=smoothing)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(accuracy, (torch.cat(logits).argmax(1) == langs).float().mean())
     fooled = F.cross_entropy(logits[0], torch.ones(len(logits[0]), dtype=torch.long))
-    torch.testing.assert_close(discriminator.adversarial_loss(by_lang[0], 0), fooled)
+    outputs = Outputs(None, by_lang[0], None)
+    torch.testing.assert_close(model.adversarial_loss(batch[0], outputs), fooled)
 
 
 def test_the_wrong_language_is_any_but_the_right_one():
-    discriminator = Discriminator(DiscriminatorSettings(layers=0), 1, 3)
-    discriminator.output.bias.data = torch.tensor([0.5, 0.3, 0.2]).log()
-    features = Features(torch.zeros(100, 100, 1), torch.ones(100, 100, dtype=torch.bool))
+    model, data = make({"discriminator": 1}, THREE, discriminator={"layers": 0})
+    french = data.train_batches(0)[0]["discriminator"][1]
+    model.discriminator.output.bias.data = torch.tensor([0.5, 0.3, 0.2]).log()
+    features = Features(torch.zeros(100, 100, 16), torch.ones(100, 100, dtype=torch.bool))
     expected = -torch.tensor([0.5, 0.2]).log().mean()
-    assert abs(discriminator.adversarial_loss(features, 1) - expected) < 0.02
+    assert abs(model.adversarial_loss(french, Outputs(None, features, None)) - expected) < 0.02
 
 
 def test_language_models_pretrain_alone_with_an_optimizer_of_their_own():
-    lending = LanguageModelSettings(False, False, False, True, False, pretraining_steps=8)
+    shared = LanguageModelSettings(False, False, False, True, False, pretraining_steps=8)
     terms = {"language_model": 2, "denoising": "all"}
-    model, data = make(terms, language_model=lending, **LSTM)
+    model, data = make(terms, language_model=shared, **LSTM)
     before, pretrained = weights(model), set()
 
     class Watch(pl.Callback):
@@ -179,7 +196,7 @@ def test_language_models_pretrain_alone_with_an_optimizer_of_their_own():
 def test_a_step_reports_words_and_the_encoders_norm():
     model, data = make({"parallel": "en-fr"}, dropout=0.0)
     [pairs] = data.train_batches(0)[0]["parallel"]
-    states, _ = model.network.encode(pairs.source)
+    states, _ = model.network.features(pairs.source, 0)
     [step] = fit(model, data).steps
     norm = states[pairs.source != PAD].norm(dim=1).mean()
     torch.testing.assert_close(step["means"]["encoder_norm/en"], norm)
@@ -210,7 +227,7 @@ def test_weights_and_batches_must_agree(terms, model, message):
 
 def test_a_groups_setting_can_be_scheduled_and_an_idle_group_is_pointed_out(monkeypatch):
     warnings = []
-    monkeypatch.setattr("leyden.models.nmt.module.log.warning", lambda *x: warnings.append(x[1]))
+    monkeypatch.setattr("leyden.models.nmt.base.log.warning", lambda *x: warnings.append(x[1]))
     model, data = make({"denoising": "en"}, noise=Noise(drop=0.2), generation={"beam_size": 2})
     fit(model, data, 2, [LambdaSchedules({"noise.blank": "0:0.1,2:0.5"})])
     assert (model.noise.drop, model.noise.blank) == (0.2, pytest.approx(0.3))

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 import leyden
 from leyden import UserError
 from leyden.datamodules.samples import english_french
-from leyden.models.nmt import pieces
+from leyden.models.nmt import long_lines
 from leyden.models.nmt.scores import corpus_scores
-from leyden.tasks.nmt.batches import framed
+from leyden.tasks.nmt.batches import pad_sentences
 from tests import harness
 from tests.harness import run
 
@@ -67,14 +67,14 @@ def test_a_long_line_with_no_punctuation_is_not_cut_short(model):
 @given(line=st.text("ab .,\u3002"), limit=st.integers(1, 12))
 def test_pieces_lose_nothing_and_keep_to_the_limit(model, line, limit):
     (ids,) = model.subwords.encode([line])
-    cut = pieces.cut(ids, limit, model.subwords)
+    cut = long_lines.cut(ids, limit, model.subwords)
     assert [i for piece in cut for i in piece] == ids
     assert all(1 <= len(piece) <= limit for piece in cut)
 
 
 def test_a_long_sentence_is_cut_after_a_clause(model):
     (ids,) = model.subwords.encode(["The dog sleeps, but the cat sings in the garden."])
-    cut = [model.subwords.decode(piece) for piece in pieces.cut(ids, 9, model.subwords)]
+    cut = [model.subwords.decode(piece) for piece in long_lines.cut(ids, 9, model.subwords)]
     assert cut == ["The dog sleeps,", "but the cat sings in the garden."]
 
 
@@ -147,7 +147,7 @@ def test_perplexity_is_unsmoothed_and_counts_the_end(best, model):
     run("test", "--ckpt_path", best, "--data.root=data", "--output=s.json").succeeded()
     losses = []
     for source, target in zip(*map(model.subwords.encode, (ENGLISH, FRENCH)), strict=True):
-        source, target = framed([source], 4), framed([target], 5)
+        source, target = pad_sentences([source], 4), pad_sentences([target], 5)
         with torch.no_grad():
             logits = model.network(source, target[:, :-1])[0]
         losses += F.cross_entropy(logits, target[0, 1:], reduction="none").tolist()
@@ -163,7 +163,9 @@ def test_unspaced_scripts_get_their_own_tokeniser():
 def test_abbreviations_do_not_end_a_sentence(model):
     first = "The U.S. king sees Mr. Smith at 5 p.m. near approx. two dogs."
     (ids,) = model.subwords.encode([f"{first} He sings."])
-    cut = [model.subwords.decode(piece) for piece in pieces.cut(ids, len(ids) - 1, model.subwords)]
+    cut = [
+        model.subwords.decode(piece) for piece in long_lines.cut(ids, len(ids) - 1, model.subwords)
+    ]
     assert cut == [first, "He sings."]
 
 

@@ -48,14 +48,14 @@ def write_texts(folder="texts"):
     return Path(folder)
 
 
-def make(terms, data=None, **model):
+def make(terms, data=None, kind=Translator, **model):
     """Return a fresh model and its data. Each term is weighted 1 unless `model` says otherwise."""
     torch.manual_seed(0)
     settings = {"root": write_texts(), "vocab_size": 400, "batch_tokens": 150, **(data or {})}
     data = TranslationData(terms=Terms(**{"parallel": None, **terms}), **settings)
     names = ("adversarial" if term == "discriminator" else term for term in terms)
     weights = {f"lambda_{name}": 1.0 for name in names if name != "generate_ahead"}
-    return Translator(data.vocabs, **{**TINY, **weights, **model}), data
+    return kind(data.vocabs, **{**TINY, **weights, **model}), data
 
 
 class Outputs(pl.Callback):

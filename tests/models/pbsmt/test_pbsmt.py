@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from leyden.datamodules.samples.english_french import generate
 from leyden.errors import UserError
-from leyden.models.pbsmt import RoughTranslator
+from leyden.models.pbsmt import PhraseBasedTranslator
 from leyden.models.pbsmt.alignment import Aligned, align
 from leyden.models.pbsmt.decoder import JUMP_COST, Search, Table, decode
 from leyden.models.pbsmt.ngrams import DISCOUNTS, SENTENCE_START, NgramModel
 from leyden.models.pbsmt.phrases import phrase_pairs
 from leyden.models.pbsmt.sentences import BOUNDARY, WORD_BITS, Sentences
-from leyden.models.pbsmt.spelling import likeness, relatives
+from leyden.models.pbsmt.spelling import relatives, spelling_similarity
 from leyden.models.pbsmt.words import Vocabulary, tokenise
 from leyden.tasks.nmt.subwords import normalise
 
@@ -147,7 +147,9 @@ def test_phrases_are_the_spans_consistent_with_the_links():
 
 
 def test_spelling_finds_cognates_and_regular_endings():
-    alike = likeness(["elephant", "cotton", "car"], ["éléphant", "coton", "car"]).toarray()
+    alike = spelling_similarity(
+        ["elephant", "cotton", "car"], ["éléphant", "coton", "car"]
+    ).toarray()
     assert alike[0, 0] == pytest.approx(1)
     assert 0.7 < alike[1, 1] < 1
     assert np.count_nonzero(alike) == 2
@@ -178,7 +180,9 @@ def english(split):
 @pytest.fixture(scope="module")
 def deciphered():
     lines = english("train")
-    return RoughTranslator.learn(lines[:2000], [x.translate(CIPHER) for x in lines[2000:4000]], 1)
+    return PhraseBasedTranslator.learn(
+        lines[:2000], [x.translate(CIPHER) for x in lines[2000:4000]], 1
+    )
 
 
 def test_a_cipher_in_another_script_is_broken_from_disjoint_halves():
@@ -196,7 +200,7 @@ def test_a_cipher_in_another_script_is_broken_from_disjoint_halves():
             line.append(random.choice(successors[line[-1]]))
         lines.append(" ".join(line).capitalize() + ".")
     secret = [line.translate(CIPHER) for line in lines]
-    translator = RoughTranslator.learn(lines[:2000], secret[2000:4000], 1)
+    translator = PhraseBasedTranslator.learn(lines[:2000], secret[2000:4000], 1)
     lexicon = translator.lexicon(0)
     assert np.mean([word.translate(CIPHER) == guess for word, guess, _ in lexicon]) > 0.95
     assert np.mean(np.array(translator.translate(secret[4000:], 1)) == lines[4000:]) > 0.8
@@ -246,7 +250,7 @@ def test_any_text_gives_one_line_per_line(deciphered, lines, source):
     ],
 )
 def test_degenerate_corpora_still_translate(first, second):
-    translator = RoughTranslator.learn(first, second, 2)
+    translator = PhraseBasedTranslator.learn(first, second, 2)
     assert len(translator.translate(first, 0)) == len(first)
     assert translator.lexicon(1)
     assert all(np.isfinite(vectors).all() for _, vectors in translator.vectors(8))
@@ -254,11 +258,11 @@ def test_degenerate_corpora_still_translate(first, second):
 
 def test_learning_is_repeatable():
     first, second = zip(*generate()["train"][:40], strict=True)
-    one, two = (RoughTranslator.learn(first[:20], second[20:], 1) for _ in range(2))
+    one, two = (PhraseBasedTranslator.learn(first[:20], second[20:], 1) for _ in range(2))
     assert one.translate(first, 0) == two.translate(first, 0)
     assert np.array_equal(one.vectors(16)[1][1], two.vectors(16)[1][1])
 
 
 def test_an_empty_corpus_is_refused():
     with pytest.raises(UserError, match="second language's text is empty"):
-        RoughTranslator.learn(["a dog"], ["", " "])
+        PhraseBasedTranslator.learn(["a dog"], ["", " "])

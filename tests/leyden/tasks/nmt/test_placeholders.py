@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import leyden
 from leyden.datamodules.samples import english_french
-from leyden.tasks.nmt.placeholders import StandIns
+from leyden.tasks.nmt.placeholders import Placeholders
 from leyden.tasks.nmt.subwords import Subwords
 from tests import harness
 from tests.harness import run
@@ -18,17 +18,17 @@ def subwords():
     return Subwords.learn(lines, ["en", "fr"], 1500)
 
 
-def hidden(stand_ins, text, lang="en"):
-    _, words = stand_ins.hide(stand_ins.subwords.encode([text])[0], lang)
+def hidden(placeholders, text, lang="en"):
+    _, words = placeholders.substitute(placeholders.subwords.encode([text])[0], lang)
     return [word.text for word in words.values()]
 
 
 def test_numbers_names_and_long_words_are_hidden(subwords):
     text = "The dog sees 37 xylophones and Cats in 東京."
-    assert hidden(StandIns(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
-    assert hidden(StandIns(subwords, 50), text) == ["37", "Cats"]
-    assert hidden(StandIns(subwords, 50, ["de"]), text, "de") == ["37"]
-    assert hidden(StandIns(subwords, 2), "The dog sees a cat.") == []
+    assert hidden(Placeholders(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
+    assert hidden(Placeholders(subwords, 50), text) == ["37", "Cats"]
+    assert hidden(Placeholders(subwords, 50, ["de"]), text, "de") == ["37"]
+    assert hidden(Placeholders(subwords, 2), "The dog sees a cat.") == []
 
 
 @given(
@@ -39,43 +39,52 @@ def test_numbers_names_and_long_words_are_hidden(subwords):
     )
 )
 def test_hiding_then_restoring_changes_nothing(subwords, words):
-    stand_ins, text = StandIns(subwords, 3), " ".join(words)
+    placeholders, text = Placeholders(subwords, 3), " ".join(words)
     assert (
-        subwords.decode(stand_ins.restore(*stand_ins.hide(subwords.encode([text])[0], "en")))
+        subwords.decode(
+            placeholders.restore(*placeholders.substitute(subwords.encode([text])[0], "en"))
+        )
         == text
     )
 
 
 @given(st.text(), st.text())
-def test_any_pair_keeps_its_characters_and_has_the_same_stand_ins_on_both_sides(subwords, one, two):
-    stand_ins, (source, target) = StandIns(subwords, 2), subwords.encode([one, f"{two} {one}"])
-    restored = subwords.decode(stand_ins.restore(*stand_ins.hide(source, "en")))
+def test_any_pair_keeps_its_characters_and_has_the_same_placeholders_on_both_sides(
+    subwords, one, two
+):
+    placeholders, (source, target) = (
+        Placeholders(subwords, 2),
+        subwords.encode([one, f"{two} {one}"]),
+    )
+    restored = subwords.decode(placeholders.restore(*placeholders.substitute(source, "en")))
     assert restored.replace(" ", "") == subwords.decode(source).replace(" ", "")
-    sides = stand_ins.hide_in_both(source, target, "en")
-    first, second = (sorted(i for i in side if i in stand_ins.ids) for side in sides)
+    sides = placeholders.substitute_in_both(source, target, "en")
+    first, second = (sorted(i for i in side if i in placeholders.ids) for side in sides)
     assert first == second == sorted(set(first))
 
 
 def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
-    stand_ins = StandIns(subwords, 3)
+    placeholders = Placeholders(subwords, 3)
     pair = subwords.encode(["Zyx sees the zebra of Ulrike.", "Le zèbre d'Ulrike voit Zyx."])
-    source, target = stand_ins.hide_in_both(*pair, "en")
+    source, target = placeholders.substitute_in_both(*pair, "en")
     assert (subwords.decode(source), subwords.decode(target)) == (
         "sees the zebra of.",
         "Le zèbre d' voit.",
     )
-    order = [[i for i in side if i in stand_ins.ids] for side in (source, target)]
+    order = [[i for i in side if i in placeholders.ids] for side in (source, target)]
     assert order[0] == order[1][::-1]
     assert len(order[0]) == 2
 
 
-def test_a_word_is_spaced_for_its_new_place_and_a_stray_stand_in_is_dropped(subwords):
-    stand_ins = StandIns(subwords, 3)
-    _, words = stand_ins.hide(subwords.encode(["of Ulrike"])[0], "en")
-    [ulrike], stray = words, next(i for i in stand_ins.ids if i not in words)
+def test_a_word_is_spaced_for_its_new_place_and_a_stray_placeholder_is_dropped(subwords):
+    placeholders = Placeholders(subwords, 3)
+    _, words = placeholders.substitute(subwords.encode(["of Ulrike"])[0], "en")
+    [ulrike], stray = words, next(i for i in placeholders.ids if i not in words)
     before = subwords.encode(["le chat d'"])[0]
-    assert subwords.decode(stand_ins.restore([*before, ulrike, stray], words)) == "le chat d'Ulrike"
-    assert subwords.decode(stand_ins.restore([*before[:2], ulrike], words)) == "le chat Ulrike"
+    assert (
+        subwords.decode(placeholders.restore([*before, ulrike, stray], words)) == "le chat d'Ulrike"
+    )
+    assert subwords.decode(placeholders.restore([*before[:2], ulrike], words)) == "le chat Ulrike"
 
 
 def test_a_model_learns_to_carry_words_that_it_has_never_seen():

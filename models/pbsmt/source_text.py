@@ -7,7 +7,7 @@ import numpy as np
 
 from leyden.models.pbsmt.language import Language
 from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences
-from leyden.models.pbsmt.spelling import likeness
+from leyden.models.pbsmt.spelling import spelling_similarity
 from leyden.models.pbsmt.words import openers, tokenise
 
 _MIN_COGNATE, _MIN_VARIANT = 0.62, 0.68
@@ -16,7 +16,7 @@ _NAME_COUNT = 5  # a capitalised word seen less often is taken for a name
 _MAX_CAPITALISED = 0.3  # of common words; beyond it, as in German, capitals do not mark names
 
 
-class Reading(NamedTuple):
+class SourceText(NamedTuple):
     """Lines to decode. An UNKNOWN word is written as its spelling, and scored as its copy."""
 
     sentences: Sentences
@@ -24,8 +24,8 @@ class Reading(NamedTuple):
     spellings: list[str]
 
 
-def read(lines: Iterable[str], source: Language, target: Language) -> Reading:
-    """Keep names and numbers, and find rare words a cognate or common words to stand in."""
+def read(lines: Iterable[str], source: Language, target: Language) -> SourceText:
+    """Keep names and numbers, and find rare words a cognate or common words to replace them."""
     ours, theirs = source.vocabulary, target.vocabulary
     capitalised = sum(word[0].isupper() for word in ours.cased[FIRST_WORD : source.common])
     capitals_mark_names = capitalised < _MAX_CAPITALISED * source.common
@@ -41,7 +41,7 @@ def read(lines: Iterable[str], source: Language, target: Language) -> Reading:
     tokenised = [tokenise(line) for line in lines]
     rare = {token.lower() for tokens in tokenised for token in tokens}
     rare = {word for word in rare if ours.ids.get(word, source.common) >= source.common}
-    cognates, stand_ins = _resolved(sorted(rare), source, target)
+    cognates, substitutes = _resolved(sorted(rare), source, target)
 
     words: list[int] = []
     spellings, lengths = [], []
@@ -54,7 +54,7 @@ def read(lines: Iterable[str], source: Language, target: Language) -> Reading:
             elif word in cognates:
                 ids, token = [UNKNOWN], theirs.cased[cognates[word]]
             elif word in rare:
-                ids = stand_ins.get(word, [UNKNOWN])
+                ids = substitutes.get(word, [UNKNOWN])
             else:
                 ids = [ours.ids[word]]
             words += ids
@@ -62,7 +62,7 @@ def read(lines: Iterable[str], source: Language, target: Language) -> Reading:
         lengths.append(len(words) - start)
     copies = [theirs.ids.get(token.lower(), UNKNOWN) for token in spellings]
     sentences = Sentences(np.array(words, dtype=np.int64), np.array(lengths, dtype=np.int64))
-    return Reading(sentences, np.array(copies, dtype=np.int64), spellings)
+    return SourceText(sentences, np.array(copies, dtype=np.int64), spellings)
 
 
 def _resolved(
@@ -72,7 +72,7 @@ def _resolved(
     common = {word: at for word, at in source.vocabulary.ids.items() if at < source.common}
     cognates = _nearest(rare, target.vocabulary.words, _MIN_COGNATE)
     variants = _nearest(rare, source.vocabulary.words[: source.common], _MIN_VARIANT)
-    stand_ins = {}
+    substitutes = {}
     for word in rare:
         halves = [
             [word[:at], word[at:]] for at in range(_MIN_PART, min(len(word) - _MIN_PART + 1, 30))
@@ -80,14 +80,14 @@ def _resolved(
         splits = [word.split("-"), *halves]
         parts = next((parts for parts in splits if all(part in common for part in parts)), None)
         if parts:
-            stand_ins[word] = [common[part] for part in parts]
+            substitutes[word] = [common[part] for part in parts]
         elif word in variants:
-            stand_ins[word] = [variants[word]]
-    return cognates, stand_ins
+            substitutes[word] = [variants[word]]
+    return cognates, substitutes
 
 
 def _nearest(words: Sequence[str], candidates: Sequence[str], least: float) -> dict[str, int]:
-    alike = likeness(words, candidates).tocoo()
+    alike = spelling_similarity(words, candidates).tocoo()
     close = np.flatnonzero(alike.data >= least)
     # The best comes last and so stays; of equals, the commonest.
     close = close[np.lexsort((-alike.col[close], alike.data[close]))]
