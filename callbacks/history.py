@@ -104,7 +104,8 @@ class History(pl.Callback):
         # Examples, their scaled loss, and how many were right by each accuracy.
         self._restored = [0] * (2 + len(self._module.history_accuracies))
         self._sums: Tensor | None = None  # stays on the device, so that a step need not wait
-        self._steps, self._seconds = 0, 0.0
+        self._steps: int = 0
+        self._seconds: float = 0.0
 
     def _add(self, trainer: pl.Trainer, outputs: Mapping[str, Any]) -> None:
         self._accumulating += outputs["counts"]["samples"]

@@ -14,7 +14,8 @@ def head_of(network: nn.Module) -> list[nn.Module]:
     if hasattr(network, "get_classifier"):
         found = network.get_classifier()  # type: ignore[operator]
         return list(found) if isinstance(found, tuple) else [found]
-    return [each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)][-1:]
+    layers = [each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)]
+    return [*layers[-1:]]
 
 
 def shrink_stem(network: nn.Module) -> str:
