@@ -34,6 +34,9 @@ class History(pl.Callback):
     and without validation. The history travels in checkpoints, so a resumed run continues it.
     """
 
+    _steps: int  # of the epoch so far
+    _seconds: float
+
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
         assert isinstance(pl_module, KeepsHistory), "History needs a module that keeps one."
         self._module: KeepsHistory = pl_module
@@ -104,8 +107,7 @@ class History(pl.Callback):
         # Examples, their scaled loss, and how many were right by each accuracy.
         self._restored = [0] * (2 + len(self._module.history_accuracies))
         self._sums: Tensor | None = None  # stays on the device, so that a step need not wait
-        self._steps: int = 0
-        self._seconds: float = 0.0
+        self._steps, self._seconds = 0, 0.0
 
     def _add(self, trainer: pl.Trainer, outputs: Mapping[str, Any]) -> None:
         self._accumulating += outputs["counts"]["samples"]
