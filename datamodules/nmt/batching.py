@@ -7,6 +7,7 @@ import numpy as np
 
 from leyden.datamodules.nmt.corpus import Corpus
 from leyden.seeding import derive_seed
+from leyden.tasks.length_batching import cut_by_tokens
 from leyden.tasks.nmt.batches import (
     BackTranslationBatch,
     Direction,
@@ -14,7 +15,6 @@ from leyden.tasks.nmt.batches import (
     Pairs,
     Route,
     TrainingBatch,
-    cut_by_tokens,
     pad_sentences,
 )
 from leyden.tasks.nmt.placeholders import Placeholders

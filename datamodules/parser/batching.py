@@ -5,7 +5,7 @@ import numpy as np
 from leyden.datamodules.parser.gold_reader import GoldReader
 from leyden.datamodules.stream import ShuffledRows
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import cut_by_tokens
+from leyden.tasks.length_batching import cut_by_tokens
 from leyden.tasks.parser.batches import Derivations, SentenceBatch, StateBatch
 from leyden.tasks.parser.transitions import Array
 

@@ -21,7 +21,7 @@ from leyden.io import files
 from leyden.io.notes import tell
 from leyden.io.text import STANDARD_STREAM, require_file
 from leyden.protocols import Findings
-from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batching, Derivations
 from leyden.tasks.parser.lexicons import Lexicons
 from leyden.tasks.parser.tokeniser import Tokeniser

@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.utilities import CombinedLoader
 from pytorch_lightning.utilities.model_helpers import is_overridden
 
-from leyden.cli import display, encoding_check
+from leyden.cli import display
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.errors import require
@@ -19,7 +19,6 @@ from leyden.protocols import Checks, Findings, Streams
 def run(cli: CLI) -> None:
     """Print each split's size and coverage, and any problems."""
     cli.build()
-    encoding_check.report_garbled_files(cli)
     data = cli.datamodule
     require(data is not None, "The config has no data section to check.")
     with held_back() if isinstance(data, Checks) else nullcontext():

@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, ranks
-from leyden.cli import display, encoding_check, report, resuming
+from leyden.cli import display, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
@@ -38,7 +38,6 @@ def run(cli: CLI) -> Path:
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
     in_place = bool(named and resumed and resumed.path == named.last)
     cli.build()
-    encoding_check.report_garbled_files(cli)
     checksums = cli.datamodule.checksums() if isinstance(cli.datamodule, HasChecksums) else {}
     if resumed:
         resuming.require_same_data(resumed, checksums)
@@ -59,7 +58,6 @@ def run(cli: CLI) -> Path:
         "config": cli.resolved(),
         "checksums": checksums,
         "path_settings": cli.path_settings,
-        encoding_check.ONE_ENCODING: True,
     }
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())

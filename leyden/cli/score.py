@@ -1,6 +1,6 @@
 """`validate` and `test`."""
 
-from leyden.cli import display, encoding_check, outputs
+from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io.run_folder import to_json
@@ -12,7 +12,6 @@ def run(cli: CLI) -> dict[str, float]:
     assert cli.start.saved is not None
     with outputs.opened(cli) as stream:
         cli.build()
-        encoding_check.report_garbled_files(cli)
         trainer = cli.make_inference_trainer([])
         method = trainer.test if cli.request.command == "test" else trainer.validate
         path = cli.start.saved.path

@@ -1,7 +1,7 @@
 """Splitting a network over the ranks with FSDP, and putting its tensors together again."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -9,8 +9,6 @@ from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor, nn
 from torch.distributed.fsdp import FSDPModule, fully_shard, register_fsdp_forward_method
 from torch.distributed.tensor import DTensor, distribute_tensor
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def shard(
@@ -78,28 +76,3 @@ def placed_like(full: Tensor, model: Tensor) -> Tensor:
     if not isinstance(model, DTensor):
         return full
     return distribute_tensor(full, model.device_mesh, model.placements, src_data_rank=None)
-
-
-class WholeCopy(Generic[Network]):
-    """An unsharded stand-in for evaluation.
-
-    A search calls the network a different number of times on each rank, and sharded weights
-    need every rank in every call.
-    """
-
-    def __init__(self, build: Callable[[], Network]) -> None:
-        self._build = build
-        self._copy: Network | None = None
-
-    def gather(self, network: Network) -> None:
-        """Copy the current weights, if they are sharded. Every rank must call it."""
-        if isinstance(network, FSDPModule):
-            with torch.device("meta"):
-                self._copy = self._build().eval()
-            self._copy.load_state_dict(gathered_weights(network), assign=True)
-
-    def release(self) -> None:
-        self._copy = None
-
-    def instead_of(self, network: Network) -> Network:
-        return network if self._copy is None else self._copy

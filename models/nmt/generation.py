@@ -12,7 +12,8 @@ from leyden.errors import require
 from leyden.models.nmt import search
 from leyden.models.nmt.network import Network
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import BackTranslationBatch, Route, batches_by_length, pad_sentences
+from leyden.tasks.length_batching import batches_by_length
+from leyden.tasks.nmt.batches import BackTranslationBatch, Route, pad_sentences
 from leyden.tasks.nmt.subwords import Subwords
 
 _LENGTH_RATIO, _SPARE_TOKENS = 1.5, 10

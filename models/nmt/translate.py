@@ -14,7 +14,8 @@ from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
 from leyden.nn.threads import each_alone
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import Direction, batches_by_length, pad_sentences
+from leyden.tasks.length_batching import batches_by_length
+from leyden.tasks.nmt.batches import Direction, pad_sentences
 from leyden.tasks.nmt.placeholders import Placeholders, Word
 from leyden.tasks.nmt.subwords import PAD, Subwords
 

@@ -12,7 +12,7 @@ from leyden.models.parser import search
 from leyden.models.parser.network import Network
 from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.words import NOT_WORDS, Words
-from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
 from leyden.tasks.parser.transitions import Array
 

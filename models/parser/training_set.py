@@ -13,7 +13,7 @@ from leyden.models.parser.tagset import UNSEEN
 from leyden.models.parser.templates import Features
 from leyden.models.parser.words import Words
 from leyden.seeding import derive_seed
-from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batch, Derivations, StateBatch, spans, starts_of
 from leyden.tasks.parser.transitions import Array, TransitionSystem
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser import trees
 from leyden.tasks.parser.transitions import NOWHERE, SHIFT, ArcStandard, Array
 

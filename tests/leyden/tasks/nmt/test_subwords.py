@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from leyden import UserError
 from leyden.datamodules.samples import english_french
-from leyden.tasks.nmt.batches import batches_by_length
+from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.nmt.subwords import UNKNOWN, Subwords, normalise
 
 TEXT = [line for pair in english_french.generate()["val"] for line in pair]
