@@ -7,11 +7,11 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
-from leyden.callbacks import exhibiting
+from leyden.callbacks import evaluation, exhibiting
 from leyden.callbacks.monitor import Mode, MonitoringCallback
 from leyden.errors import require
 from leyden.io.run_folder import RunFolder
-from leyden.protocols import ExplainsScores, StepEnd
+from leyden.protocols import StepEnd
 from leyden.training import clock
 
 
@@ -76,7 +76,7 @@ class Checkpoints(MonitoringCallback, Checkpoint):
         # last.ckpt goes last: if the job dies in between, the step is repeated with the others.
         step = trainer.global_step
         if end.validated:
-            self._latest = _evaluation(trainer, pl_module)
+            self._latest = self._evaluation(trainer)
             score = self.score(trainer) if self.monitor else math.nan
             improved = self.improves(score, self.best.get("score"))
             if improved or "score" not in self.best:  # with no score, the last will be the best
@@ -126,11 +126,8 @@ class Checkpoints(MonitoringCallback, Checkpoint):
             for old in self.folder.periodic_checkpoints()[: -self.keep_last]:
                 old.unlink()
 
-
-def _evaluation(trainer: pl.Trainer, module: pl.LightningModule) -> dict[str, Any]:
-    metrics = trainer.callback_metrics
-    scores = {name: float(value) for name, value in metrics.items() if name.startswith("val")}
-    evaluation = {"step": trainer.global_step, "scores": scores}
-    if isinstance(module, ExplainsScores):
-        evaluation |= {"protocol": module.score_protocol(), "samples": module.sample_outputs()}
-    return evaluation
+    def _evaluation(self, trainer: pl.Trainer) -> dict[str, Any]:
+        metrics = trainer.callback_metrics
+        scores = {name: float(value) for name, value in metrics.items() if name.startswith("val")}
+        described = evaluation.describe(trainer, "val", scores, self.monitor)
+        return {"step": trainer.global_step, "scores": scores, **described}

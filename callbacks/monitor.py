@@ -15,6 +15,10 @@ _LOWER_IS_BETTER = re.compile(
 )
 
 
+def lower_is_better(metric: str) -> bool:
+    return bool(_LOWER_IS_BETTER.search(metric))
+
+
 class MonitoringCallback(pl.Callback):
     """Knows whether a metric has improved, and refuses early on one that is never logged."""
 
@@ -32,8 +36,7 @@ class MonitoringCallback(pl.Callback):
     def improves(self, score: float, best: float | None, margin: float = 0.0) -> bool:
         if best is None or math.isnan(score):
             return not math.isnan(score)
-        lower = _LOWER_IS_BETTER.search(str(self.monitor))
-        minimise = bool(lower) if self.mode == "auto" else self.mode == "min"
+        minimise = lower_is_better(str(self.monitor)) if self.mode == "auto" else self.mode == "min"
         return score < best - margin if minimise else score > best + margin
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:

@@ -9,6 +9,7 @@ import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader
 
+from leyden.datamodules.holding_out import whole_groups
 from leyden.datamodules.stream import Batches, BatchNumbers, Seeded
 from leyden.errors import require
 from leyden.io.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
@@ -37,6 +38,8 @@ class DataModule(pl.LightningDataModule):
         val_fraction: Without validation data, this share of the training data is held out.
         max_held_out: The most examples to hold out.
         split_seed: Picks them. It is apart from the run's seed, so that runs are comparable.
+        group_held_out: Hold an example out together with its copies and mirror images, so that
+            none of them is trained on. Runs of checkpoint format 1 have it off.
         num_workers: Processes that build training batches; 0 builds them in the trainer's.
         pin_memory: Put batches in pinned memory; by default, if they go from the host to CUDA.
         encoding: The encoding of every text file that has no byte-order mark.
@@ -51,6 +54,7 @@ class DataModule(pl.LightningDataModule):
         val_fraction: float = 0.05,
         max_held_out: int = 2000,
         split_seed: int = 0,
+        group_held_out: bool = True,
         num_workers: int = 0,
         pin_memory: bool | None = None,
         encoding: str = "utf-8",
@@ -67,6 +71,7 @@ class DataModule(pl.LightningDataModule):
             max_held_out,
             split_seed,
         )
+        self.group_held_out = group_held_out
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self.reader = TextReader(encoding, max_line_length, max_expansion)
         self._vocabs: dict[str, Any] | None = None
@@ -105,14 +110,21 @@ class DataModule(pl.LightningDataModule):
     def vocabs(self, vocabs: dict[str, Any]) -> None:
         self._vocabs = vocabs
 
-    def held_out(self, size: int) -> np.ndarray:
-        """Return the sorted indices, among `size` training examples, to validate on instead."""
+    def held_out(self, size: int, groups: np.ndarray | None = None) -> np.ndarray:
+        """Return the sorted indices, among `size` training examples, to validate on instead.
+
+        Args:
+            groups: A number for each example, from `groups_of`. No group is divided.
+        """
         require(
             size >= 2, "There is no validation data, and too little training data to spare any."
         )
         count = min(max(1, round(size * self.val_fraction)), self.max_held_out, size - 1)
         random = np.random.default_rng(derive_seed(self.split_seed, "held out"))
-        return np.sort(random.choice(size, count, replace=False))
+        chosen = random.choice(size, count, replace=False)
+        if groups is None or not self.group_held_out:
+            return np.sort(chosen)
+        return whole_groups(groups, np.concatenate([chosen, random.permutation(size)]), count)
 
     def batches_per_epoch(self) -> int:
         return self.train_batches(run_seed()).per_epoch

@@ -47,7 +47,10 @@ class Predicts(Protocol):
     """A module that `predict` and `leyden.load` can run."""
 
     def predict(self, inputs: Iterable[Any]) -> list[Any]:
-        """Return one output per input: a string, or anything that JSON can hold."""
+        """Return one output per input: a string, or anything that JSON can hold.
+
+        A dict with an `error` stands for an input that could not be answered.
+        """
 
 
 @runtime_checkable
@@ -70,6 +73,48 @@ class ExplainsScores(Protocol):
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return a few examples, each as labelled lines."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A score beside that of an answer which takes no learning.
+
+    Attributes:
+        metric: Its name without the split, such as `mrr`.
+        answer: The trivial answer, to follow "no better than", as in `copying the source`.
+        standard_error: That of the difference between the two scores, over the scored examples.
+    """
+
+    metric: str
+    answer: str
+    score: float
+    baseline: float
+    standard_error: float = 0.0
+    higher_is_better: bool = True
+
+
+@runtime_checkable
+class HasBaselines(Protocol):
+    """A module whose run gets the verdict `ok` only if it clearly wins all its comparisons."""
+
+    def comparisons(self) -> list[Comparison]:
+        """Return those of the latest evaluation, the same on every rank."""
+
+
+@runtime_checkable
+class QualifiesScores(Protocol):
+    """A datamodule with something to say beside the scores, such as overlap with training."""
+
+    def score_notes(self, split: str) -> dict[str, str]:
+        """Return labelled remarks on `val` or `test`. It is asked after every evaluation."""
+
+
+@runtime_checkable
+class Tabulates(Protocol):
+    """A module that lays out its own predictions, for an `--output` that ends in .csv or .tsv."""
+
+    def prediction_rows(self, given: Any, output: Any) -> list[dict[str, str | float | None]]:
+        """Return the rows for one input and its output. Every row has the same columns."""
 
 
 @runtime_checkable

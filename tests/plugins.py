@@ -170,3 +170,19 @@ class UnevenPlainPoints(PlainPoints):
     def val_dataloader(self):
         x, y = points(13, 1)
         return [DataLoader(TensorDataset(x[:n], y[:n]), batch_size=3) for n in (13, 3)]
+
+
+def sizing(data, choices):
+    """A rule of a plugin's own."""
+    batches = data.batches_per_epoch()
+    steps = choices.choose("trainer.max_steps", 2 * batches, f"two passes of {batches} batches")
+    choices.choose("trainer.val_check_interval", max(1, steps // 2), "two validations")
+    choices.choose("model.lr", 0.01 * batches, "a hundredth for each batch")
+
+
+class Judged(Regression):
+    """Logs a baseline, and has no other say in its verdict."""
+
+    def validation_step(self, batch):
+        super().validation_step(batch)
+        self.log("val/baseline/loss", batch[1].var(correction=0))

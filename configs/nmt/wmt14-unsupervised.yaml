@@ -29,7 +29,7 @@ model:
       blank: 0.2
     generation:
       refresh_steps: 1000
-    optimizer: adam
+    optimizer: adam,beta1=0.5
     lr: 0.0001
     warmup: 0
     lr_decay: none

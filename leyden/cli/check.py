@@ -1,8 +1,11 @@
-"""`check`: read the data and build the model, but train nothing."""
+"""`check`: read the data and build the model, but keep nothing."""
 
+import time
 from contextlib import nullcontext, suppress
-from itertools import islice
+from itertools import islice, pairwise
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning.utilities import CombinedLoader
@@ -14,6 +17,9 @@ from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io.notes import held_back
 from leyden.protocols import Checks, Findings, Streams
+from leyden.training import clock
+
+_TIMED_STEPS, _TIMED_SECONDS = 8, 5
 
 
 def run(cli: CLI) -> None:
@@ -22,33 +28,66 @@ def run(cli: CLI) -> None:
     data = cli.datamodule
     require(data is not None, "The config has no data section to check.")
     with held_back() if isinstance(data, Checks) else nullcontext():
-        _dry_run(cli)
+        seconds = _dry_run(cli)
         data.trainer = None
         findings = data.check() if isinstance(data, Checks) else _count_batches(data)
     display.table(findings.rows)
     display.say("", f"Model: {sum(p.numel() for p in cli.model.parameters()):,} parameters.")
+    display.say(*display.choices(cli.choices))
+    if seconds is not None:
+        display.say(f"Time: about {_roughly(seconds)} on one device, besides validation.")
     display.say(*(f"Note: {problem}" for problem in findings.problems))
     display.say("Ready to train." if findings.problems else "No problems found.")
 
 
 class _Ready(Exception):
-    """Training would start now."""
+    """The dry run has gone far enough."""
 
 
-class _StopBeforeTraining(pl.Callback):
+class _StopEarly(pl.Callback):
+    """Stops before training, or after timing a few steps.
+
+    Attributes:
+        seconds: The whole run's training at their pace, if it has a length.
+    """
+
+    def __init__(self, timing: bool) -> None:
+        self.timing = timing
+        self.seconds: float | None = None
+        self._marks: list[float] = []
+
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        raise _Ready
+        if not self.timing or clock.total_steps(trainer) is None:
+            raise _Ready
+        self._marks = [time.perf_counter()]
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
+        self._marks.append(time.perf_counter())
+        steps = [end - start for start, end in pairwise(self._marks)]
+        enough = len(steps) >= _TIMED_STEPS or (len(steps) > 1 and sum(steps) > _TIMED_SECONDS)
+        if enough or clock.is_last_step(trainer):
+            usual = median(steps[1:] or steps)  # the first also warms caches up
+            self.seconds = usual * (clock.total_steps(trainer) or 0)
+            raise _Ready
 
 
-def _dry_run(cli: CLI) -> None:
-    """Go as far as the first batch, in one process, so that the start of a fit is checked too."""
+def _dry_run(cli: CLI) -> float | None:
+    """Start a fit in one process, so that it is checked too, and time an `auto` recipe's steps."""
     alone = {"devices": 1, "num_nodes": 1, "strategy": "auto", "enable_progress_bar": False}
+    stop = _StopEarly(timing=cli.config.sizing is not None)
     with TemporaryDirectory() as folder, suppress(_Ready):
-        checks = [*load_starting_weights(cli), _StopBeforeTraining(), *cli.section_callbacks()]
+        checks = [*load_starting_weights(cli), stop, *cli.section_callbacks()]
         trainer = cli.make_trainer(
             checks, default_root_dir=folder, logger=False, callbacks=None, **alone
         )
         trainer.fit(cli.model, datamodule=cli.datamodule)
+    return stop.seconds
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
 
 
 def _count_batches(data: pl.LightningDataModule) -> Findings:

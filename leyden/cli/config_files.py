@@ -52,6 +52,11 @@ def argument(config: dict[str, Any]) -> str:
     return f"--config={yaml_reader.dump(config, inline=True)}"
 
 
+def dotted_argument(settings: dict[str, Any]) -> str:
+    """Return an argument that gives the parser settings which are named as their flags are."""
+    return argument(_nest_dotted_keys(settings, "The sizing rule"))
+
+
 def find(name: str) -> Path:
     """Look in the working folder, then among the packaged recipes."""
     return _find(name, "a recipe", usage.recipes)

@@ -1,5 +1,6 @@
 """What the commands print for people to read."""
 
+import json
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,9 +10,11 @@ from rich.console import Console
 from rich.table import Table
 
 from leyden.cli import usage
+from leyden.config.sizing import Choice
 from leyden.io.run_folder import RunFolder
 from leyden.protocols import Predicts
 from leyden.reports import page
+from leyden.training import verdict
 
 
 def say(*lines: str, stderr: bool = False) -> None:
@@ -31,10 +34,28 @@ def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
     _console(stderr).print(shown)
 
 
-def scores(values: Mapping[str, float], protocol: Mapping[str, str], stderr: bool = False) -> None:
-    """Print a table of scores, and how they were computed."""
-    table([{"metric": name, "score": value} for name, value in values.items()], stderr)
-    say("", *(f"{name}: {text}" for name, text in protocol.items()), stderr=stderr)
+def scores(values: Mapping[str, float], described: Mapping[str, Any]) -> None:
+    """Print a table of scores and baselines, how they were computed, and any verdict."""
+    rows = []
+    for name, value in values.items():
+        baseline = values.get(verdict.baseline_name(name))
+        if not verdict.is_baseline(name):
+            rows.append({"metric": name, "score": value})
+            rows[-1] |= {} if baseline is None else {"baseline": baseline}
+    table(rows)
+    say("", *(f"{name}: {text}" for name, text in described.get("protocol", {}).items()))
+    if "verdict" in described:
+        reason = described.get("reason", "The model beats the baseline.")
+        say("", f"Verdict: {described['verdict']}. {reason}")
+
+
+def choices(made: Sequence[Choice]) -> list[str]:
+    """Return lines that give each of a sizing rule's choices as its flag, with the reason."""
+    values = (x.value if isinstance(x.value, str) else json.dumps(x.value) for x in made)
+    flags = [f"--{x.setting} {value}" for x, value in zip(made, values, strict=True)]
+    width = max(map(len, flags), default=0)
+    lines = [f"  {flag:<{width}}  {x.reason}" for flag, x in zip(flags, made, strict=True)]
+    return ["Chosen for this data; a flag overrides any one:", *lines] if made else []
 
 
 def closing_summary(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
@@ -45,7 +66,7 @@ def closing_summary(folder: RunFolder, summary: Mapping[str, Any], model: Any) -
     if best.get("scores"):
         chosen = f"Best {best['monitor']}" if "monitor" in best else "Scores"
         say(f"{chosen} at step {best['step']:,}:", "")
-        scores(best["scores"], best.get("protocol", {}))
+        scores(best["scores"], best)
     for sample in best.get("samples", ()):
         width = max(map(len, sample))
         say("", *(f"{label:>{width}}: {text}" for label, text in sample.items()))

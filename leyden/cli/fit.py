@@ -19,6 +19,7 @@ from leyden.cli.summary import Summary
 from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
 from leyden.io import files
+from leyden.io.migrations import PINNED
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.wandb_run import WandbRun
@@ -37,6 +38,8 @@ def run(cli: CLI) -> Path:
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
     in_place = bool(named and resumed and resumed.path == named.last)
+    for line in () if resumed else display.choices(cli.choices):
+        log.info("%s", line)
     cli.build()
     checksums = cli.datamodule.checksums() if isinstance(cli.datamodule, HasChecksums) else {}
     if resumed:
@@ -58,10 +61,11 @@ def run(cli: CLI) -> Path:
         "config": cli.resolved(),
         "checksums": checksums,
         "path_settings": cli.path_settings,
+        "choices": [choice._asdict() for choice in cli.choices],
     }
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
-        record["resumed_from"] = origin
+        record["resumed_from"], record[PINNED] = origin, resumed.record.get(PINNED, {})
         record["config"]["init_from"] = resumed.record["config"].get("init_from")
         require(
             in_place or resumed.step != cli.config.trainer.max_steps,

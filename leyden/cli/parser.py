@@ -20,13 +20,14 @@ import leyden.models.kg
 import leyden.models.nmt
 import leyden.models.parser  # noqa: F401
 from leyden import callbacks
-from leyden.cli import config_files, usage
+from leyden.cli import config_files, sizing, usage
 from leyden.cli.parse_errors import explaining_parse_errors
 from leyden.cli.request import Request
 from leyden.cli.starting_point import StartingPoint
 from leyden.config import yaml_reader
 from leyden.config.parser_internals import import_object
 from leyden.config.setting_names import setting
+from leyden.config.sizing import LENGTHS, Choice
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.wandb_run import WandbSettings
 from leyden.training.trainer import Trainer
@@ -47,7 +48,12 @@ _COMMAND_OPTIONS = (
     "output",
     "chunk_size",
     "format",
+    "sizing",
 )
+_OTHER_LENGTH = {
+    "trainer.max_steps": ("trainer.max_epochs", None),
+    "trainer.max_epochs": ("trainer.max_steps", -1),
+}
 
 
 class CLI(LightningCLI):
@@ -86,6 +92,7 @@ class CLI(LightningCLI):
             type=list[str] | str | None,
             help="Modules outside Leyden that the checkpoint may import, such as a plugin.",
         )
+        add("--sizing", type=str | None, help="A function that chooses settings from the data.")
         if command == "predict":
             add("--input", type=Path, default=Path("-"), help="The input; - is standard input.")
             add("--output", type=Path, default=Path("-"), help="The output; - is standard output.")
@@ -105,10 +112,26 @@ class CLI(LightningCLI):
             parser.set_defaults({"trainer.devices": 1})
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        inherited = self.start.settings
+        self._parse({})
+        self.choices: list[Choice] = []
+        if self.request.command not in ("fit", "check"):
+            return
+        self.choices = sizing.choices(self.config, self.resolved(), self.request, self.start)
+        implied = {choice.setting: choice.value for choice in self.choices}
+        # A later word on the run's length replaces an earlier one, in either unit.
+        if length := next((key for key in LENGTHS if key in implied), self.request.length):
+            other, unlimited = _OTHER_LENGTH[length]
+            implied |= {other: unlimited} if self.config[other] not in (None, -1) else {}
+        if implied := implied | self.start.pinned(self.request):
+            self._parse(implied)
+
+    def _parse(self, implied: dict[str, Any]) -> None:
+        """Lay the configs and flags over a checkpoint's settings, and `implied` over them all."""
+        inherited, request = self.start.settings, self.request
         first = [config_files.argument(inherited)] if inherited else []
-        with explaining_parse_errors(parser):
-            self.config = parser.parse_args([*first, *self.request.configs, *self.request.flags])
+        last = [config_files.dotted_argument(implied)] if implied else []
+        with explaining_parse_errors(self.parser):
+            self.config = self.parser.parse_args([*first, *request.configs, *request.flags, *last])
         seed = self.config.seed_everything
         require(0 <= seed < 2**32, f"--seed_everything must be from 0 to {2**32 - 1}.")
         self.path_settings: list[str] = []

@@ -11,6 +11,7 @@ from typing import Any
 from leyden.cli import config_files
 from leyden.cli.config_files import parse_value
 from leyden.config.setting_names import flatten, setting
+from leyden.config.sizing import LENGTHS
 from leyden.errors import require
 
 _DATA_FILES = re.compile(r"data\.(\w+_files?)\b")
@@ -30,6 +31,8 @@ class Request:
         recipe: The first config's name, without its ending.
         configs: Arguments that hand each config to the parser.
         settings: `(key, value)` from the configs and then the flags, with keys as in `data.root`.
+        length: `trainer.max_steps` or `max_epochs`, if the last word on the run's length gives
+            one and is silent on the other.
     """
 
     command: str
@@ -37,6 +40,7 @@ class Request:
     configs: list[str]
     flags: list[str]
     settings: list[tuple[str, Any]]
+    length: str | None = None
 
     @classmethod
     def read(cls, command: str, arguments: list[str]) -> "Request":
@@ -56,7 +60,10 @@ class Request:
             settings += config.settings
         configs += _clear_replaced_files(settings, typed)
         recipe = read[0].recipe if read else None
-        return cls(command, recipe, configs, _nested_nulls_as_configs(flags), settings + typed)
+        length = _last_length([*(config.settings for config in read), typed])
+        return cls(
+            command, recipe, configs, _nested_nulls_as_configs(flags), settings + typed, length
+        )
 
     def get(self, key: str) -> Any:
         """Return the last value given for a key, or None."""
@@ -85,6 +92,14 @@ class Request:
             else:
                 allowed += _packages(key, value)
         return [str(module) for module in allowed]
+
+
+def _last_length(layers: list[list[tuple[str, Any]]]) -> str | None:
+    for layer in reversed(layers):
+        if given := {key: value for key, value in layer if key in LENGTHS}:
+            (key, value), *others = given.items()
+            return None if others or str(value) in ("-1", "null", "None") else key
+    return None
 
 
 def _separate_configs(arguments: list[str]) -> tuple[list[str], list[str]]:

@@ -7,11 +7,11 @@ from typing import Any
 from leyden.cli.parser import CLI
 from leyden.cli.starting_point import CheckpointInfo
 from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
+from leyden.config.sizing import LENGTHS
 from leyden.errors import UserError, require
 
 log = logging.getLogger(__name__)
 
-_LENGTHS = ("trainer.max_steps", "trainer.max_epochs")
 _MAY_CHANGE = (*RUNTIME_SETTINGS, "trainer.max_time")
 
 
@@ -33,7 +33,7 @@ def extensions(cli: CLI, saved: CheckpointInfo) -> dict[str, tuple[Any, Any]]:
         for key in {**before, **now}
         if before.get(key) != now.get(key)
     }
-    raised = {k: pair for k, pair in changes.items() if k in _LENGTHS and _grows(*pair)}
+    raised = {k: pair for k, pair in changes.items() if k in LENGTHS and _grows(*pair)}
     refused = [
         f"  {key}: {_shown(old)} -> {_shown(new)}"
         for key, (old, new) in changes.items()
@@ -71,7 +71,7 @@ def require_same_data(saved: CheckpointInfo, checksums: dict[str, str]) -> None:
 def announce(saved: CheckpointInfo, raised: dict[str, tuple[Any, Any]], replicas: int) -> None:
     """Say what is being resumed, and in what way it will differ from an unbroken run."""
     log.info("Resuming from step %d of %s.", saved.step, saved.path)
-    for key in _LENGTHS:
+    for key in LENGTHS:
         if key in raised:
             log.info(
                 "Extending %s from %s to %s. From here on, schedules stretch to the new length.",

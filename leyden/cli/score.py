@@ -1,10 +1,10 @@
 """`validate` and `test`."""
 
+from leyden.callbacks import evaluation
 from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io.run_folder import to_json
-from leyden.protocols import ExplainsScores
 
 
 def run(cli: CLI) -> dict[str, float]:
@@ -13,14 +13,15 @@ def run(cli: CLI) -> dict[str, float]:
     with outputs.opened(cli) as stream:
         cli.build()
         trainer = cli.make_inference_trainer([])
-        method = trainer.test if cli.request.command == "test" else trainer.validate
+        testing = cli.request.command == "test"
+        method = trainer.test if testing else trainer.validate
         path = cli.start.saved.path
         results = method(cli.model, datamodule=cli.datamodule, ckpt_path=path, verbose=False)
         require(any(results), "Nothing was scored. Check the data, and any limit on its batches.")
         scores = {name: value for result in results for name, value in result.items()}
+        described = evaluation.describe(trainer, "test" if testing else "val", scores)
         if trainer.is_global_zero:
-            explains = isinstance(cli.model, ExplainsScores)
-            display.scores(scores, cli.model.score_protocol() if explains else {})
+            display.scores(scores, described)
             if stream is not None:
                 stream.write(to_json(scores).encode())
     return scores

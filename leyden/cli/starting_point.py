@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from leyden.cli.request import Request
+from leyden.config.setting_names import flatten
 from leyden.errors import UserError, require
 from leyden.io import checkpoint
+from leyden.io.migrations import PINNED
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import require_file
 
@@ -50,6 +52,17 @@ class StartingPoint:
     saved: CheckpointInfo | None
     settings: dict[str, Any]
     resumes: bool = False
+
+    def pinned(self, request: Request) -> dict[str, Any]:
+        """Return the stored values that a repeated command keeps, though defaults have changed."""
+        if self.saved is None or not self.resumes:
+            return {}
+        stored = dict(flatten(self.saved.record["config"]))
+        return {
+            key: stored[key]
+            for key, typed in self.saved.record.get(PINNED, {}).items()
+            if str(request.get(key)) in ("None", str(typed)) and key in stored
+        }
 
     @classmethod
     def of(cls, request: Request) -> "StartingPoint":
@@ -122,7 +135,8 @@ def _inherited_settings(
     # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
     if any(key == "data.root" or key.startswith(_TRAINING_FILES) for key in given):
         arguments = settings.get("data", {}).get("init_args", {})
-        for key in (*saved.record.get("path_settings", ()), "data.encoding"):
+        of_old_data = (*saved.record.get("path_settings", ()), *saved.record.get(PINNED, ()))
+        for key in (*of_old_data, "data.encoding"):
             if key.startswith("data."):
                 arguments.pop(key.split(".")[1], None)
     if any(key.startswith("trainer.callbacks") for key, _ in request.settings):

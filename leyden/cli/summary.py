@@ -16,6 +16,7 @@ from leyden.loggers.wandb_run import WandbRun
 from leyden.training.trainer import Trainer
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "sentencepiece", "sacrebleu", "wandb")
+_UNJUDGED = {"verdict": "ok", "reason": "Unchecked: no score was compared with a baseline."}
 
 
 class Summary:
@@ -27,12 +28,12 @@ class Summary:
         self._folder = folder
         self._throughput: Throughput | None = None
         self._contents: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
             "status": None,
             "step": 0,
             "best": {},
             "times": {"started": _now()},
             **earlier,
+            "format_version": FORMAT_VERSION,
             "versions": {
                 "leyden": VERSION,
                 "python": platform.python_version(),
@@ -57,6 +58,13 @@ class Summary:
         """Record the run's status, with `step` as the one in `last.ckpt`."""
         device = trainer.strategy.root_device
         self._contents |= {"status": status, "step": step, "best": best or self._contents["best"]}
+        for key in ("verdict", "reason"):
+            self._contents.pop(key, None)
+        if status == "finished":
+            judged = self._contents["best"] if "verdict" in self._contents["best"] else _UNJUDGED
+            self._contents |= {key: judged[key] for key in ("verdict", "reason") if key in judged}
+        if choices := trainer.run_record.get("choices"):
+            self._contents["choices"] = choices
         self._contents["hardware"] = {
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
             "processes": trainer.num_nodes * trainer.num_devices,

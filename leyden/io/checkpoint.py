@@ -4,7 +4,7 @@ import logging
 import pickle
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,13 @@ import torch
 
 from leyden.errors import UserError, require
 from leyden.io.files import atomic_write
+from leyden.io.migrations import MIGRATIONS
 from leyden.io.release import FORMAT_VERSION, VERSION
 from leyden.io.text import require_file
 
 log = logging.getLogger(__name__)
 
 RECORD = "leyden"
-# MIGRATIONS[n] turns a checkpoint of format n into one of format n + 1, in place.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {}
 
 
 def stamp(contents: dict[str, Any], model: Any, data: Any, run: Mapping[str, Any]) -> None:
@@ -88,11 +87,11 @@ def read(path: Path) -> dict[str, Any]:
         f"{path} has format {version}, from Leyden {record.get('version')}; this Leyden "
         f"({VERSION}) reads up to format {FORMAT_VERSION}. Upgrade Leyden.",
     )
+    require(isinstance(record.get("config"), dict) and "state_dict" in contents, foreign)
     for older in range(version, FORMAT_VERSION):
         require(older in MIGRATIONS, foreign)
-        MIGRATIONS[older](contents)
+        MIGRATIONS[older](contents, record)
         record["format_version"] = older + 1
-    require(isinstance(record.get("config"), dict) and "state_dict" in contents, foreign)
     return contents
 
 

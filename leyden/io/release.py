@@ -1,4 +1,4 @@
 """The versions that a checkpoint or a run folder records."""
 
-VERSION = "0.1.0"
-FORMAT_VERSION = 1
+VERSION = "0.2.0"
+FORMAT_VERSION = 2

@@ -87,8 +87,7 @@ class OptimizerSpec:
             except ValueError:
                 raise UserError(f"{option}: {key} needs a number, true or false.") from None
         if "betas" in defaults:
-            # UnsupervisedMT's strings mean 0.5 by a bare `adam`.
-            first = self.settings.pop("beta1", 0.5 if name == "adam" else defaults["betas"][0])
+            first = self.settings.pop("beta1", defaults["betas"][0])
             self.settings["betas"] = (first, self.settings.pop("beta2", defaults["betas"][1]))
         if name in ("adam", "adamw") and "foreach" not in self.settings:
             self.settings.setdefault("fused", True)

@@ -13,12 +13,11 @@ import pytest
 
 import leyden
 from leyden.datamodules.samples import shapes
-from leyden.io.release import FORMAT_VERSION
 from tests import harness
 from tests.harness import run
 
 
-@pytest.fixture(params=[*range(1, FORMAT_VERSION + 1), "1-transformer", "1-bilstm"])
+@pytest.fixture(params=["1", "1-transformer", "1-bilstm"])
 def expected(request):
     shutil.copytree(Path(__file__).parent / str(request.param), "run")
     return json.loads(Path("run/expected.json").read_text("utf-8"))

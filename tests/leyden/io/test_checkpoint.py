@@ -9,7 +9,6 @@ import torch
 
 import leyden
 from leyden import UserError
-from leyden.io import checkpoint
 from leyden.models.nmt import Translator
 from tests.harness import run
 
@@ -72,14 +71,6 @@ def test_missing_files_and_folders_are_refused(translator):
 def test_a_newer_format_is_refused(best):
     path = edited(best, lambda contents: contents["leyden"].update(format_version=99))
     run("predict", "--ckpt_path", path).refused("format 99", "Upgrade")
-
-
-def test_an_older_format_is_migrated(best, monkeypatch):
-    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 2)
-    monkeypatch.setitem(checkpoint.MIGRATIONS, 1, lambda contents: contents.update(moved=True))
-    contents = checkpoint.read(best)
-    assert contents["moved"]
-    assert contents["leyden"]["format_version"] == 2
 
 
 class MakesFolder:

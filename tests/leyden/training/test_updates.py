@@ -145,7 +145,7 @@ def test_optimizer_strings():
     def settings(spec):
         return OptimizerSpec(spec, 0.1, "--x").build([torch.zeros(1)]).defaults
 
-    assert settings("adam")["betas"] == (0.5, 0.999)
+    assert settings("adam")["betas"] == (0.9, 0.999)
     assert settings("adamw, lr=1e-4, beta2=0.98")["betas"] == (0.9, 0.98)
     assert settings("adamw,lr=1e-4")["lr"] == 1e-4
     assert settings("sgd,momentum=0.9,nesterov=true")["nesterov"] is True

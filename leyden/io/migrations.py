@@ -1,0 +1,48 @@
+"""Bringing a checkpoint of an earlier format up to date, so that its run behaves as it did."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+# In a checkpoint's record: for each setting that a migration has fixed, the value that the run's
+# command gives it, or None. Repeating that command then resumes with the stored value.
+PINNED = "pinned"
+_BARE_ADAM = re.compile(r"\s*adam\s*(?!.*beta1)(,.*)?")
+
+
+def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
+    config, pinned = record["config"], record.setdefault(PINNED, {})
+    model, data = ((config.get(x) or {}).get("init_args", {}) for x in ("model", "data"))
+    if "split_seed" in data:  # it is on Leyden's DataModule, and so has the new setting too
+        data["group_held_out"], pinned["data.group_held_out"] = False, None
+    if str(data.get("encoding", "utf-8")).lower().replace("-", "") != "utf8":
+        log.warning(
+            "This run's --data.encoding %s now applies to every file without a byte-order mark. "
+            "If some of its files are UTF-8, see CHANGELOG.md.",
+            data["encoding"],
+        )
+    if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
+        pinned |= _keep_adams_beta1(model, "model.")
+        _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
+    trainer = config.get("trainer") or {}
+    limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
+    if all(limit not in (None, -1) for limit in limits.values()):  # the lower of the two applied
+        pinned |= limits
+
+
+def _keep_adams_beta1(settings: dict[str, Any], prefix: str) -> dict[str, str]:
+    """In format 1 a bare `adam` had a beta1 of 0.5. Spell that out, and return what was there."""
+    before = {}
+    for name, value in settings.items():
+        if isinstance(value, dict) and name != "vocabs":
+            before |= _keep_adams_beta1(value, f"{prefix}{name}.")
+        elif str(name).endswith("optimizer") and _BARE_ADAM.fullmatch(str(value)):
+            settings[name], before[f"{prefix}{name}"] = f"{value},beta1=0.5", value
+    return before
+
+
+# MIGRATIONS[n] turns a checkpoint of format n and its record into those of format n + 1, in place.
+MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, Any]], None]] = {1: _from_format_1}
