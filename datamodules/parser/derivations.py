@@ -2,6 +2,8 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -10,30 +12,38 @@ from leyden.datamodules.parser.treebank import Treebank
 from leyden.errors import require
 from leyden.tasks.parser import oracle, trees
 from leyden.tasks.parser.batches import Derivations
-from leyden.tasks.parser.conllu import DEPREL, FEATS, FORM, HEAD, UPOS
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, MISSING, Sentence
 from leyden.tasks.parser.lexicons import Lexicons, by_count, normalised
 
 Nonprojective = Literal["swap", "lift", "skip"]
 
 
-def count(treebank: Treebank, swaps: bool) -> Lexicons:
-    """Count the words, tags and labels of the sentences that are trees."""
-    forms, analyses, labels, root_labels = (Counter[str]() for _ in range(4))
-    for number, sentence in enumerate(treebank.sentences):
-        if number not in treebank.faults:
-            rows = sentence.rows()
-            forms.update(row[FORM] for row in rows)
-            analyses.update(map(_analysis, rows))
-            labels.update(row[DEPREL] for row in rows)
-            root_labels.update(row[DEPREL] for row in rows if int(row[HEAD]) == 0)
+def count(treebank: Treebank, swaps: bool, partial_trees: bool) -> Lexicons:
+    """Count the words, tags and labels of the sentences that can be trained on."""
+    forms, labels, root_labels, next_word_labels = (Counter[str]() for _ in range(4))
+    analyses = Counter[tuple[str, str, str]]()
+    for _, sentence, heads in _trainable(treebank, partial_trees):
+        forms.update(sentence.column(FORM))
+        analyses.update(sentence.analyses())
+        for word, (head, label) in enumerate(zip(heads, sentence.column(DEPREL), strict=True), 1):
+            if head != trees.NO_HEAD:
+                (labels if head else root_labels)[label] += 1
+                if head == word + 1 and label != BLANK:
+                    next_word_labels[label] += 1
+    if (labels | root_labels).keys() != {BLANK}:  # an unlabelled treebank keeps its one label
+        for counts, unspecified in ((labels, "dep"), (root_labels, "root")):
+            if counts.pop(BLANK, 0) and not counts:  # every kind of arc needs a legal label
+                counts[unspecified] = 1
+    root_labels = root_labels or Counter(["root" if BLANK not in labels else BLANK])
     words = Counter[str]()
     for form, times in forms.items():
         words[normalised(form)] += times
-    return Lexicons(words, analyses, labels, root_labels, swaps)
+    commonest = next(iter(by_count(next_word_labels)), None)
+    return Lexicons(words, _whole(analyses), labels + root_labels, root_labels, swaps, commonest)
 
 
 def derive(
-    treebank: Treebank, lexicons: Lexicons, nonprojective: Nonprojective
+    treebank: Treebank, lexicons: Lexicons, nonprojective: Nonprojective, partial_trees: bool
 ) -> tuple[Derivations, list[int]]:
     """Return the derivations, and the sentences left out for a label that the lexicons lack."""
     require(
@@ -43,23 +53,26 @@ def derive(
     of_root, of_words = _label_ids(lexicons)
     forms: list[str] = []
     analyses: list[str] = []
+    has_head: list[bool] = []
+    has_label: list[bool] = []
     heads, labels, unknown = [], [], []
-    for number, (sentence, tree) in enumerate(zip(treebank.sentences, treebank.heads, strict=True)):
+    for number, sentence, given in _trainable(treebank, partial_trees):
         crossed = number in treebank.nonprojective
-        if number in treebank.faults or (crossed and nonprojective == "skip"):
+        if crossed and nonprojective == "skip":
             continue
-        rows = sentence.rows()
-        ids = [
-            _id(x[DEPREL], of_words if head else of_root)
-            for x, head in zip(rows, tree, strict=True)
-        ]
+        tree = trees.completed(given)
+        arcs = zip(sentence.column(DEPREL), given, strict=True)
+        names = [BLANK if head == trees.NO_HEAD else label for label, head in arcs]
+        ids = [_id(x, of_words if head else of_root) for x, head in zip(names, tree, strict=True)]
         if -1 in ids:
             unknown.append(number)
             continue
         heads.append(trees.lifted(tree) if crossed and nonprojective == "lift" else tree)
         labels.append(ids)
-        forms += (sys.intern(row[FORM]) for row in rows)
-        analyses += (sys.intern(_analysis(row)) for row in rows)
+        has_head += (head != trees.NO_HEAD for head in given)
+        has_label += (name != BLANK for name in names)
+        forms += map(sys.intern, sentence.column(FORM))
+        analyses += (sys.intern("\t".join(each)) for each in sentence.analyses())
     require(
         heads,
         f"No sentence of {treebank.name} is left to train on: "
@@ -68,11 +81,59 @@ def derive(
     actions = oracle.derive(lexicons.system(), heads, labels)
     lengths, steps = (np.array([len(x) for x in each]) for each in (heads, actions))
     every_head, every_action = np.concatenate(heads), np.concatenate(actions)
-    return Derivations(forms, analyses, every_head, lengths, every_action, steps), unknown
+    known = np.array(has_head), np.array(has_label)
+    return Derivations(forms, analyses, every_head, lengths, every_action, steps, *known), unknown
 
 
-def _analysis(row: list[str]) -> str:
-    return "\t".join(row[UPOS : FEATS + 1])
+def left_out(treebank: Treebank, partial_trees: bool) -> dict[int, str]:
+    """Return what each sentence that cannot be trained on has, by its number."""
+    found = {}
+    for number, heads in enumerate(treebank.heads):
+        if number in treebank.faults:
+            found[number] = treebank.faults[number]
+        elif not partial_trees and trees.NO_HEAD in heads:
+            found[number] = "a word with no head"
+        elif max(heads) < 0 and not any(map(any, treebank.sentences[number].analyses())):
+            found[number] = "no tags and no heads"
+    return found
+
+
+def _trainable(
+    treebank: Treebank, partial_trees: bool
+) -> Iterator[tuple[int, Sentence, list[int]]]:
+    unfit = left_out(treebank, partial_trees)
+    require(
+        len(unfit) < len(treebank.sentences),
+        f"No sentence of {treebank.name} has a whole tree; give --data.partial_trees true.",
+    )
+    for number, sentence in enumerate(treebank.sentences):
+        if number not in unfit:
+            yield number, sentence, treebank.heads[number]
+
+
+def _whole(analyses: Counter[tuple[str, str, str]]) -> Counter[str]:
+    """Return the tags to choose from, which have `_` only where the treebank offers nothing else.
+
+    An analysis with gaps is counted as the commonest whole one that agrees with it. If there is
+    none, its gaps are filled from the commonest that has its UPOS, or failing that its XPOS.
+    """
+    used = [any(each[part] != MISSING for each in analyses) for part in range(3)]
+    ranked = sorted(analyses, key=lambda each: (-analyses[each], each))
+    whole = [x for x in ranked if list(map(bool, x)) == used]
+    agreeing: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for each in whole:
+        for part_of_it in product(*((value, MISSING) for value in each)):
+            agreeing.setdefault(part_of_it, each)
+    tags = Counter[str]()
+    for (upos, xpos, feats), times in analyses.items():
+        if any(used) and not (upos or xpos or feats):
+            continue
+        near = (upos, MISSING, MISSING) if upos else (MISSING, xpos, MISSING)
+        model = agreeing.get((upos, xpos, feats)) or agreeing.get(near, near)
+        parts = [own or other for own, other in zip((upos, xpos, feats), model, strict=True)]
+        if parts[0] or not used[0]:
+            tags["\t".join(part or BLANK for part in parts)] += times
+    return tags
 
 
 def _label_ids(lexicons: Lexicons) -> tuple[dict[str, int], dict[str, int]]:
@@ -85,5 +146,10 @@ def _label_ids(lexicons: Lexicons) -> tuple[dict[str, int], dict[str, int]]:
 
 
 def _id(label: str, ids: dict[str, int]) -> int:
-    """A subtype that a checkpoint has never seen is learnt as its universal relation."""
+    """A subtype that a checkpoint has never seen is learnt as its universal relation.
+
+    The commonest label stands in for a missing one, only so that the arc can be built.
+    """
+    if label == BLANK:
+        return min(ids.values())
     return ids[label] if label in ids else ids.get(label.partition(":")[0], -1)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from leyden.datamodules.parser.treebank import Treebank
-from leyden.tasks.parser.conllu import DEPREL, FORM
+from leyden.tasks.parser.columns import NAMES
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM
 from leyden.tasks.parser.lexicons import Lexicons, normalised
 
 
@@ -36,13 +37,18 @@ def unknown_labels(treebank: Treebank, lexicons: Lexicons) -> list[str]:
     found = {
         x.partition(":")[0] for sentence in treebank.sentences for x in sentence.column(DEPREL)
     }
-    if unknown := sorted(found - known):
+    if unknown := sorted(found - known - {BLANK}):
         return [f"{treebank.name} has labels that training lacks: {', '.join(unknown[:10])}."]
     return []
 
 
-def repeats(split: str, treebank: Treebank, training: Treebank) -> list[str]:
-    seen = {tuple(sentence.column(FORM)) for sentence in training.sentences}
-    count = sum(tuple(sentence.column(FORM)) in seen for sentence in treebank.sentences)
-    total = len(treebank.sentences)
-    return [f"{count:,} of {total:,} {split} sentences are also in training."] if count else []
+def missing(treebank: Treebank) -> str | None:
+    """Count the gaps in the columns that the treebank uses."""
+    gaps = [f"{NAMES[x]} for {n:,}" for x, n in treebank.missing.items() if 0 < n < treebank.words]
+    return f"{', '.join(gaps)} of {treebank.words:,} words" if gaps else None
+
+
+def overlap(split: str, treebank: Treebank, other: Treebank, name: str) -> str | None:
+    seen = set(other.texts)
+    count, total = sum(text in seen for text in treebank.texts), len(treebank.sentences)
+    return f"{count:,} of {total:,} {split} sentences are also in {name}" if count else None

@@ -7,6 +7,7 @@ from typing import Literal
 
 from leyden.datamodules.parser.locations import TREEBANK_NAME
 from leyden.errors import UserError
+from leyden.io.notes import tell
 from leyden.tasks.parser import conllu
 from leyden.tasks.parser.conllu import PlainText, Sentence
 
@@ -22,17 +23,26 @@ def read(
         lines = chain(first, lines)
         if is_conllu or TREEBANK_NAME.fullmatch(source):
             try:
-                yield from conllu.sentences(lines, source)
+                yield from _sentences(lines, source)
             except UserError as error:
                 raise UserError(
                     f"{error} If it is not CoNLL-U, give --data.input_format."
                 ) from None
             return
     if kind == "conllu":
-        yield from conllu.sentences(lines, source)
+        yield from _sentences(lines, source)
         return
     for line in filter(str.strip, lines):
         if kind == "tokens":  # a token may hold any other kind of space
             yield [token for token in re.split("[ \t\r]", line) if token.strip()]
         else:
             yield PlainText(line)
+
+
+def _sentences(lines: Iterator[str], source: str) -> Iterator[Sentence]:
+    empty_nodes = 0
+    for sentence in conllu.sentences(lines, source):
+        empty_nodes += sentence.empty_nodes
+        yield sentence
+    if empty_nodes:
+        tell([f"{empty_nodes:,} empty nodes of {source} are gold annotation, and are left out."])

@@ -11,7 +11,8 @@ from leyden.errors import require
 
 Dataset = Literal["sample", "ewt"]
 
-TREEBANK_NAME = re.compile(r".*\.conll[ux]?(\.gz)?", re.IGNORECASE)
+TREEBANK_NAME = re.compile(r"(.*)\.(conll[ux]?|conllup|cupt)(\.gz)?", re.IGNORECASE)
+_PLUS = ("conllup", "cupt")
 _AS_WORD = re.compile(r"(?<![a-z])(train|dev|test|val)(?:ing|id|idation)?(?![a-z])")
 _IN_NAMES = {"train": "train", "val": "dev", "test": "test"}
 # UD English EWT 2.16: Silveira et al. 2014 and the UD contributors, CC BY-SA 4.0.
@@ -57,12 +58,15 @@ class Locations:
             f"{self.root} has no *{_IN_NAMES[split]}*.conllu. Add one, or give --data.{split}_file."
         )
 
-    def unused(self) -> list[Path]:
-        """Return the folder's treebanks whose names put them in no split."""
+    def unused(self) -> dict[Path, str]:
+        """Return the folder's treebanks that are in no split, and why."""
         if self.root is None or not self.root.is_dir():
-            return []
+            return {}
         used = {path.resolve() for split in _IN_NAMES for path in self.find(split)}
-        return [x for x in _treebanks(self.root) if x.resolve() not in used and not _split_of(x)]
+        paths = _treebanks(self.root)
+        reasons = {x: "its name has no train, dev or test" for x in paths if not _split_of(x)}
+        reasons |= {copy: f"{x.name} is read instead" for copy, x in _plus_copies(paths).items()}
+        return {path: reason for path, reason in reasons.items() if path.resolve() not in used}
 
     def _in_root(self, root: Path, split: str) -> list[Path]:
         require(root.exists(), f"--data.root {root} does not exist; check the path.")
@@ -70,6 +74,7 @@ class Locations:
             return [root] if split == "train" else []
         taken = {path.resolve() for path in self.named.values() if path is not None}
         paths = [path for path in _treebanks(root) if path.resolve() not in taken]
+        paths = sorted(set(paths) - set(_plus_copies(paths)))
         if len(paths) == 1 and _split_of(paths[0]) is None:  # a lone file needs no name
             return paths if split == "train" else []
         found = [path for path in paths if _split_of(path) == split]
@@ -87,6 +92,17 @@ def _treebanks(folder: Path) -> list[Path]:
         for path in folder.iterdir()
         if TREEBANK_NAME.fullmatch(path.name) and path.name[0] != "."
     )
+
+
+def _plus_copies(paths: list[Path]) -> dict[Path, Path]:
+    """Map each CoNLL-U Plus file to a plain one of the same name, which has the same sentences."""
+    names = {path: name for path in paths if (name := TREEBANK_NAME.fullmatch(path.name))}
+    plain = {name[1]: path for path, name in names.items() if name[2].lower() not in _PLUS}
+    return {
+        path: plain[name[1]]
+        for path, name in names.items()
+        if name[2].lower() in _PLUS and name[1] in plain
+    }
 
 
 def _split_of(path: Path) -> str | None:

@@ -1,6 +1,7 @@
 """The data of tagging and dependency parsing."""
 
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
+from leyden.datamodules.holding_out import groups_of
 from leyden.datamodules.parser import batching as streams
 from leyden.datamodules.parser import derivations, findings, inputs
 from leyden.datamodules.parser.derivations import Nonprojective
@@ -16,13 +18,14 @@ from leyden.datamodules.parser.locations import Dataset, Locations
 from leyden.datamodules.parser.treebank import Treebank
 from leyden.datamodules.stream import Batches
 from leyden.datamodules.word_vectors import read_word_vectors
-from leyden.errors import require
+from leyden.errors import LeydenError, require
 from leyden.io import files
 from leyden.io.notes import tell
 from leyden.io.text import STANDARD_STREAM, require_file
 from leyden.protocols import Findings
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batching, Derivations
+from leyden.tasks.parser.conllu import DEPREL, HEAD
 from leyden.tasks.parser.lexicons import Lexicons
 from leyden.tasks.parser.tokeniser import Tokeniser
 
@@ -31,7 +34,7 @@ _FAULTS_SHOWN = 5
 
 
 class TreebankData(DataModule):
-    """Sentences with their tags and trees, in CoNLL-U or CoNLL-X.
+    """Sentences with their tags and trees, in CoNLL-U, CoNLL-U Plus or CoNLL-X.
 
     `root` holds `*train*.conllu`, and perhaps `*dev*.conllu` and `*test*.conllu`, or is one file.
 
@@ -43,6 +46,8 @@ class TreebankData(DataModule):
         vectors_file: Word vectors in word2vec's text format, which the model's start from.
         nonprojective: Training trees whose arcs cross are built with a swap action, are lifted
             until they do not, or are skipped.
+        partial_trees: Train on sentences in which some words have no head. Runs of checkpoint
+            format 1 have it off.
         batching: A training batch is whole sentences, shuffled states, or a state from each slot
             of SyntaxNet's gold reader.
         batch_size: States in a batch, or the reader's slots.
@@ -62,6 +67,7 @@ class TreebankData(DataModule):
         test_file: Path | None = None,
         vectors_file: Path | None = None,
         nonprojective: Nonprojective = "swap",
+        partial_trees: bool = True,
         batching: Batching = "sentences",
         batch_size: int = 32,
         batch_words: int = 500,
@@ -80,7 +86,9 @@ class TreebankData(DataModule):
         self.locations = Locations(dataset, self.root, named)
         self.vectors_file = Path(vectors_file).expanduser() if vectors_file else None
         self.nonprojective, self.batching, self.input_format = nonprojective, batching, input_format
+        self.partial_trees = partial_trees
         self._splits: dict[str, Treebank] = {}
+        self._score_notes: dict[str, dict[str, str]] = {}
         self._reported: set[str] = set()
 
     @property
@@ -98,7 +106,7 @@ class TreebankData(DataModule):
             holds_out = split != "test" and not self.locations.find("val")
             treebank = self._read("train" if holds_out else split)
             if holds_out:
-                held = self.held_out(len(treebank.sentences))
+                held = self._held_out_of(treebank)
                 rest = np.setdiff1d(np.arange(len(treebank.sentences)), held)
                 self._splits |= {"val": treebank.part(held.tolist())}
                 self._splits |= {"train": treebank.part(rest.tolist())}
@@ -109,7 +117,7 @@ class TreebankData(DataModule):
 
     def learn_vocabs(self) -> dict[str, Any]:
         training = self.split("train")
-        lexicons = derivations.count(training, swaps=self.nonprojective == "swap")
+        lexicons = derivations.count(training, self.nonprojective == "swap", self.partial_trees)
         tokeniser = Tokeniser.learn([sentence.tokens() for sentence in training.sentences])
         return lexicons.stored() | tokeniser.stored()
 
@@ -158,8 +166,16 @@ class TreebankData(DataModule):
             found.problems += self._notes(split, None)
             if split != "train":
                 found.problems += findings.unknown_labels(treebank, lexicons)
-                found.problems += findings.repeats(split, treebank, self.split("train"))
+                found.problems += [f"{each}." for each in self._overlaps(split)]
         return found
+
+    def score_notes(self, split: str) -> dict[str, str]:
+        if split not in self._score_notes:
+            notes = {"not annotated": findings.missing(self.split(split))}
+            with suppress(LeydenError):  # a checkpoint is scored without its training data too
+                notes["overlap"] = "; ".join(self._overlaps(split))
+            self._score_notes[split] = {label: note for label, note in notes.items() if note}
+        return self._score_notes[split]
 
     def checksums(self) -> dict[str, str]:
         paths = {
@@ -174,7 +190,26 @@ class TreebankData(DataModule):
 
     @cached_property
     def _derived(self) -> tuple[Derivations, list[int]]:
-        return derivations.derive(self.split("train"), Lexicons.of(self.vocabs), self.nonprojective)
+        training, lexicons = self.split("train"), Lexicons.of(self.vocabs)
+        return derivations.derive(training, lexicons, self.nonprojective, self.partial_trees)
+
+    def _held_out_of(self, treebank: Treebank) -> np.ndarray:
+        """Choose among the sentences that can be scored. Every copy of one goes with it."""
+        if not self.group_held_out:
+            return self.held_out(len(treebank.sentences))
+        groups = groups_of(treebank.texts)
+        for column in (DEPREL, HEAD):
+            annotated = groups[treebank.annotated(column)]
+            if len(set(annotated.tolist())) > 1:
+                chosen = annotated[self.held_out(len(annotated), annotated)]
+                return np.flatnonzero(np.isin(groups, chosen))
+        return self.held_out(len(groups), groups)
+
+    def _overlaps(self, split: str) -> list[str]:
+        others = {"train": "training"} | ({"val": "validation"} if split == "test" else {})
+        own = self.split(split)
+        found = (findings.overlap(split, own, self.split(x), name) for x, name in others.items())
+        return list(filter(None, found))
 
     def _read(self, split: str) -> Treebank:
         paths = self.locations.find(split)
@@ -183,16 +218,20 @@ class TreebankData(DataModule):
 
     def _notes(self, split: str, most: int | None) -> list[str]:
         treebank = self.split(split)
+        notes = []
+        if gaps := findings.missing(treebank):
+            fate = "learnt" if split == "train" else "scored"
+            notes.append(f"The {split} data has no {gaps}. What is missing is not {fate}.")
         if split != "train":
-            notes = findings.by_sentence(treebank, treebank.faults, "it is scored as it is", most)
+            notes += findings.by_sentence(treebank, treebank.faults, "it is scored as it is", most)
             if split == "val" and not self.locations.find("val"):
                 count = len(treebank.sentences)
                 notes.append(f"There is no validation file, so {count:,} sentences are held out.")
             return notes
-        faults = treebank.faults | dict.fromkeys(self._derived[1], "a label new to the checkpoint")
-        notes = findings.by_sentence(treebank, faults, "it is left out of training", most)
+        faults = derivations.left_out(treebank, self.partial_trees)
+        faults |= dict.fromkeys(self._derived[1], "a label new to the checkpoint")
+        notes += findings.by_sentence(treebank, faults, "it is left out of training", most)
         if treebank.nonprojective and self.nonprojective != "swap":
             fate = "lifted" if self.nonprojective == "lift" else "left out"
             notes.append(f"{len(treebank.nonprojective):,} non-projective trees are {fate}.")
-        unused = self.locations.unused()
-        return notes + [f"{x} goes unused: its name has no train, dev or test." for x in unused]
+        return notes + [f"{x} goes unused: {why}." for x, why in self.locations.unused().items()]

@@ -7,6 +7,7 @@ from typing import Any
 from leyden.errors import UserError, require
 from leyden.models.parser.network import Network
 from leyden.tasks.parser.batches import HasDerivations
+from leyden.tasks.parser.transitions import Array
 
 log = logging.getLogger(__name__)
 # What the weights' own sizes do not give away.
@@ -41,6 +42,17 @@ def require_trainable_data(data: object, given: Mapping[str, Any]) -> None:
             given[name] != needs_sentences or data.batching == "sentences",
             f"--model.{name} {needs_sentences} needs --data.batching sentences.",
         )
+
+
+def require_gold_paths(has_gold_path: Array) -> None:
+    """The global loss compares whole paths, which only a wholly annotated tree has."""
+    require(
+        has_gold_path.any(),
+        "Every training sentence lacks a head or a label, so none has a gold path for global "
+        "training. Give --model.normalisation local.",
+    )
+    if lacking := int((~has_gold_path).sum()):
+        log.warning("The global loss leaves out %s sentences that lack a head or a label.", lacking)
 
 
 def require_same_meaning(saved: Mapping[str, Any] | None, given: Mapping[str, Any]) -> None:

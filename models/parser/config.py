@@ -99,6 +99,8 @@ class NetworkConfig:
     """The templates, lexicons and sizes of a network. `DependencyParser` describes the settings.
 
     Attributes:
+        root_label: The commonest label of the root's arcs, for the baseline.
+        next_word_label: Likewise of arcs from the next word; or of any, if those were not counted.
         bilstm: None if there is no encoder.
         tagger_features: None if there is one.
     """
@@ -115,6 +117,9 @@ class NetworkConfig:
         tagger: TaggerSettings,
     ) -> None:
         self.system, self.labels = lexicons.system(), by_count(lexicons.labels)
+        self.root_label = by_count(lexicons.root_labels)[0]
+        of_words = lexicons.labels - lexicons.root_labels or lexicons.labels
+        self.next_word_label = lexicons.next_word_label or by_count(of_words)[0]
         self.tagset = Tagset(lexicons.analyses, tags)
         self.tagger_system = TaggerSystem(len(self.tagset))
         self.hidden_dims, self.tagger_hidden_dims = list(hidden_dims), list(tagger.hidden_dims)

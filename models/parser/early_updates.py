@@ -44,6 +44,7 @@ def beam_search(
     gold_lengths: Array,
     beam_size: int,
     max_steps: int | None,
+    has_gold_path: Array | None = None,
 ) -> BeamPaths:
     """Search each sentence to its end, and return the beam's paths at every update.
 
@@ -53,6 +54,7 @@ def beam_search(
     Args:
         gold_actions: The sentences' gold actions, end to end.
         gold_lengths: How many each has.
+        has_gold_path: Which sentences are wholly annotated, and so give updates; by default all.
     """
     beams = Beams(scorer, system, beam_size, normalise=False)
     only_gold = np.r_[[-np.inf] * (beam_size - 1), 0]
@@ -70,7 +72,8 @@ def beam_search(
         step, since_restart = step + 1, since_restart + 1
 
         update = gold_fell_out | ~beams.unfinished | (since_restart == max_steps)
-        tree.ends.append(tips[update])
+        counted = update if has_gold_path is None else update & has_gold_path[sentences]
+        tree.ends.append(tips[counted])
         beams.totals[update], tips[update], since_restart[update] = only_gold, _START, 0
 
         tree.tips = tips[:, kept]

@@ -9,6 +9,7 @@ from leyden.models.parser.evaluation import Evaluation, Results
 from leyden.models.parser.network import Network
 from leyden.models.parser.predicting import Input, Predictor
 from leyden.nn.modes import evaluating
+from leyden.protocols import Comparison
 from leyden.tasks.parser.conllu import Sentence
 from leyden.tasks.parser.tokeniser import Tokeniser
 from leyden.training.module import TaskModule
@@ -22,7 +23,7 @@ class ParserInference(TaskModule[Network]):
     def __init__(self) -> None:
         super().__init__()
         self._evaluation: Evaluation | None = None
-        self._results = Results({}, {}, [], [])
+        self._results = Results({}, {}, [], [], [])
 
     @property
     def is_global(self) -> bool:
@@ -62,6 +63,10 @@ class ParserInference(TaskModule[Network]):
         """Return the last pass's first trees, and its precision and recall for each relation."""
         return self._results.exhibits
 
+    def comparisons(self) -> list[Comparison]:
+        """Return the last pass's attachment scores beside those of attaching to a neighbour."""
+        return self._results.comparisons
+
     def predict_step(self, batch: list[Input]) -> list[str]:
         return self.predict(batch)
 
@@ -71,7 +76,13 @@ class ParserInference(TaskModule[Network]):
         Returns:
             For each, its sentences in CoNLL-U, less the blank line that ends the last.
         """
-        names = ("n_best", "output_format", "split_sentences", "max_sentence_length")
-        predictor = Predictor(self.decoder(), self.tokeniser, *(self.hparams[x] for x in names))
         with evaluating(self):
-            return predictor.outputs([inputs] if isinstance(inputs, str) else inputs)
+            return self._predictor().outputs([inputs] if isinstance(inputs, str) else inputs)
+
+    def prediction_rows(self, given: Input, output: str) -> list[dict[str, str | float | None]]:
+        """Return a row for each word, with its sentence and its columns."""
+        return self._predictor().table(given, output)
+
+    def _predictor(self) -> Predictor:
+        names = ("n_best", "output_format", "split_sentences", "max_sentence_length")
+        return Predictor(self.decoder(), self.tokeniser, *(self.hparams[x] for x in names))

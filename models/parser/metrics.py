@@ -1,17 +1,30 @@
-"""Counting right words as the CoNLL 2018 shared task's scorer does, given gold tokens."""
+"""Counting right words as the CoNLL 2018 shared task's scorer does, given gold tokens.
 
-from collections import Counter
+What the gold sentence does not annotate is not scored.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
 from leyden.models.parser.attributes import is_punctuation
-from leyden.tasks.parser.conllu import DEPREL, FEATS, FORM, HEAD, UPOS, XPOS
+from leyden.tasks.parser.conllu import (
+    BLANK,
+    DEPREL,
+    FEATS,
+    FORM,
+    HEAD,
+    MISSING,
+    UPOS,
+    XPOS,
+    Sentence,
+)
 
 Punctuation = Literal["none", "upos", "xpos", "xpos_and_brackets", "form"]
 Row = Sequence[str]
 
 _TAGS = {UPOS: "upos", XPOS: "xpos", FEATS: "ufeats"}
+METRICS = (*_TAGS.values(), "uas", "las")
 # The features that the scorer compares: the universal ones of UD 2.2.
 _UNIVERSAL = frozenset(
     "PronType NumType Poss Reflex Foreign Abbr Gender Animacy Number Case Definite Degree "  # noqa: SIM905
@@ -33,28 +46,42 @@ def has_right_arc(row: Row, head: str, label: str) -> bool:
     return _same_head(row, head) and row[DEPREL].partition(":")[0] == label.partition(":")[0]
 
 
-def count(
-    gold: Sequence[Row], parse: Mapping[int, Sequence[str]], skip: Punctuation
-) -> Counter[str]:
-    """Return a sentence's `words`, its scored `arcs`, and how many are right by each metric."""
-    counts = Counter(words=len(gold))
-    for column, name in _TAGS.items():
-        if column in parse:
-            key = _universal if column == FEATS else str
-            pairs = zip(gold, parse[column], strict=True)
-            counts[name] = sum(key(row[column]) == key(value) for row, value in pairs)
-    for row, head, label in zip(gold, parse[HEAD], parse[DEPREL], strict=True):
-        if not SKIPPED[skip](row):
-            counts["arcs"] += 1
-            counts["uas"] += _same_head(row, head)
-            counts["las"] += has_right_arc(row, head, label)
-    return counts
+def has_wrong_arc(row: Row, head: str, label: str) -> bool:
+    """Whether the gold row says otherwise, as far as it is annotated."""
+    if row[DEPREL] == BLANK:
+        return row[HEAD] != BLANK and not _same_head(row, head)
+    return row[HEAD] != BLANK and not has_right_arc(row, head, label)
 
 
-def scores(counts: Mapping[str, int], columns: Sequence[int]) -> dict[str, float]:
-    """Return the shares that are right, of the predicted columns' tags and of arcs."""
-    tags = {_TAGS[column]: counts[_TAGS[column]] / counts["words"] for column in columns}
-    return tags | {name: counts[name] / max(1, counts["arcs"]) for name in ("uas", "las")}
+class Gold:
+    """The words of a sentence that each metric scores, and their gold values.
+
+    Args:
+        labelled: False for a model of an unlabelled treebank, whose LAS is its UAS.
+    """
+
+    def __init__(self, sentence: Sentence, skip: Punctuation, labelled: bool = True) -> None:
+        self.rows, analyses = sentence.rows(), sentence.analyses()
+        self.scored = {
+            name: [word for word, x in enumerate(analyses) if x[column - UPOS] != MISSING]
+            for column, name in _TAGS.items()
+        }
+        arcs = [n for n, x in enumerate(self.rows) if x[HEAD] != BLANK and not SKIPPED[skip](x)]
+        self.scored["uas"] = arcs
+        self.scored["las"] = [n for n in arcs if not labelled or self.rows[n][DEPREL] != BLANK]
+
+    def right(self, parse: Mapping[int, Sequence[str]]) -> dict[str, int]:
+        """Return how many words are right, by each metric whose columns are predicted."""
+        rows, heads, labels, counts = self.rows, parse[HEAD], parse[DEPREL], {}
+        for column, name in _TAGS.items():
+            if column in parse:
+                key, values = _universal if column == FEATS else str, parse[column]
+                counts[name] = sum(
+                    key(rows[n][column]) == key(values[n]) for n in self.scored[name]
+                )
+        counts["uas"] = sum(_same_head(rows[n], heads[n]) for n in self.scored["uas"])
+        counts["las"] = sum(has_right_arc(rows[n], heads[n], labels[n]) for n in self.scored["las"])
+        return counts
 
 
 def _same_head(row: Row, head: str) -> bool:

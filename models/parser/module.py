@@ -190,6 +190,9 @@ class DependencyParser(ParserInference):
         """
         scorer = PrecomputedScorer(self.network.parser, outputs.words)
         oracle = self.training_set.parser_states
+        has_gold_path = self.training_set.has_gold_path[batch.sentences]
+        if not has_gold_path.any():  # zero, but with gradients for the optimizer to step on
+            return 0 * scorer(self.training_set.parser_rows(batch)).float().sum()
         # Search beside the gold path. Where it falls out of the beam, stop for an early update on
         # the paths so far, and restart from the gold state. A sentence's end is an update too.
         paths = early_updates.beam_search(
@@ -199,6 +202,7 @@ class DependencyParser(ParserInference):
             gold_lengths=oracle.steps[batch.sentences],
             beam_size=self.hparams["train_beam_size"],
             max_steps=self.hparams["train_beam_steps"],
+            has_gold_path=has_gold_path,
         )
         scores = self.network.score_paths(scorer, paths)  # [updates, the beam's paths and gold]
         # An update's loss is logsumexp(the paths' scores) - the gold path's score, which is:
@@ -207,15 +211,17 @@ class DependencyParser(ParserInference):
     def local_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
         """Chen and Manning 2014: each gold action's cross-entropy, with illegal ones not masked."""
         assert outputs.action_scores is not None
-        gold = self.training_set.gold_actions(batch)
+        data = self.training_set
+        total = data.actions.cross_entropy(outputs.action_scores, data.gold_actions(batch))
         if isinstance(batch, StateBatch):  # as in SyntaxNet, a short batch counts for less
-            return F.cross_entropy(outputs.action_scores, gold, reduction="sum") / batch.size
-        return F.cross_entropy(outputs.action_scores, gold)
+            return total / batch.size
+        return total / len(outputs.action_scores)
 
     def tags_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
         """Each gold tag's cross-entropy, under the BiLSTM or the tagger of Andor et al. 2016."""
         assert outputs.tag_scores is not None
-        total = self.training_set.tag_cross_entropy(outputs.tag_scores, batch)
+        data = self.training_set
+        total = data.tags.cross_entropy(outputs.tag_scores, data.gold_tags(batch))
         return total / self._word_loss_divisor(batch)
 
     def heads_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
@@ -324,6 +330,8 @@ class DependencyParser(ParserInference):
         total = clock.total_steps(self.trainer)
         checks.require_sound_phases(self.network, self.first_parser_step, total, self._loaded)
         self.training_set = TrainingSet(data.derivations(), self.network.config, self.device)
+        if self.is_global:
+            checks.require_gold_paths(self.training_set.has_gold_path)
 
     def on_fit_end(self) -> None:
         del self.training_set

@@ -12,12 +12,15 @@ from leyden.exhibits import Tree
 from leyden.models.parser.decoding import Decoder, Parse
 from leyden.models.parser.evaluation import tree
 from leyden.tasks.parser import conllu, trees
-from leyden.tasks.parser.conllu import PlainText, Sentence
+from leyden.tasks.parser.columns import HEADER, NAMES, STANDARD
+from leyden.tasks.parser.conllu import DEPREL, HEAD, PlainText, Sentence
 from leyden.tasks.parser.tokeniser import Tokeniser
 
 OutputFormat = Literal["conllu", "tree"]
 Input = str | Sequence[str] | Sentence
 _BREAK = re.compile("[\t\n\r]")
+_RANKING = re.compile(r"# (rank|score) = (\S+)")
+_RANKING_KINDS = (("rank", int), ("score", float))
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Predictor:
 
     def outputs(self, inputs: Iterable[Input]) -> list[str]:
         """Return each input's sentences, with a blank line between any two."""
-        groups = self._sentences(list(inputs))
+        predicted = _predicted(self.decoder)
+        groups = [
+            [x.unannotated(predicted) for x in each] for each in self._sentences(list(inputs))
+        ]
         sentences = [sentence for group in groups for sentence in group if len(sentence)]
         for sentence in sentences:
             if len(sentence) > self.max_sentence_length:
@@ -49,6 +55,24 @@ class Predictor:
             "\n".join(self._written(x, next(parses)) if len(x) else x.written({}) for x in group)
             for group in groups
         ]
+
+    def table(self, given: Input, output: str) -> list[dict[str, str | float | None]]:
+        """Return a row for each word of an output, or one row for a drawing."""
+        if self.output_format == "tree":
+            return [{"tree": output}]
+        columns = STANDARD
+        if isinstance(given, Sentence):
+            columns = given.unannotated(_predicted(self.decoder)).columns
+        rows: list[dict[str, str | float | None]] = []
+        for sentence in conllu.sentences(output.split("\n"), "the output", columns):
+            text = "".join(form + " " * spaced for form, _, spaced in sentence.tokens()).rstrip()
+            shared: dict[str, str | float | None] = {"sent_id": sentence.sent_id, "text": text}
+            if self.n_best > 1:
+                notes = dict(x.groups() for x in map(_RANKING.fullmatch, sentence.lines) if x)
+                shared |= {name: kind(notes.get(name, 0)) for name, kind in _RANKING_KINDS}
+            names = [*map(str.lower, NAMES), *sentence.columns.extra]
+            rows += [shared | dict(zip(names, row, strict=True)) for row in sentence.rows()]
+        return rows
 
     def _sentences(self, inputs: list[Input]) -> list[list[Sentence]]:
         groups: dict[int, list[Sentence]] = {}
@@ -77,7 +101,10 @@ class Predictor:
         for rank, parse in enumerate(parses, 1):
             notes = [f"# rank = {rank}", f"# score = {parse.score:.3f}"] if self.n_best > 1 else []
             if self.output_format == "conllu":
-                blocks.append(sentence.written(parse.columns, notes))
+                block = sentence.written(parse.columns, notes)
+                if rank > 1 and HEADER.match(block):  # it belongs on a file's first line alone
+                    block = block.partition("\n")[2]
+                blocks.append(block)
             else:
                 drawn = draw(tree(sentence.rows(), parse))
                 blocks.append("".join(f"{note}\n" for note in notes) + drawn)
@@ -96,6 +123,10 @@ def draw(tree: Tree) -> str:
             branch, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
             pending.append((dependent, inherited + branch, inherited + stem))
     return "".join(lines)
+
+
+def _predicted(decoder: Decoder) -> list[int]:
+    return [*decoder.network.config.tagset.columns, HEAD, DEPREL]
 
 
 def _of_words(words: Sequence[str]) -> Sentence:

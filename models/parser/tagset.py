@@ -6,13 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from leyden.tasks.parser.conllu import BLANK, FEATS, UPOS, XPOS
+from leyden.tasks.parser.conllu import BLANK, FEATS, MISSING, TAGS, UPOS, XPOS
 from leyden.tasks.parser.lexicons import by_count
 from leyden.tasks.parser.transitions import Array
 
 Tags = Literal["all", "upos_xpos", "xpos", "upos"]
-UNSEEN = -100  # the target that torch's losses leave out
-_COLUMNS = (UPOS, XPOS, FEATS)
 
 
 class Tagset:
@@ -35,29 +33,33 @@ class Tagset:
             self.counts[self._tag(analysis)] += count
         self.tags = by_count(self.counts)
         self._parts = list(zip(*(tag.split("\t") for tag in self.tags), strict=True))
-        filled = zip(_COLUMNS, self._parts, strict=True)
+        self._numbers = {tag: number for number, tag in enumerate(self.tags)}
+        self._arrays = [np.array(values) for values in self._parts]
+        filled = zip(TAGS, self._parts, strict=True)
         self.columns = [column for column, values in filled if set(values) != {BLANK}]
 
     def __len__(self) -> int:
         return len(self.tags)
 
-    def ids(self, analyses: Sequence[str]) -> Array:
-        """Return each gold analysis's tag.
+    def agreeing(self, analysis: str) -> list[int]:
+        """Return the tags that agree with a gold analysis wherever it is not missing."""
+        given = zip(TAGS, self._tag(analysis).split("\t"), strict=True)
+        parts = [x or (MISSING if column in self.columns else BLANK) for column, x in given]
+        if MISSING not in parts:
+            number = self._numbers.get("\t".join(parts))
+            return [] if number is None else [number]
+        agree = np.ones(len(self), dtype=bool)
+        for values, part in zip(self._arrays, parts, strict=True):
+            if part != MISSING:
+                agree &= values == part
+        return list(np.flatnonzero(agree).tolist())
 
-        Fine-tuning can meet a new one. It stands for all the tags with its UPOS, whose id is the
-        first one's plus the number of tags. If that is new too, it is UNSEEN.
-        """
-        numbers = {tag: number for number, tag in enumerate(self.tags)}
-        coarse = {upos: len(self) + self._parts[0].index(upos) for upos in set(self._parts[0])}
-        ids = {
-            each: numbers.get(self._tag(each), coarse.get(each.partition("\t")[0], UNSEEN))
-            for each in set(analyses)
-        }
-        return np.array([ids[analysis] for analysis in analyses], dtype=np.int64)
-
-    def same_upos(self) -> Array:
-        """Return `[tags, tags]`: whether two tags share their UPOS."""
-        return np.equal.outer(self._parts[0], self._parts[0])
+    def commonest(self, column: int) -> str:
+        """Return the value that a column had most often in training."""
+        counts = Counter[str]()
+        for tag, value in zip(self.tags, self._parts[column - UPOS], strict=True):
+            counts[value] += self.counts[tag]
+        return by_count(counts)[0]
 
     def values(self, ids: Sequence[int]) -> dict[int, list[str]]:
         """Return what a sentence's tags put in each predicted column."""
@@ -77,7 +79,7 @@ class Tagset:
 
     def _tag(self, analysis: str) -> str:
         upos, xpos, feats = analysis.split("\t")
-        if self.kind == "xpos" and xpos != BLANK:
+        if self.kind == "xpos" and xpos not in (BLANK, MISSING):
             upos = self._coarse.get(xpos, upos)
         xpos = BLANK if self.kind == "upos" else xpos
         return "\t".join((upos, xpos, feats if self.kind == "all" else BLANK))

@@ -1,15 +1,12 @@
 """The training treebank as the network reads it: every gold state's features, worked out once."""
 
-import logging
-
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from leyden.models.parser.config import NetworkConfig
 from leyden.models.parser.network import Network
-from leyden.models.parser.tagset import UNSEEN
+from leyden.models.parser.targets import UNKNOWN, action_targets, tag_targets
 from leyden.models.parser.templates import Features
 from leyden.models.parser.words import Words
 from leyden.seeding import derive_seed
@@ -17,7 +14,6 @@ from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batch, Derivations, StateBatch, spans, starts_of
 from leyden.tasks.parser.transitions import Array, TransitionSystem
 
-log = logging.getLogger(__name__)
 _WORDS_REPLAYED, _WORDS_TAGGED = 50_000, 4000
 
 
@@ -75,24 +71,18 @@ class TrainingSet:
     ) -> None:
         lengths = derivations.lengths
         self.words = Words.of(derivations.forms, lengths, config, device)
-        self.tags, self.heads = config.tagset.ids(derivations.analyses), derivations.heads
+        self.tags = tag_targets(derivations.analyses, config.tagset, device)
+        self.actions = action_targets(derivations, config.system, device)
+        self.heads = np.where(derivations.has_head, derivations.heads, UNKNOWN)
         self.parser_states = GoldStates(
             config.features, config.system, lengths, derivations.actions, derivations.steps
         )
-        count = len(config.tagset)
+        is_exact = self.actions.ids == derivations.actions
+        self.has_gold_path = np.logical_and.reduceat(is_exact, starts_of(derivations.steps))
         self.tagger_states: GoldStates | None = None
         if config.tagger_features is not None:
-            tags = np.maximum(self.tags, 0) % count
             self.tagger_states = GoldStates(
-                config.tagger_features, config.tagger_system, lengths, tags, lengths
-            )
-        self._same_upos = None
-        if (new := (self.tags >= count) | (self.tags == UNSEEN)).any():
-            self._same_upos = self.words.tensor(config.tagset.same_upos()).float()
-            log.warning(
-                "%s of %s words have a tag that the checkpoint lacks. They train only their UPOS, "
-                "but for %s whose UPOS is new too.",
-                *(f"{x:,}" for x in (new.sum(), len(new), (self.tags == UNSEEN).sum())),
+                config.tagger_features, config.tagger_system, lengths, self.tags.first(), lengths
             )
         self._tagged: dict[int | None, Words] = {}
 
@@ -101,6 +91,12 @@ class TrainingSet:
         if isinstance(batch, StateBatch):
             return batch.words
         return self.words.words_of(batch.sentences)
+
+    def states_in(self, batch: Batch) -> Array:
+        """Return the numbers of a batch's gold states in the treebank."""
+        if isinstance(batch, StateBatch):
+            return batch.states
+        return self.parser_states.states_of(batch.sentences)
 
     def counts(self, batch: Batch, for_tagger: bool) -> dict[str, int]:
         """Return the work in a batch."""
@@ -120,26 +116,16 @@ class TrainingSet:
         return self.words.tensor(self.parser_states.rows_of_sentences(batch.sentences))
 
     def gold_actions(self, batch: Batch) -> Tensor:
-        """Return `[states]`: the oracle's action in each gold state of a batch."""
-        if isinstance(batch, StateBatch):
-            return self.words.tensor(self.parser_states.actions[batch.states])
-        return self.words.tensor(self.parser_states.actions_of(batch.sentences))
+        """Return `[states]`: the oracle's action in each gold state, as `Targets` numbers it."""
+        return self.words.tensor(self.actions.ids[self.states_in(batch)])
 
     def gold_heads(self, batch: Batch) -> Tensor:
-        """Return `[words]`: each word's head in its sentence, from 1; 0 is the root."""
+        """Return `[words]`: each word's head in its sentence, from 1; 0 is the root; or UNKNOWN."""
         return self.words.tensor(self.heads[self.words_in(batch)])
 
     def gold_tags(self, batch: Batch) -> Tensor:
-        """Return `[words]`: each word's tag, as `Tagset.ids` numbers it."""
-        return self.words.tensor(self.tags[self.words_in(batch)])
-
-    def tag_cross_entropy(self, scores: Tensor, batch: Batch) -> Tensor:
-        """Return the sum over a batch's words. A tag new to a checkpoint counts as its UPOS."""
-        log_probs = scores.float().log_softmax(1)
-        if self._same_upos is not None:
-            sums = (log_probs.exp() @ self._same_upos).float()
-            log_probs = torch.cat([log_probs, sums.clamp(min=1e-30).log()], 1)
-        return F.nll_loss(log_probs, self.gold_tags(batch), reduction="sum")
+        """Return `[words]`: each word's tag, as `Targets` numbers it."""
+        return self.words.tensor(self.tags.ids[self.words_in(batch)])
 
     def tagged(self, network: Network, copy: int | None) -> Words:
         """Return the words with the window tagger's tags: a noisy copy's, or its best for None.

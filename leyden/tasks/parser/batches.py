@@ -18,11 +18,13 @@ class Derivations:
 
     Attributes:
         forms: Each word's form.
-        analyses: Each word's UPOS, XPOS and FEATS, joined by tabs.
+        analyses: Each word's UPOS, XPOS and FEATS, joined by tabs; each is empty if it is missing.
         heads: Each word's head in the tree that the actions build.
         lengths: The words in each sentence.
         actions: The gold action of each state.
         steps: The states in each sentence.
+        has_head: Whether each word's head was annotated. If not, the actions build a placeholder.
+        has_label: Likewise for the label of its arc.
     """
 
     forms: list[str]
@@ -31,6 +33,8 @@ class Derivations:
     lengths: Array
     actions: Array
     steps: Array
+    has_head: Array
+    has_label: Array
 
 
 class SentenceBatch(NamedTuple):

@@ -1,22 +1,25 @@
-"""CoNLL-U, kept line for line.
+"""CoNLL-U and CoNLL-U Plus, kept line for line.
 
 The `conllu` package rewrites comments and splits forms at double spaces, so it cannot give a
 file back unchanged.
 """
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from leyden.errors import UserError
+from leyden.tasks.parser.columns import HEADER, NAMES, STANDARD, Columns
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
 BLANK = "_"
-_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+TAGS = (UPOS, XPOS, FEATS)
+MISSING = ""  # a tag that was not annotated; no file may have an empty one
 _UNANNOTATED = "\t".join([BLANK] * 7)
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
-_USUAL_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
+_USUAL_COMMENT = re.compile(r"#\s*(sent_id|text|global\.columns)\s*=", re.IGNORECASE)
 _SENTENCE_ID = re.compile(r"#\s*sent_id\s*=?\s*(\S.*)")
 
 # A stretch of text, the words that it stands for, and whether a space follows it.
@@ -31,16 +34,23 @@ class Sentence:
     """A block of lines. It is no dataclass, so that Lightning does not search it for tensors.
 
     Attributes:
-        lines: Comments, words, multiword tokens and empty nodes, as they were read.
+        lines: Comments, words, multiword tokens and empty nodes, as they were read, but with the
+            columns in standard order.
         places: Which of the lines are words.
         source: The file's name, if it was read from one.
         first_line: The number that the first line has there.
+        columns: The file's own, in which it is written back.
+        filled: The columns of tags that the file uses.
     """
 
-    __slots__ = ("first_line", "lines", "places", "source")
+    __slots__ = ("columns", "filled", "first_line", "lines", "places", "source")
 
-    def __init__(self, lines: list[str], source: str = "", first_line: int = 1) -> None:
-        self.lines, self.source, self.first_line = lines, source, first_line
+    def __init__(
+        self, lines: list[str], source: str = "", first_line: int = 1, columns: Columns = STANDARD
+    ) -> None:
+        self.source, self.first_line, self.columns = source, first_line, columns
+        self.filled: Sequence[int] = TAGS
+        self.lines = list(self._standard(lines))
         self.places = list(self._find_words())
 
     @classmethod
@@ -64,13 +74,34 @@ class Sentence:
     @property
     def where(self) -> str:
         """The file and line, and the sentence's id if it has one."""
-        named = next(filter(None, map(_SENTENCE_ID.match, self.lines)), None)
-        name = f" ({named[1].strip()[:80]})" if named else ""
+        name = f" ({self.sent_id[:80]})" if self.sent_id else ""
         return f"{self.source}, line {self.first_line}{name}"
 
+    @property
+    def sent_id(self) -> str | None:
+        named = next(filter(None, map(_SENTENCE_ID.match, self.lines)), None)
+        return named[1].strip() if named else None
+
+    @property
+    def empty_nodes(self) -> int:
+        return sum(map(bool, map(_EMPTY_NODE.match, self.lines)))
+
     def rows(self) -> list[list[str]]:
-        """Return each word's ten columns."""
+        """Return each word's ten columns, and then any extra ones."""
         return [self.lines[place].split("\t") for place in self.places]
+
+    def analyses(self) -> list[tuple[str, str, str]]:
+        """Return each word's UPOS, XPOS and FEATS, with MISSING for what was not annotated.
+
+        FEATS of `_` says that a word has no features, if it was tagged and its file uses them.
+        """
+        main, found = UPOS if UPOS in self.filled else XPOS, []
+        for row in self.rows():
+            upos, xpos, feats = (MISSING if x == BLANK else x for x in row[UPOS : FEATS + 1])
+            if FEATS in self.filled and (row[main] != BLANK or main not in self.filled):
+                feats = row[FEATS]
+            found.append((upos, xpos, feats))
+        return found
 
     def column(self, number: int) -> list[str]:
         return [self.lines[place].split("\t", number + 1)[number] for place in self.places]
@@ -96,6 +127,26 @@ class Sentence:
                     tokens.append((row[FORM], forms[int(first) - 1 : covered], spaced))
         return tokens
 
+    def unannotated(self, predicted: Sequence[int]) -> "Sentence":
+        """Return a copy with only its comments, IDs, forms, MISC and extra columns.
+
+        Empty nodes go too, since they are part of the gold enhanced graph. A file that has no
+        columns for a tree gains the predicted ones that it lacks.
+        """
+        blank = copy.copy(self)
+        if not {HEAD, DEPREL} <= set(self.columns.places):
+            blank.columns = self.columns.including(predicted)
+        blank.lines, blank.places = [], []
+        for line in self.lines:
+            if line[0] == "#":
+                renamed = blank.columns != self.columns and HEADER.match(line)
+                blank.lines.append(blank.columns.header if renamed else line)
+            elif "." not in (row := line.split("\t", MISC))[ID]:
+                if "-" not in row[ID]:
+                    blank.places.append(len(blank.lines))
+                blank.lines.append(_row(row[ID], row[FORM], row[MISC]))
+        return blank
+
     def written(self, columns: Mapping[int, Sequence[str]], comments: Sequence[str] = ()) -> str:
         """Return the lines, each with its line end, with some columns replaced."""
         lines = list(self.lines)
@@ -104,18 +155,32 @@ class Sentence:
                 row[column] = values[number]
             lines[place] = "\t".join(row)
         start = next((at for at, line in enumerate(lines) if line[0] != "#"), len(lines))
+        if self.columns != STANDARD:
+            lines = [x if x[0] == "#" else self.columns.from_standard(x) for x in lines]
         return "".join(f"{line}\n" for line in (*lines[:start], *comments, *lines[start:]))
+
+    def _standard(self, lines: list[str]) -> Iterator[str]:
+        columns, words = self.columns, 0
+        width, is_standard = len(columns.names), columns == STANDARD
+        for place, line in enumerate(lines):
+            if columns.is_comment(line):
+                yield line
+                continue
+            if (found := line.count("\t") + 1) != width:
+                named = "" if is_standard else ", as global.columns says"
+                raise self._fault(
+                    place,
+                    f"expected {width} columns with tabs between them{named}, but found {found}",
+                )
+            words += 1
+            yield line if is_standard else columns.to_standard(line.split("\t"), words)
 
     def _find_words(self) -> Iterator[int]:
         count, covered, opened = 0, 0, 0
         for place, line in enumerate(self.lines):
             if line[0] == "#":
                 continue
-            row = line.split("\t")
-            if len(row) != len(_NAMES):
-                raise self._fault(
-                    place, f"expected 10 columns with tabs between them, but found {len(row)}"
-                )
+            row = line.split("\t", LEMMA)
             if not row[FORM]:
                 raise self._fault(place, "the FORM column is empty")
             if row[ID] == str(count + 1):
@@ -138,25 +203,30 @@ class Sentence:
                 row = self.lines[place].split("\t")
                 for column in (UPOS, XPOS, FEATS, DEPREL):
                     if not row[column]:
-                        raise self._fault(place, f"the {_NAMES[column]} column is empty; write _")
+                        raise self._fault(place, f"the {NAMES[column]} column is empty; write _")
 
     def _fault(self, place: int, what: str) -> UserError:
         return UserError(f"{self.source}, line {self.first_line + place}: {what}.")
 
 
-def sentences(lines: Iterable[str], source: str) -> Iterator[Sentence]:
-    """Yield each block of lines. One that holds only comments has no words."""
+def sentences(lines: Iterable[str], source: str, columns: Columns = STANDARD) -> Iterator[Sentence]:
+    """Yield each block of lines. One that holds only comments has no words.
+
+    A `global.columns` comment holds until the next, so files may be joined end to end.
+    """
     block: list[str] = []
     first = 1
     for number, line in enumerate(lines, 1):
         if line.strip():
             first = first if block else number
             block.append(line)
+            if line[0] == "#" and (header := HEADER.match(line)):
+                columns = Columns.named(header[1].split(), f"{source}, line {number}")
         elif block:
-            yield Sentence(block, source, first)
+            yield Sentence(block, source, first, columns)
             block = []
     if block:
-        yield Sentence(block, source, first)
+        yield Sentence(block, source, first, columns)
 
 
 def opening(lines: Iterator[str]) -> tuple[list[str], bool]:
@@ -171,7 +241,7 @@ def opening(lines: Iterator[str]) -> tuple[list[str], bool]:
             return read, True
         if line.strip() and line[0] != "#":
             fields = line.split()
-            spaced = len(fields) == len(_NAMES) and BLANK in fields
+            spaced = len(fields) == len(NAMES) and BLANK in fields
             return read, bool(_ID.fullmatch(fields[0])) and (spaced or line.count("\t") > 1)
     return read, False
 

@@ -35,6 +35,7 @@ class Lexicons:
         labels: The labels of all arcs.
         root_labels: Those of the root's arcs.
         swaps: Whether the transition system has a swap action.
+        next_word_label: The commonest label of words whose head is the next one, if it is known.
     """
 
     words: Counter[str]
@@ -42,6 +43,7 @@ class Lexicons:
     labels: Counter[str]
     root_labels: Counter[str]
     swaps: bool
+    next_word_label: str | None = None
 
     @classmethod
     def of(cls, vocabs: Mapping[str, Any]) -> "Lexicons":
@@ -49,7 +51,8 @@ class Lexicons:
             Counter(dict(zip(vocabs[x].split("\n"), vocabs[f"{x}/counts"].tolist(), strict=True)))
             for x in _COUNTED
         )
-        return cls(words, analyses, labels, root_labels, vocabs["transitions"] == "swap")
+        swaps = vocabs["transitions"] == "swap"
+        return cls(words, analyses, labels, root_labels, swaps, vocabs.get("next_word_label"))
 
     def stored(self) -> dict[str, Any]:
         vocabs: dict[str, Any] = {"transitions": "swap" if self.swaps else "projective"}
@@ -58,6 +61,8 @@ class Lexicons:
             entries = by_count(counts)
             vocabs[name] = "\n".join(entries)
             vocabs[f"{name}/counts"] = torch.tensor([counts[x] for x in entries], dtype=torch.int32)
+        if self.next_word_label is not None:
+            vocabs["next_word_label"] = self.next_word_label
         return vocabs
 
     def system(self) -> ArcStandard:

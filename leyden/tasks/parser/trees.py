@@ -4,16 +4,42 @@ from collections.abc import Sequence
 
 import numpy as np
 
+NO_HEAD = -1  # the word's head was not annotated
+
 
 def fault(heads: Sequence[int]) -> str | None:
-    """Say why the heads do not make one tree, if they do not."""
-    if -1 in heads:
-        return "a word with no head"
+    """Say why the heads that are given cannot be part of one tree, if they cannot."""
     if max(heads) > len(heads):
         return "a head past its last word"
-    if len(_from_the_top(heads)) < len(heads):
+    if len(_from_the_top([max(head, 0) for head in heads])) < len(heads):
         return "a cycle"
     return "several roots" if heads.count(0) > 1 else None
+
+
+def completed(heads: Sequence[int]) -> list[int]:
+    """Give each word that has no head a placeholder, which crosses no arc if that can be avoided.
+
+    The placeholder is the dependent of the narrowest arc over the word, or else the root's.
+    """
+    if NO_HEAD not in heads:
+        return list(heads)
+    tree, words = np.array(heads), np.arange(1, len(heads) + 1)
+    tops = words.copy()  # the top of the fragment that each word is in
+    for word in _from_the_top([max(head, 0) for head in heads]):
+        if heads[word - 1] > 0:
+            tops[word - 1] = tops[heads[word - 1] - 1]
+
+    def arcs_over(word: int) -> np.ndarray:
+        return np.asarray((tree != NO_HEAD) & ((tree - word) * (words - word) < 0))
+
+    if 0 not in heads:
+        headless = words[tree == NO_HEAD].tolist()
+        tree[max(headless, key=lambda x: (not arcs_over(x).any(), (tops == x).sum())) - 1] = 0
+    for word in words[tree == NO_HEAD].tolist():
+        over = np.flatnonzero(arcs_over(word) & (tops != word))
+        head = over[np.abs(tree - words)[over].argmin()] if len(over) else (tree == 0).argmax()
+        tree[word - 1], tops[tops == word] = head + 1, tops[head]
+    return list(tree.tolist())
 
 
 def dependents(heads: Sequence[int]) -> list[list[int]]:

@@ -107,6 +107,39 @@ def test_without_a_dev_file_training_sentences_are_held_out_and_never_test_ones(
     assert data.split("val").name == data.split("train").name
 
 
+def test_copies_of_a_sentence_are_held_out_together_but_not_in_stored_runs():
+    texts = [f"{word} {'x' * number}" for number in range(1, 21) for word in ("Go", "go", "go")]
+    Path("all.conllu").write_text("".join(block(text, [0, 1]) for text in texts))
+    data = TreebankData(root=Path("all.conllu"), val_fraction=0.2)
+    assert len(data.split("val").sentences) == 12
+    assert not set(data.split("val").texts) & set(data.split("train").texts)
+    assert data.score_notes("val") == {}
+    stored = TreebankData(root=Path("all.conllu"), val_fraction=0.2, group_held_out=False)
+    assert [x.first_line // 3 for x in stored.split("val").sentences] == list(stored.held_out(60))
+
+
+def test_overlap_between_given_splits_is_counted_where_training_data_is_at_hand():
+    Path("test.conllu").write_text(PLAIN + block("x", [0]) + CROSSED)
+    data, note = own(PLAIN), "1 of 3 test sentences are also in "
+    assert data.score_notes("test") == {"overlap": f"{note}training; {note}validation"}
+    assert f"{note}training." in data.check().problems
+    assert TreebankData(test_file=Path("test.conllu")).score_notes("test") == {}
+
+
+def test_conllu_plus_is_found_in_a_folder_and_is_as_the_plain_file():
+    clean = own(PLAIN + CROSSED).derivations()
+    rows = [line.split("\t") for line in (PLAIN + CROSSED).split("\n")]
+    lines = ["\t".join([x[7], "*", x[1], x[6], x[3]]) if x[1:] else "" for x in rows]
+    header = "# global.columns = DEPREL MY:MWE FORM HEAD UPOS"
+    Path("train.conllup").write_text("\n".join([header, *lines]))
+    problems = TreebankData(root=Path()).check().problems
+    assert problems == ["train.conllup goes unused: train.conllu is read instead."]
+    Path("train.conllu").unlink()
+    found = TreebankData(root=Path()).derivations()
+    assert (found.forms, found.analyses) == (clean.forms, clean.analyses)
+    assert list(found.actions) == list(clean.actions)
+
+
 def test_a_checkpoints_labels_are_kept_and_new_subtypes_fall_back():
     vocabs = own(PLAIN).vocabs
     data = own(block("a b", [2, 0], ["dep:new", "root"]) + block("a b", [2, 0], ["obj", "root"]))

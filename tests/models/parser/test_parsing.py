@@ -31,6 +31,10 @@ def official_scores(gold, system):
     return {f"test/{x.lower()}": scores[x].f1 for x in ("UPOS", "XPOS", "UFeats", "UAS", "LAS")}
 
 
+def without_baselines(scores):
+    return {name: score for name, score in scores.items() if "/baseline/" not in name}
+
+
 def test_scores_equal_the_official_scorers(parser):
     # Subtypes and features that are not universal must not count, and nor must their order.
     gold = GOLD.replace("\tnsubj\t", "\tnsubj:pass\t").replace("Degree=Pos", "Own=1|Degree=Pos")
@@ -38,7 +42,7 @@ def test_scores_equal_the_official_scorers(parser):
     checkpoint = ["--ckpt_path", parser, "--model.beam_size=2"]
     run("test", *checkpoint, "--data.test_file=gold.conllu", "--output=s.json").succeeded()
     run("predict", *checkpoint, "--input=gold.conllu", "--output=out.conllu").succeeded()
-    ours = json.loads(Path("s.json").read_text())
+    ours = without_baselines(json.loads(Path("s.json").read_text()))
     assert ours == pytest.approx(official_scores("gold.conllu", "out.conllu"), abs=1e-7)
     assert 0.5 < ours["test/las"] < ours["test/uas"] < 1
     assert ours["test/upos"] < 1
@@ -49,19 +53,46 @@ def test_scores_equal_the_official_scorers(parser):
 )
 def test_punctuation_can_be_left_out_of_attachment_scores(skip, arcs):
     words = [("a", "X", "NN"), ("(", "PUNCT", "-LRB-"), ("%", "SYM", "NN"), ("b", "X", "NN")]
-    gold = [
-        ["1", form, "_", *tags, "_", "0", "root"] for form, *tags in [*words, (".", "PUNCT", ".")]
-    ]
-    counts = metrics.count(gold, {conllu.HEAD: ["0"] * 5, conllu.DEPREL: ["dep"] * 5}, skip)
-    assert dict(counts) == {"words": 5, "arcs": arcs, "uas": arcs, "las": 0}
+    rows = enumerate([*words, (".", "PUNCT", ".")], 1)
+    (sentence,) = read(
+        "".join(f"{n}\t{x}\t_\t{u}\t{t}\t_\t0\troot\t_\t_\n" for n, (x, u, t) in rows)
+    )
+    right = metrics.Gold(sentence, skip).right({conllu.HEAD: "00000", conllu.DEPREL: ["dep"] * 5})
+    assert right == {"uas": arcs, "las": 0}
 
 
-def test_gold_columns_are_never_read_and_the_rest_is_kept(parser):
-    given = AWKWARD + "\n# only a comment\n\n" + GOLD
-    out = run("predict", "--ckpt_path", parser, stdin=given.rstrip()).succeeded().out
-    assert blanked(out) == blanked(given)
-    assert run("predict", "--ckpt_path", parser, stdin=blanked(given)).out == out
-    assert all(is_tree(each.heads()) for each in read(out) if len(each))
+def test_an_annotated_file_and_its_blank_twin_give_the_same_output(parser):
+    annotated = AWKWARD.replace("du\t_\t_\t_\t_", "du\tdu\t_\t_\tTypo=Yes")
+    given = annotated + "\n# only a comment\n\n" + GOLD
+    rows = [line.split("\t") for line in given.split("\n") if not line.startswith("2.1")]
+    twin = "\n".join("\t".join([*x[:2], *"_______", x[9]] if x[1:] else x) for x in rows)
+    result = run("predict", "--ckpt_path", parser, stdin=given.rstrip()).succeeded()
+    assert "1 empty nodes" in result.err
+    assert run("predict", "--ckpt_path", parser, stdin=twin).out == result.out
+    assert blanked(result.out) == blanked(twin)
+    assert all(is_tree(each.heads()) for each in read(result.out) if len(each))
+
+
+def test_conllu_plus_is_written_back_in_its_own_columns(parser):
+    model, words = leyden.load(parser), ["He", "sings", "#"]
+    plain = read(model.predict([words])[0])[0].rows()
+    header = "# global.columns = FORM MY:NER DEPREL LEMMA HEAD\n"
+    (out,) = model.predict([header + "".join(f"{x}\tB-{x}\tgold\tgold\t9\n" for x in words)])
+    assert out == header + "".join(f"{x[1]}\tB-{x[1]}\t{x[7]}\t_\t{x[6]}\n" for x in plain)
+    (out,) = model.predict(["# global.columns = FORM\n" + "\n".join(words)])
+    assert out.startswith("# global.columns = FORM UPOS XPOS FEATS HEAD DEPREL\n")
+    assert read(out)[0].rows() == plain
+
+
+def test_predictions_make_a_table_with_a_row_for_each_word(parser):
+    model = leyden.load(parser, beam_size=4, n_best=2)
+    text = "# global.columns = FORM MY:NER\nA\t*\n\n# sent_id = b\nHe\tPER\nsings\t*\n"
+    given = read(text)[1]
+    rows = model.prediction_rows(given, model.predict([given])[0])
+    found = [(x["sent_id"], x["text"], x["rank"], x["form"], x["MY:NER"]) for x in rows]
+    words = [("He", "PER"), ("sings", "*")]
+    assert found == [("b", "He sings", rank, *word) for rank in (1, 2) for word in words]
+    assert (rows[0]["head"], rows[0]["deprel"]) == ("2", "nsubj")
 
 
 def test_text_tokens_and_conllu_give_the_same_tree(parser):
@@ -143,8 +174,8 @@ def test_nothing_assumes_english():
     ]
     run("fit", *TINY_PARSER, *longer, "--data.root=ka.conllu", "--run_dir=run").succeeded()
     scores = json.loads(Path("run/summary.json").read_text())["best"]["scores"]
-    assert scores == {"val/upos": 1, "val/uas": 1, "val/las": 1}
+    assert without_baselines(scores) == {"val/upos": 1, "val/uas": 1, "val/las": 1}
     given = block("მგელის კატა ეძებს", "___").replace("X\t_", "_\town")
     (out,) = leyden.load("run/checkpoints/best.ckpt").predict([given])
     assert read(out)[0].column(conllu.DEPREL) == [labels[1], labels[0], labels[2]]
-    assert read(out)[0].column(conllu.XPOS) == ["own"] * 3
+    assert read(out)[0].column(conllu.XPOS) == ["_"] * 3

@@ -52,7 +52,7 @@ def test_the_parser_trains_on_the_taggers_tags_and_noisy_copies_repeat():
     network, state = model.network, torch.get_rng_state()
     best = examples.tagged(network, None).tags[2:] - 2
     assert torch.equal(best, network.window_tags(examples.words))
-    assert (best.numpy() != examples.tags).mean() > 0.5
+    assert (best.numpy() != examples.tags.ids).mean() > 0.5
     first, second = (examples.tagged(network, copy).tags for copy in (0, 1))
     examples.forget_tags()
     assert torch.equal(examples.tagged(network, 0).tags, first)
@@ -157,5 +157,5 @@ def test_fine_tuning_on_upos_alone_trains_upos(parser):
         ]
         path.write_text("\n".join(map("\t".join, rows)))
     tuned = run("fit", "--init_from", parser, OWN, "--trainer.max_steps=40", "--run_dir=run")
-    assert "They train only their UPOS" in tuned.succeeded().err
+    tuned.succeeded()
     assert harness.metrics("run")[-1]["val/upos"] > 0.98

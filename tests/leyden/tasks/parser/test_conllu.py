@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from leyden.datamodules.samples import treebank
 from leyden.errors import UserError
 from leyden.tasks.parser import conllu
+from leyden.tasks.parser.columns import NAMES
 from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
 from tests.models.parser.parsers import block
 
@@ -62,6 +63,19 @@ def test_any_forms_survive(sentences):
     assert "".join(each.written({HEAD: ["0"] * len(each)}) + "\n" for each in found) == text
 
 
+@given(st.data(), st.lists(FORMS.filter(lambda x: x[:2] != "# " and x.strip()), min_size=1))
+def test_any_columns_in_any_order_are_read_by_name_and_written_back(data, forms):
+    others = data.draw(st.sets(st.sampled_from([*NAMES, "MY:A", "MY:B"])))
+    names = data.draw(st.permutations(sorted({"FORM", *others})))
+    words = [{"ID": str(number), "FORM": form} for number, form in enumerate(forms, 1)]
+    rows = "".join("\t".join(word.get(x, x.lower()) for x in names) + "\n" for word in words)
+    text = f"# global.columns = {' '.join(names)}\n# text = a\n{rows}\n{rows}"
+    first, second = read(text)
+    expected = [[word.get(x, x.lower() if x in names else "_") for x in NAMES] for word in words]
+    assert [row[:10] for row in first.rows()] == [row[:10] for row in second.rows()] == expected
+    assert f"{first.written({})}\n{second.written({})}" == text
+
+
 ROW = "\tw\t_\tX\t_\t_\t0\troot\t_\t_"
 
 
@@ -75,6 +89,9 @@ ROW = "\tw\t_\tX\t_\t_\t0\troot\t_\t_"
         (["1-3" + ROW, "1" + ROW, "2" + ROW], "line 1: this multiword token runs past"),
         (["1-0" + ROW, "1" + ROW], "line 1: the range 1-0 runs backwards"),
         (["1" + ROW.replace("w", "")], "line 1: the FORM column is empty"),
+        (["# global.columns = ID FORM", "1" + ROW], "line 2: expected 2 .*global.columns says"),
+        (["# global.columns = ID WORD"], "line 1: global.columns has no FORM"),
+        (["# global.columns = FORM form"], "line 1: global.columns names a column twice"),
         (["", "", "1" + ROW.replace("0", "x")], "line 3: the head 'x' is not"),
     ],
 )

@@ -106,7 +106,8 @@ def test_the_deepest_crossing_word_is_lifted_first():
         ([0, 3, 2], "a cycle"),
         ([1], "a cycle"),
         ([0, 3], "a head past its last word"),
-        ([0, -1], "a word with no head"),
+        ([0, -1], None),
+        ([-1, 3, 2], "a cycle"),
     ],
 )
 def test_faults_are_named(heads, fault):
