@@ -1,20 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TWO_WORKERS := -n 2 --dist worksteal
+# Python compiles what it imports. Compiling all the rest would take most of an install's time.
+PIP_INSTALL := $(BIN)/python -m pip install --no-compile --editable
 
 .PHONY: demo test test-all test-slow test-gpu lint stress bench bench-scaling install
 
-demo: install
+demo: .venv/runs
 	$(BIN)/python cli.py fit --config nmt.yaml
 
 test: install
 	$(BIN)/python -m pytest -m "not slow and not gpu" $(TWO_WORKERS)
 
 test-slow: install
-	$(BIN)/python -m pytest -m "slow and not alone" $(TWO_WORKERS)
-	$(BIN)/python -m pytest -m "slow and alone"
+	$(BIN)/python -m pytest -m "slow and not exhaustive" $(TWO_WORKERS)
 
 test-all: test test-slow
+	$(BIN)/python -m pytest -m "exhaustive and not alone" $(TWO_WORKERS)
+	$(BIN)/python -m pytest -m "exhaustive and alone"
 
 test-gpu: install
 	$(BIN)/python -m pytest -m gpu tests/gpu
@@ -38,7 +41,15 @@ stress: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev]"
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# Only what the commands need.
+.venv/runs: pyproject.toml | $(BIN)/python
+	$(PIP_INSTALL) .
 	touch $@
+
+# That, and the tools and reference scorers of the tests.
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(PIP_INSTALL) ".[dev]"
+	touch .venv/runs $@
