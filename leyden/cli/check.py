@@ -22,13 +22,13 @@ from leyden.training import clock
 _TIMED_STEPS, _TIMED_SECONDS = 8, 5
 
 
-def run(cli: CLI) -> None:
-    """Print each split's size and coverage, and any problems."""
+def run(cli: CLI, timed: bool = True) -> None:
+    """Print each split's size and coverage, any problems, and how long an `auto` recipe takes."""
     cli.build()
     data = cli.datamodule
     require(data is not None, "The config has no data section to check.")
     with held_back() if isinstance(data, Checks) else nullcontext():
-        seconds = _dry_run(cli)
+        seconds = _dry_run(cli, timed and cli.config.sizing is not None)
         data.trainer = None
         findings = data.check() if isinstance(data, Checks) else _count_batches(data)
     display.table(findings.rows)
@@ -71,10 +71,10 @@ class _StopEarly(pl.Callback):
             raise _Ready
 
 
-def _dry_run(cli: CLI) -> float | None:
-    """Start a fit in one process, so that it is checked too, and time an `auto` recipe's steps."""
+def _dry_run(cli: CLI, timed: bool) -> float | None:
+    """Start a fit in one process, so that it is checked too, and perhaps time a few steps."""
     alone = {"devices": 1, "num_nodes": 1, "strategy": "auto", "enable_progress_bar": False}
-    stop = _StopEarly(timing=cli.config.sizing is not None)
+    stop = _StopEarly(timed)
     with TemporaryDirectory() as folder, suppress(_Ready):
         checks = [*load_starting_weights(cli), stop, *cli.section_callbacks()]
         trainer = cli.make_trainer(

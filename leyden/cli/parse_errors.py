@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jsonargparse import ArgumentError, ArgumentParser
+from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from leyden.cli import usage
-from leyden.config.parser_internals import import_object, keys_of
+from leyden.config.parser_internals import import_object, keys_of, keys_without_null
 from leyden.errors import UserError, suggestion
 
 _TYPE_NAMES = {
@@ -31,6 +31,18 @@ def explaining_parse_errors(parser: ArgumentParser) -> Iterator[None]:
         raise UserError(_explain(str(error), parser)) from None
 
 
+def refuse_misplaced_nulls(parser: ArgumentParser, config: Namespace, nulls: list[str]) -> None:
+    """jsonargparse takes null for any setting in a config, and leaves a constructor to crash."""
+    refused = keys_without_null(parser)
+    for section in ("model", "data"):
+        if config.get(section) and any(key.startswith(f"{section}.") for key in nulls):
+            own = keys_without_null(_parser_of_class(config[section].class_path))
+            refused += [f"{section}.{key}" for key in own]
+    for key in nulls:
+        if key in refused:
+            raise UserError(f"{key} cannot be null. Give it a value, or leave it out.")
+
+
 def _explain(message: str, parser: ArgumentParser) -> str:
     if "is not allowed, denied by" in message:
         return message  # `trust` words this one
@@ -40,7 +52,7 @@ def _explain(message: str, parser: ArgumentParser) -> str:
     classes = re.findall(r"Problem with given class_path '([^']+)':\n\s*(.*)", message)
     if unknown := _unknown_key(message):
         prefix = f"{key}." if key else ""
-        valid = _keys_of_class(classes[-1][0]) if classes else keys_of(parser)
+        valid = keys_of(_parser_of_class(classes[-1][0])) if classes else keys_of(parser)
         valid = [name for name in valid if name.endswith(f".{unknown}")] or valid  # no section
         hint = suggestion(prefix + unknown, [prefix + name for name in valid], cutoff=0.6)
         if not classes and not hint and "." not in unknown:
@@ -67,10 +79,10 @@ def _unknown_key(message: str) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def _keys_of_class(class_path: str) -> list[str]:
+def _parser_of_class(class_path: str) -> ArgumentParser:
     parser = ArgumentParser()
     parser.add_class_arguments(import_object(class_path), fail_untyped=False)
-    return keys_of(parser)
+    return parser
 
 
 def _expected(message: str) -> str | None:

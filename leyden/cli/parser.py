@@ -1,6 +1,7 @@
 """LightningCLI, set up for one command."""
 
 import inspect
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ import leyden.models.nmt
 import leyden.models.parser  # noqa: F401
 from leyden import callbacks
 from leyden.cli import config_files, sizing, usage
-from leyden.cli.parse_errors import explaining_parse_errors
+from leyden.cli.parse_errors import explaining_parse_errors, refuse_misplaced_nulls
 from leyden.cli.request import Request
 from leyden.cli.starting_point import StartingPoint
 from leyden.config import yaml_reader
@@ -32,6 +33,8 @@ from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.wandb_run import WandbSettings
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
+
+log = logging.getLogger(__name__)
 
 SECTIONS: dict[str, type[pl.Callback]] = {
     "lambdas": callbacks.LambdaSchedules,
@@ -50,6 +53,8 @@ _COMMAND_OPTIONS = (
     "format",
     "sizing",
 )
+_PREDICTIONS_HELP = "The output; - is standard output. A name in .csv or .tsv gets a table."
+_SCORES_HELP = "Write the scores here: as a table to .csv, .tsv, .tex or .md, and else as JSON."
 _OTHER_LENGTH = {
     "trainer.max_steps": ("trainer.max_epochs", None),
     "trainer.max_epochs": ("trainer.max_steps", -1),
@@ -95,13 +100,13 @@ class CLI(LightningCLI):
         add("--sizing", type=str | None, help="A function that chooses settings from the data.")
         if command == "predict":
             add("--input", type=Path, default=Path("-"), help="The input; - is standard input.")
-            add("--output", type=Path, default=Path("-"), help="The output; - is standard output.")
+            add("--output", type=Path, default=Path("-"), help=_PREDICTIONS_HELP)
             add("--chunk_size", type=int, default=1000, help="Inputs held at a time, per device.")
         elif command == "export":
             add("--output", type=Path | None, help="The folder to write to.")
             add("--format", type=str | None, help="One of the task's formats; by default all.")
         elif not training:
-            add("--output", type=Path | None, help="Write the scores here, as one JSON object.")
+            add("--output", type=Path | None, help=_SCORES_HELP)
         for section, callback in SECTIONS.items():
             parser.add_lightning_class_args(callback, section)
         parser.add_class_arguments(WandbSettings, "wandb")
@@ -112,28 +117,48 @@ class CLI(LightningCLI):
             parser.set_defaults({"trainer.devices": 1})
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self._parse({})
         self.choices: list[Choice] = []
-        if self.request.command not in ("fit", "check"):
-            return
+        request, printing = self.request, self.request.printing_flags
+        if request.command not in ("fit", "check"):
+            return self._parse(request.flags, {})
+        implied = {}
+        try:
+            self._parse([flag for flag in request.flags if flag not in printing], {})
+            implied = self._implied()
+        except UserError as error:
+            if not printing:  # a config that is too incomplete to run can still be printed
+                raise
+            if request.get("sizing"):
+                log.warning("These are defaults, not the sizing rule's choices. %s", error)
+        if implied or printing:
+            self._parse(request.flags, implied)
+
+    def _implied(self) -> dict[str, Any]:
+        """Return the settings that follow from the parsed ones, from the data or from the run."""
         self.choices = sizing.choices(self.config, self.resolved(), self.request, self.start)
         implied = {choice.setting: choice.value for choice in self.choices}
         # A later word on the run's length replaces an earlier one, in either unit.
         if length := next((key for key in LENGTHS if key in implied), self.request.length):
             other, unlimited = _OTHER_LENGTH[length]
             implied |= {other: unlimited} if self.config[other] not in (None, -1) else {}
-        if implied := implied | self.start.pinned(self.request):
-            self._parse(implied)
+        elif self.config.sizing and self.start.saved and self.start.resumes:
+            # A flag gave the run its length. Without one, an `auto` recipe's would have no end.
+            stored = self.start.saved.record["config"]["trainer"]
+            if not any(key in LENGTHS for key, _ in self.request.settings):
+                implied |= {key: stored[key.removeprefix("trainer.")] for key in LENGTHS}
+        return implied | self.start.pinned(self.request)
 
-    def _parse(self, implied: dict[str, Any]) -> None:
+    def _parse(self, flags: list[str], implied: dict[str, Any]) -> None:
         """Lay the configs and flags over a checkpoint's settings, and `implied` over them all."""
         inherited, request = self.start.settings, self.request
         first = [config_files.argument(inherited)] if inherited else []
         last = [config_files.dotted_argument(implied)] if implied else []
         with explaining_parse_errors(self.parser):
-            self.config = self.parser.parse_args([*first, *request.configs, *request.flags, *last])
+            self.config = self.parser.parse_args([*first, *request.configs, *flags, *last])
         seed = self.config.seed_everything
         require(0 <= seed < 2**32, f"--seed_everything must be from 0 to {2**32 - 1}.")
+        nulls = [key for key, value in dict(request.settings).items() if value is None]
+        refuse_misplaced_nulls(self.parser, self.config, [x for x in nulls if x not in implied])
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
             if key not in _COMMAND_OPTIONS:

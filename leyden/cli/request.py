@@ -76,6 +76,11 @@ class Request:
         return None if value is None else Path(str(value)).expanduser()
 
     @property
+    def printing_flags(self) -> list[str]:
+        """Those that ask for the config to be printed."""
+        return [flag for flag in self.flags if flag.partition("=")[0] == "--print_config"]
+
+    @property
     def only_prints(self) -> bool:
         """Whether the parser will print help or the config, and do nothing."""
         pattern = r"-h|--([\w.]+\.)?help(=.*)?|--print_config(=.*)?"

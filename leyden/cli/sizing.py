@@ -25,7 +25,7 @@ def choices(
     """
     given = [key for key, _ in request.settings]
     if start.saved and start.resumes:  # a later release's rule may choose otherwise
-        chosen = Choices({}, given)
+        chosen = Choices(dict(flatten(settings)), given)
         for stored in start.saved.record.get("choices", ()):
             chosen.choose(**stored)
         return chosen.made

@@ -58,7 +58,7 @@ class Summary:
         """Record the run's status, with `step` as the one in `last.ckpt`."""
         device = trainer.strategy.root_device
         self._contents |= {"status": status, "step": step, "best": best or self._contents["best"]}
-        for key in ("verdict", "reason"):
+        for key in ("verdict", "reason", "choices"):
             self._contents.pop(key, None)
         if status == "finished":
             judged = self._contents["best"] if "verdict" in self._contents["best"] else _UNJUDGED

@@ -176,13 +176,13 @@ def _check(sweep: Sweep, source: Path, flags: list[str]) -> None:
 
 def write_first_error(trials: list[list[str]], answer: str) -> None:
     """Run `check` on each trial's arguments. If it refuses them all, write the first reason."""
-    from leyden.cli import commands
+    from leyden.cli import check, commands
 
     faults = []
     for arguments in trials:
         try:
-            with redirect_stdout(io.StringIO()):
-                commands.run("check", arguments)
+            with redirect_stdout(io.StringIO()), commands.parsed("check", arguments) as cli:
+                check.run(cli, timed=False)
             return
         except UserError as error:
             if "is never logged" in str(error):
@@ -217,6 +217,8 @@ def _close(folder: SweepFolder, sweep: Sweep, study: Study) -> set[str]:
         report.run([str(folder.path)])
     except LeydenError as error:  # the ranking stands without it
         say(f"Warning: no report was written. {error}")
+    if rows and rows[0].get("verdict") == "failed":
+        print(f"\nVerdict: failed, for the best trial. {rows[0].get('reason', '')}")
     return statuses
 
 

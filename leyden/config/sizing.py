@@ -1,5 +1,6 @@
 """Settings that a recipe works out from the data, by the rule that its `sizing` names."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,11 +39,20 @@ class Choices:
         """
         if self.is_given(setting):
             return self._settings.get(setting, value)
-        if setting in LENGTHS and self._given.intersection(LENGTHS):
+        if setting in LENGTHS and self.has_length():
             return value
-        self._settings[setting] = value
-        self.made.append(Choice(setting, value, reason))
+        # A rule's arithmetic tends to leave NumPy's numbers, which no config could hold.
+        plain = json.loads(json.dumps(value, default=lambda number: number.tolist()))
+        self._settings[setting] = plain
+        self.made = [
+            *(x for x in self.made if x.setting != setting),
+            Choice(setting, plain, reason),
+        ]
         return value
+
+    def has_length(self) -> bool:
+        """Whether the user has limited the run's steps or epochs."""
+        return any(self._settings.get(x) not in (None, -1) for x in self._given & {*LENGTHS})
 
     def is_given(self, setting: str) -> bool:
         """Whether the user has set it, a part of it, or the group that it is in to null."""

@@ -1,4 +1,7 @@
-"""YAML without its traps: `no` is a word, `1e-3` and `1e5` are numbers, keys are unique."""
+"""YAML without its traps: `no` is a word, `1e-3` and `1e5` are numbers, keys are unique.
+
+A key with nothing after it, like a group whose lines are all commented out, sets nothing.
+"""
 
 import os
 import re
@@ -32,7 +35,8 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
         self._depth = 0
-        self._sizes: dict[int, int] = {}
+        self._sizes: dict[yaml.Node, int] = {}
+        self._blank: set[yaml.Node] = set()
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
@@ -40,11 +44,30 @@ class _Loader(yaml.SafeLoader):
         alias = self.check_event(yaml.AliasEvent)
         node = super().compose_node(parent, index)
         self._depth -= 1
-        if alias and id(node) not in self._sizes:
+        if alias and node not in self._sizes:
             raise _Refused(f"line {self.line + 1}: an alias refers to the value that holds it")
         if not alias:
+            self._drop_blanks(node)
             self._measure(node)
         return node
+
+    def _drop_blanks(self, node: Any) -> None:
+        """Take out the entries that have no value. A group of nothing else has none either."""
+        written = node.value
+        if isinstance(node, yaml.MappingNode):
+            node.value = [pair for pair in written if not self._is_unset(node, pair[1])]
+        elif isinstance(node, yaml.SequenceNode):
+            node.value = [item for item in written if item not in self._blank]
+        if not node.value and (written or node.tag == "tag:yaml.org,2002:null"):
+            self._blank.add(node)
+
+    def _is_unset(self, mapping: Any, value: Any) -> bool:
+        if value not in self._blank:
+            return False
+        # In `{drop:0.1}` the whole is a key with no colon, a slip that must not pass in silence.
+        mark = value.start_mark
+        in_braces = mapping.flow_style and isinstance(value, yaml.ScalarNode)
+        return not in_braces or mark.buffer[mark.pointer - 1] == ":"
 
     def _measure(self, node: Any) -> None:
         """Count values as they are once aliases are expanded, and refuse duplicate keys."""
@@ -61,8 +84,8 @@ class _Loader(yaml.SafeLoader):
                             f"{seen[key.value]}; keep one of them"
                         )
                     seen[key.value] = line
-        self._sizes[id(node)] = 1 + sum(self._sizes[id(child)] for child in children)
-        self._within("LEYDEN_MAX_YAML_VALUES", self._sizes[id(node)], "values")
+        self._sizes[node] = 1 + sum(self._sizes[child] for child in children)
+        self._within("LEYDEN_MAX_YAML_VALUES", self._sizes[node], "values")
 
     def _within(self, variable: str, amount: int, what: str) -> None:
         limit = int(os.environ.get(variable, _LIMITS[variable]))
@@ -100,8 +123,8 @@ def parse(text: str) -> Any:
     """Return the value of a YAML document, or of one command-line argument."""
     value = yaml.load(text, _Loader)
     # `en:` or `{x}` as an argument is text, though YAML sees a mapping with no values.
-    bare = isinstance(value, dict) and value and all(item is None for item in value.values())
-    return text if bare and "\n" not in text and ": " not in text else value
+    bare = isinstance(value, dict) and all(item is None for item in value.values())
+    return text if bare and not re.search(r'\n|: |":|^\s*\{\s*\}\s*$', text) else value
 
 
 def dump(value: Any, inline: bool = False) -> str:

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
+from leyden.cli import check, sweep
 from leyden.config.sizing import Choices
 from tests import harness, plugins
 from tests.harness import run
@@ -41,6 +43,7 @@ def test_choices_are_told_kept_and_repeated_by_the_saved_config():
         ("--model.lr=0.2", (10, 5, 0.2)),
         ("--trainer.max_steps=4", (4, 2, 0.05)),
         ("--trainer.max_epochs=3", (15, 5, 0.05)),
+        ("--trainer.max_epochs=null", (10, 5, 0.05)),
     ],
 )
 def test_a_flag_overrides_one_choice_and_later_ones_follow_it(flag, expected):
@@ -55,6 +58,59 @@ def test_a_resumed_run_keeps_its_choices_whatever_the_rule_now_says(monkeypatch)
     assert "Resuming from step 5" in run(*fit).succeeded().err
     run(*fit, "--trainer.max_steps=12").succeeded()
     assert saved() == (12, 5, 0.05)
+
+
+def test_a_run_keeps_the_length_that_a_flag_gave_it_and_the_choices_that_one_repeated():
+    run("fit", *AUTO, "--trainer.max_steps=4").succeeded()
+    run("fit", *AUTO, "--trainer.max_steps=6", "--model.lr=0.05").succeeded()
+    assert "has finished" in run("fit", *AUTO).succeeded().err
+    assert saved() == (6, 2, 0.05)
+
+
+def test_fine_tuning_keeps_the_models_settings_and_chooses_the_length():
+    run("fit", *AUTO, "--model.lr=0.2", "--trainer.max_epochs=1").succeeded()
+    tune = ["fit", "--config=auto.yaml", "--init_from=run/checkpoints/best.ckpt", "--run_dir=new"]
+    run(*tune).succeeded()
+    assert saved("new") == (10, 5, 0.2)
+    assert "has finished" in run(*tune).succeeded().err
+
+
+def test_the_printed_config_holds_the_choices_or_says_why_not():
+    config = yaml.safe_load(run("fit", *AUTO, "--print_config").succeeded().out)
+    assert (config["trainer"]["max_steps"], config["model"]["init_args"]["lr"]) == (10, 0.05)
+    unsized = run("fit", *AUTO, "--sizing=tests.plugins.none", "--print_config").succeeded()
+    assert "not the sizing rule's choices" in unsized.err
+    assert yaml.safe_load(unsized.out)["trainer"]["max_steps"] == -1
+
+
+def test_choices_may_be_nested_null_or_numpys(monkeypatch):
+    def rule(data, choices):
+        choices.choose("model.dropout.entity", np.float32(0.25), "")
+        choices.choose("model.dropout.source", 0.5, "")
+        choices.choose("model.negatives.count", None, "")
+        choices.choose("model.dim", np.int64(24), "")
+        choices.choose("trainer.max_epochs", 2, "")
+        choices.choose("averaging.decay", 0.9, "")
+
+    monkeypatch.setattr(plugins, "sizing", rule)
+    Path("open.yaml").write_text(
+        "model: {class_path: LinkPredictor, init_args: {dropout: {source: 0.125}}}\n"
+        "data: {class_path: TripleData, init_args: {dataset: sample}}\n"
+    )
+    out = run("fit", "--config=open.yaml", "--sizing=tests.plugins.sizing", "--print_config")
+    config = yaml.safe_load(out.succeeded().out)
+    model = config["model"]["init_args"]
+    assert (model["dropout"]["entity"], model["dropout"]["source"]) == (0.25, 0.125)
+    assert (model["negatives"]["count"], model["dim"]) == (None, 24)
+    assert (config["trainer"]["max_epochs"], config["averaging"]["decay"]) == (2, 0.9)
+
+
+def test_a_sweeps_check_trains_no_step(monkeypatch):
+    steps = []
+    monkeypatch.setattr(check._StopEarly, "on_train_batch_end", lambda *_: steps.append(1))
+    sweep.write_first_error([["--config=auto.yaml", '--config={"model.lr": 0.3}']], "fault")
+    assert not steps
+    assert not Path("fault").exists()
 
 
 def test_check_shows_the_choices_and_a_time():
@@ -79,6 +135,10 @@ def test_a_group_that_is_given_in_part_leaves_its_other_settings_open():
     [
         (["--config=max_steps.yaml", "--trainer.max_epochs=2"], 10),
         (["--config=max_epochs.yaml", "--trainer.max_steps=7"], 7),
+        (
+            ["--config=max_steps.yaml", "--trainer.max_epochs=1", "--trainer.val_check_interval=9"],
+            5,
+        ),
         (["--config=max_steps.yaml", "--config=max_epochs.yaml"], 5),
         (["--config=max_steps.yaml", "--trainer.max_epochs=2", "--trainer.max_steps=8"], 8),
     ],

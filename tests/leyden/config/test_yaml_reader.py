@@ -15,7 +15,7 @@ def read(text):
 
 
 def test_words_stay_words_and_numbers_are_numbers():
-    config = read("a: [no, on, pt-BR]\nno: 1e5\nb: 1e-3\nc: 10:1\nd: 00:01:00:00\ne: true\nf:\n")
+    config = read("a: [no, on, pt-BR]\nno: 1e5\nb: 1e-3\nc: 10:1\nd: 00:01:00:00\ne: true\nf: ~\n")
     assert config == {
         "a": ["no", "on", "pt-BR"],
         "no": 100_000,
@@ -36,6 +36,29 @@ scalars = tricky | st.integers() | st.floats(allow_nan=False) | st.booleans() | 
 def test_a_dump_reads_back_the_same_here_and_in_pyyaml(value):
     text = yaml_reader.dump(value)
     assert yaml_reader.parse(text) == yaml.safe_load(text) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a:\nb: 1\n", {"b": 1}),
+        ("a:\n  b:\n    # c: 1\n    d:  # 2\n  e: null\n", {"a": {"e": None}}),
+        ("a:\n  b:\n    c:\n", {}),
+        ("a: {b: , c: ~, d: '', e: {}, f: []}", {"a": {"c": None, "d": "", "e": {}, "f": []}}),
+        ("a:\n- b:\n- # c\n- null\n- d: 1\n  e:\nf:\n-\n", {"a": [None, {"d": 1}]}),
+        ("a: &x {b: 1}\nc:\n  <<: *x\n  b:\n", {"a": {"b": 1}, "c": {"b": 1}}),
+        ("a: &x\n  # b: 1\nc:\n  <<: *x\n  d: 2\n", {"c": {"d": 2}}),
+        ("a:\n  # b: 1\na:\n  b: 2\n", {"a": {"b": 2}}),
+        ("a: {b:1, c: 2}", {"a": {"b:1": None, "c": 2}}),  # for the parser to refuse
+    ],
+)
+def test_a_key_with_no_value_sets_nothing(text, expected):
+    assert read(text) == expected
+
+
+def test_an_argument_that_only_looks_like_a_mapping_is_text():
+    texts = ["en:", "{x}", "{}", '{"a":null}', "{a: }"]
+    assert list(map(yaml_reader.parse, texts)) == ["en:", "{x}", {}, {"a": None}, {}]
 
 
 def test_anchors_and_merges_work():
