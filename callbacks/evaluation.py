@@ -6,6 +6,7 @@ from typing import Any
 import pytorch_lightning as pl
 
 from leyden.callbacks.monitor import lower_is_better
+from leyden.io.metric_names import baseline_name
 from leyden.protocols import ExplainsScores, HasBaselines, QualifiesScores
 from leyden.training import verdict
 
@@ -25,6 +26,6 @@ def describe(
         described["protocol"] = {**described.get("protocol", {}), **notes}
     if isinstance(module, HasBaselines):
         return described | verdict.verdict(module.comparisons())
-    judged = [monitor] if monitor and verdict.baseline_name(monitor) in scores else list(scores)
+    judged = [monitor] if monitor and baseline_name(monitor) in scores else list(scores)
     logged = (verdict.logged_comparisons(scores, x, not lower_is_better(x)) for x in judged)
     return described | verdict.verdict(each for found in logged for each in found)

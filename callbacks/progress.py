@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import pytorch_lightning as pl
@@ -9,6 +10,7 @@ from pytorch_lightning.callbacks import ProgressBar
 from rich import progress as bars
 from rich.console import Console
 
+from leyden.io.metric_names import baseline_name
 from leyden.protocols import StepEnd
 from leyden.training import clock
 
@@ -45,7 +47,7 @@ class Progress(ProgressBar):
         shown = [name for name in ("train/loss", *trainer.progress_bar_metrics) if name in metrics]
         if end.validated:
             shown += [name for name in metrics if name.startswith("val") and name.count("/") < 2]
-        note = "  ".join(f"{name} {float(metrics[name]):.4g}" for name in dict.fromkeys(shown))
+        note = "  ".join(_figure(name, metrics) for name in dict.fromkeys(shown))
         if self._bars is not None:
             self._bars.update(self._tasks["Training"], completed=trainer.global_step)
             if not end.validated:
@@ -109,3 +111,9 @@ class Progress(ProgressBar):
     def _advance(self, name: str, amount: int) -> None:
         if self._bars is not None and name in self._tasks:
             self._bars.advance(self._tasks[name], amount)
+
+
+def _figure(name: str, metrics: Mapping[str, Any]) -> str:
+    baseline = metrics.get(baseline_name(name))
+    beside = "" if baseline is None else f" (baseline {float(baseline):.4g})"
+    return f"{name} {float(metrics[name]):.4g}{beside}"

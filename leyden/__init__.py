@@ -25,7 +25,7 @@ def fit(
 ) -> "Run":
     """Train as the `fit` command does, and return the run.
 
-    The run has `.folder`, `.scores`, `.validate()`, `.test()` and `.load()`.
+    The run has `.folder`, `.scores`, `.verdict`, `.reason`, `.validate()`, `.test()` and `.load()`.
 
     Args:
         config: A recipe's name, a config's path or a mapping; or a list of these, each laid over

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from leyden.cli import usage
 from leyden.cli.child_process import Caller
-from leyden.cli.failures import as_leyden_error
+from leyden.cli.failures import as_leyden_error, printable
 from leyden.errors import LeydenError
 from leyden.io.release import VERSION
 
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if expected is None or os.environ.get("LEYDEN_DEBUG"):
             raise
         prefix = "" if expected.exit_status > 128 else "Error: "
-        return _fail(f"{prefix}{expected}", expected.exit_status)
+        return _fail(printable(f"{prefix}{expected}"), expected.exit_status)
     return 0
 
 

@@ -30,11 +30,16 @@ class Run:
 
     Attributes:
         folder: The run folder.
-        scores: Those of the best validation, such as `val/mrr`.
+        scores: Those of the best validation, such as `val/mrr` and `val/baseline/mrr`.
+        verdict: `ok`, or `failed` if the model learnt nothing useful. None for a run that
+            finished before Leyden gave verdicts.
+        reason: Why it failed, or why it could not be judged.
     """
 
     folder: Path
     scores: dict[str, float]
+    verdict: str | None
+    reason: str | None
     _allowed_imports: list[str] = field(repr=False, compare=False)
 
     def validate(self, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
@@ -73,7 +78,9 @@ def fit(
     arguments += python_values.flags(settings) + python_values.flags(own)
     path, allowed = _call("fit", arguments)
     folder = RunFolder(Path(ranks.broadcast(path) if Started.detect() else path).absolute())
-    return Run(folder.path, folder.read_summary().get("best", {}).get("scores", {}), allowed)
+    summary = folder.read_summary()
+    scores = summary.get("best", {}).get("scores", {})
+    return Run(folder.path, scores, summary.get("verdict"), summary.get("reason"), allowed)
 
 
 def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:

@@ -11,10 +11,10 @@ from rich.table import Table
 
 from leyden.cli import usage
 from leyden.config.sizing import Choice
+from leyden.io.metric_names import baseline_name, is_baseline
 from leyden.io.run_folder import RunFolder
 from leyden.protocols import Predicts
 from leyden.reports import page
-from leyden.training import verdict
 
 
 def say(*lines: str, stderr: bool = False) -> None:
@@ -34,19 +34,32 @@ def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
     _console(stderr).print(shown)
 
 
-def scores(values: Mapping[str, float], described: Mapping[str, Any]) -> None:
-    """Print a table of scores and baselines, how they were computed, and any verdict."""
-    rows = []
+def score_rows(values: Mapping[str, float]) -> list[dict[str, Any]]:
+    """Return a row for each score, with any baseline of it beside it."""
+    paired = set(map(baseline_name, values))
+    rows: list[dict[str, Any]] = []
     for name, value in values.items():
-        baseline = values.get(verdict.baseline_name(name))
-        if not verdict.is_baseline(name):
+        if not (is_baseline(name) and name in paired):
             rows.append({"metric": name, "score": value})
-            rows[-1] |= {} if baseline is None else {"baseline": baseline}
-    table(rows)
+            if baseline_name(name) in values:
+                rows[-1]["baseline"] = values[baseline_name(name)]
+    return rows
+
+
+def scores(values: Mapping[str, float], described: Mapping[str, Any]) -> None:
+    """Print a table of scores and baselines, and how they were computed."""
+    table(score_rows(values))
     say("", *(f"{name}: {text}" for name, text in described.get("protocol", {}).items()))
-    if "verdict" in described:
-        reason = described.get("reason", "The model beats the baseline.")
-        say("", f"Verdict: {described['verdict']}. {reason}")
+
+
+def verdict(described: Mapping[str, Any]) -> None:
+    """Print any verdict. It goes last, and a failure between rules, so that it is not missed."""
+    if described.get("verdict") == "failed":
+        rule = "!" * 80
+        failure = f"Verdict: failed. {described['reason']}"
+        _console(False).print("", rule, failure, rule, sep="\n", style="bold red", soft_wrap=True)
+    elif "verdict" in described:
+        say("", "Verdict: ok. The model beats the baseline.")
 
 
 def choices(made: Sequence[Choice]) -> list[str]:
@@ -59,7 +72,7 @@ def choices(made: Sequence[Choice]) -> list[str]:
 
 
 def closing_summary(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
-    """Print a finished run's best scores, a few outputs and what to type next."""
+    """Print a finished run's best scores, a few outputs, what to type next and its verdict."""
     best, times = summary["best"], summary["times"]
     minutes, seconds = divmod(round(times["training_seconds"] + times["validation_seconds"]), 60)
     say("", f"Trained for {summary['step']:,} steps in {minutes} min {seconds} s.")
@@ -75,8 +88,14 @@ def closing_summary(folder: RunFolder, summary: Mapping[str, Any], model: Any) -
         say(f"Report: {folder.report}")
     if "wandb" in summary:
         say(f"W&B: {summary['wandb']['where']}")
+    if best:
+        _next_commands(folder, summary, model)
+    verdict(best)
+
+
+def _next_commands(folder: RunFolder, summary: Mapping[str, Any], model: Any) -> None:
     package = type(model).__module__.partition(".")[0]
-    if not best or package == "__main__":  # no command can import a script's or notebook's class
+    if package == "__main__":  # no command can import a script's or notebook's class
         return
     checkpoint = f"--ckpt_path {shlex.quote(str(folder.best))}"
     checkpoint += "" if package == "leyden" else f" --allow_import {package}"

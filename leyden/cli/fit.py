@@ -66,6 +66,8 @@ def run(cli: CLI) -> Path:
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
         record["resumed_from"], record[PINNED] = origin, resumed.record.get(PINNED, {})
+        stored = resumed.record.get("choices", ())  # with any that a flag has only repeated
+        record["choices"] = [choice for choice in stored if choice["setting"] not in raised]
         record["config"]["init_from"] = resumed.record["config"].get("init_from")
         require(
             in_place or resumed.step != cli.config.trainer.max_steps,
@@ -182,6 +184,7 @@ def _finish_tracking(cli: CLI, tracked: WandbRun, folder: RunFolder, failed: boo
     if cli.config_init["wandb"].log_model and not failed:
         tracked.log_model(folder.best, best)
     tracked.describe_best(best)
+    tracked.record_verdict(folder.read_summary())
     tracked.finish(best.get("scores", {}), failed)
 
 

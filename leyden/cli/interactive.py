@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from leyden.cli.failures import printable
 from leyden.errors import UserError
 from leyden.io.text import STANDARD_STREAM
 
@@ -54,5 +55,5 @@ class Prompt:
 
 
 def _shown(error: UserError) -> list[Any]:
-    print(f"Error: {error}", file=sys.stderr)
+    print(printable(f"Error: {error}"), file=sys.stderr)
     return []

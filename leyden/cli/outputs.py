@@ -13,9 +13,11 @@ from leyden import ranks
 from leyden.cli.parser import CLI
 from leyden.config.setting_names import flatten
 from leyden.errors import require
-from leyden.io import files
+from leyden.io import files, tables
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
+
+SCORE_COLUMNS = ["metric", "score", "baseline"]
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def _require_safe_to_replace(cli: CLI, output: Path) -> None:
         run.report,
     )
     require(
-        not of_run and output.suffix != ".ckpt",
+        not of_run and output.suffix.lower() != ".ckpt",
         f"--output {output} is part of a training run; choose another.",
     )
     if cli.request.command != "predict":  # it may be one of the files that are being scored
@@ -80,6 +82,8 @@ def _require_safe_to_replace(cli: CLI, output: Path) -> None:
 
 
 def _holds_scores(path: Path) -> bool:
+    if tables.form_of(path):
+        return not tables.holds_something(path) or tables.columns_in(path) == SCORE_COLUMNS
     with path.open("rb") as file:
         head = file.read(1 << 20)
     try:

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from leyden import ranks
+from leyden.cli.failures import printable
 from leyden.errors import STOP_SIGNALS, Interrupted
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
@@ -40,7 +41,7 @@ class _StandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 @contextmanager

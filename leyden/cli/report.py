@@ -1,4 +1,4 @@
-"""`report`: an HTML page for one run, for several, or for a sweep."""
+"""`report`: an HTML page or a table of scores for one run, for several, or for a sweep."""
 
 import argparse
 import logging
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from leyden.cli.plain_parser import PlainParser
+from leyden.errors import require
+from leyden.io import files, tables
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
-from leyden.reports import comparison_page, discovery, page, run_page, sweep_page
+from leyden.reports import comparison_page, discovery, page, run_page, score_table, sweep_page
 from leyden.reports.markup import Html
 from leyden.reports.runs import Run
 
@@ -17,20 +19,27 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: list[str]) -> None:
-    """Write the page, and say where it is."""
+    """Write the page or the table, and say where it is."""
     options = _parser().parse_intermixed_args(arguments)
     named = [path.expanduser() for path in options.folders]
     # `runs/*` also matches the report that `report runs` wrote.
-    folders = [path for path in named if not page.is_report(path)] or named
-    runs, written = _report(folders)
-    for problem in (problem for each in runs for problem in each.problems):
-        print(f"Warning: {problem}", file=sys.stderr)
-    if str(options.output) == STANDARD_STREAM:
-        sys.stdout.buffer.write(written.encode())
-        return
+    folders = [x for x in named if not (page.is_report(x) or score_table.is_in(x))] or named
+    swept = None
+    if len(folders) == 1 and sweep_page.is_sweep(folders[0]):
+        swept = sweep_page.Sweep.read(folders[0])
+    runs = swept.runs if swept else discovery.runs_in(folders)
     default = RunFolder(folders[0] if len(folders) == 1 else Path()).report
     path = options.output.expanduser() if options.output else default
-    page.write(path, written)
+    written = None if score_table.is_named(path) else _page(runs, swept)
+    for problem in (problem for each in runs for problem in each.problems):
+        print(f"Warning: {problem}", file=sys.stderr)
+    if written is None:
+        _write_scores(path, runs, swept)
+    elif str(options.output) == STANDARD_STREAM:
+        sys.stdout.buffer.write(written.encode())
+        return
+    else:
+        page.write(path, written)
     print(f"Report: {path}")
 
 
@@ -45,12 +54,21 @@ def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:
         log.warning("No report was written: %s", error)
 
 
-def _report(folders: list[Path]) -> tuple[list[Run], Html]:
-    if len(folders) == 1 and sweep_page.is_sweep(folders[0]):
-        swept = sweep_page.Sweep.read(folders[0])
-        return swept.runs, sweep_page.report(swept)
-    runs = discovery.runs_in(folders)
-    return runs, run_page.report(runs[0]) if len(runs) == 1 else comparison_page.report(runs)
+def _page(runs: list[Run], swept: sweep_page.Sweep | None) -> Html:
+    if swept:
+        return sweep_page.report(swept)
+    return run_page.report(runs[0]) if len(runs) == 1 else comparison_page.report(runs)
+
+
+def _write_scores(path: Path, runs: list[Run], swept: sweep_page.Sweep | None) -> None:
+    require(not path.is_dir(), f"{path} is a folder; name a file with --output.")
+    require(
+        not tables.holds_something(path) or score_table.is_in(path),
+        f"{path} exists and is not a report's table. Move it, or give `report` another --output.",
+    )
+    parameters = {trial.name: trial.parameters for trial in swept.trials} if swept else {}
+    with files.atomic_write(path) as file:
+        file.write(score_table.encode(path, runs, parameters))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         type=Path,
         help="The page; - is standard output. By default report.html, in the folder if one is "
-        "named and in the working folder if several are. Only an earlier report is replaced.",
+        "named and in the working folder if several are. A name that ends in .csv, .tsv, .tex, .md "
+        "or .json gets each run's scores in that form. Only an earlier report is replaced.",
     )
     return parser

@@ -1,14 +1,17 @@
 """`validate` and `test`."""
 
+from pathlib import Path
+
 from leyden.callbacks import evaluation
 from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
+from leyden.io import tables
 from leyden.io.run_folder import to_json
 
 
 def run(cli: CLI) -> dict[str, float]:
-    """Score a checkpoint, print the table, write it as JSON if asked, and return it."""
+    """Score a checkpoint, print the table, write it to any `--output`, and return it."""
     assert cli.start.saved is not None
     with outputs.opened(cli) as stream:
         cli.build()
@@ -22,6 +25,15 @@ def run(cli: CLI) -> dict[str, float]:
         described = evaluation.describe(trainer, "test" if testing else "val", scores)
         if trainer.is_global_zero:
             display.scores(scores, described)
+            display.verdict(described)
             if stream is not None:
-                stream.write(to_json(scores).encode())
+                stream.write(_encoded(scores, cli.config.output))
     return scores
+
+
+def _encoded(scores: dict[str, float], output: Path) -> bytes:
+    if (form := tables.form_of(output)) is None:
+        return to_json(scores).encode()
+    columns = outputs.SCORE_COLUMNS
+    rows = [[row.get(column) for column in columns] for row in display.score_rows(scores)]
+    return tables.encode(form, columns, rows)

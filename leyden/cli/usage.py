@@ -15,7 +15,7 @@ COMMANDS = {
     "check": "Read every split, and report sizes, coverage and problems.",
     "export": "Write a checkpoint's model for use elsewhere.",
     "sweep": "Run a W&B sweep file here, with no server.",
-    "report": "Write an HTML page for one run, or compare several.",
+    "report": "Write an HTML page or a table for one run, or compare several.",
 }
 # These build no model, so each has a small parser of its own in the module of its name.
 COMMANDS_WITHOUT_MODEL = ("sweep", "report")

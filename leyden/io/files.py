@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
+_NO_FORMULA = re.compile(r"[-+=@]|-\d+(\.\d+)?([eE][-+]?\d+)?")  # a lone sign, or a number
 
 
 @contextmanager
@@ -45,7 +47,8 @@ def write_text(path: Path, text: str) -> None:
 
 def spreadsheet_text(name: str) -> str:
     """Return a name for a CSV file, so that a spreadsheet will not run it as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+    runs = name.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NO_FORMULA.fullmatch(name)
+    return f"'{name}" if runs else name
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -128,6 +128,11 @@ class WandbRun:
         protocol = {f"protocol/{name}": text for name, text in best.get("protocol", {}).items()}
         self._run.summary.update(protocol | ({"best/step": best["step"]} if best else {}))
 
+    def record_verdict(self, summary: dict[str, Any]) -> None:
+        """Copy a finished run's verdict. An empty reason replaces that of an earlier attempt."""
+        if "verdict" in summary:
+            self._run.summary.update({key: summary.get(key, "") for key in ("verdict", "reason")})
+
     def finish(self, scores: dict[str, float], failed: bool) -> None:
         self._run.summary.update({f"best/{name}": value for name, value in scores.items()})
         self._run.finish(exit_code=int(failed))

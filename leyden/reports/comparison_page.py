@@ -8,6 +8,8 @@ from leyden.reports.curves import Topic
 from leyden.reports.markup import MISSING, Html, duration, joined, number, section, table, tag
 from leyden.reports.runs import Run
 
+_MAX_REASONS = 5
+
 
 def report(runs: Sequence[Run]) -> Html:
     compared, title = Comparison(runs), f"{len(runs)} runs compared"
@@ -15,6 +17,7 @@ def report(runs: Sequence[Run]) -> Html:
     return page.document(
         title,
         components.header(title, f"{kinds} configurations" if kinds > 1 else "One configuration"),
+        _failures(runs),
         components.problems(problem for run in runs for problem in run.problems),
         compared.scores(),
         compared.over_seeds(),
@@ -25,7 +28,11 @@ def report(runs: Sequence[Run]) -> Html:
 
 
 class Comparison:
-    """Runs, coloured by their group of seeds."""
+    """Runs, coloured by their group of seeds.
+
+    Attributes:
+        metrics: The headline scores' names, the monitored ones first.
+    """
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs, self.groups = runs, seeds.groups(runs)
@@ -34,20 +41,28 @@ class Comparison:
         }
         monitors = [run.monitor for run in runs if run.monitor in run.scores]
         self._monitors = list(dict.fromkeys(monitors))
-        self._metrics = self._headline(name for run in runs for name in run.scores)
+        self.metrics = self._headline(name for run in runs for name in run.scores)
 
     def scores(self) -> Html:
-        head = ["run", "status", *self._metrics, "best step", "steps", "time"]
+        judged = any(run.verdict for run in self.runs)
+        columns = []  # each one's heading, and its value for each run
+        for metric in self.metrics:
+            columns.append((metric, [run.scores.get(metric) for run in self.runs]))
+            if any(metric in run.baselines for run in self.runs):
+                columns.append(("baseline", [run.baselines.get(metric) for run in self.runs]))
+        head = ["run", "status", *["verdict"] * judged, *(heading for heading, _ in columns)]
+        head += ["best step", "steps", "time"]
         rows = [
             [
                 self._named(run),
                 components.status(run.status),
-                *map(run.scores.get, self._metrics),
+                *[components.status(run.verdict or MISSING)] * judged,
+                *(values[at] for _, values in columns),
                 *(run.best_step, run.step, duration(run.seconds)),
             ]
-            for run in self.runs
+            for at, run in enumerate(self.runs)
         ]
-        shown = table(head, rows, numeric=range(2, len(head)))
+        shown = table(head, rows, numeric=range(2 + judged, len(head)))
         warned = components.problems(_comparability_warnings(self.runs))
         return section("Scores", warned, shown, note="of each run's best checkpoint")
 
@@ -58,11 +73,11 @@ class Comparison:
             [
                 charts.legend_entry(group.name, style.colour(n)),
                 len(group.finished_seeds),
-                *(_with_spread(group.score(metric)) for metric in self._metrics),
+                *(_with_spread(group.score(metric)) for metric in self.metrics),
             ]
             for n, group in enumerate(self.groups)
         ]
-        head = ["configuration", "seeds", *self._metrics]
+        head = ["configuration", "seeds", *self.metrics]
         note = "mean ± sample standard deviation, of finished runs"
         return section("Over seeds", table(head, rows, numeric=range(1, len(head))), note=note)
 
@@ -93,6 +108,8 @@ class Comparison:
         logged = self._headline(name for run in self.runs for name in run.curves)
         keys = [(group.name, style.colour(n)) for n, group in enumerate(self.groups)]
         keys[style.COLOURS :] = [("the others", "rest")] * (len(keys) > style.COLOURS)
+        if any(map(self._baseline, logged)):
+            keys.append(("baseline, drawn thin", "rest"))
         averaged = any(len(group.finished_seeds) > 1 for group in self.groups)
         note = "by step" + ("; a band is one standard deviation over seeds" if averaged else "")
         sections = []
@@ -114,7 +131,13 @@ class Comparison:
             faint = bool(mean) or n >= style.COLOURS
             having = (run for run in group.runs if metric in run.curves)
             lines += [Line(x.name, x.curves[metric], style.colour(n), faint) for x in having]
-        return lines
+        return lines + self._baseline(metric)
+
+    def _baseline(self, metric: str) -> list[Line]:
+        """Return a line for each different baseline. Runs on the same data share one."""
+        found = [run.baseline_curves[metric] for run in self.runs if metric in run.baseline_curves]
+        longest = {curve[-1][1]: curve for curve in sorted(found, key=lambda x: x[-1][0])}
+        return [Line("baseline", curve, "rest", thin=True) for curve in longest.values()]
 
     def _headline(self, names: Iterable[str]) -> list[str]:
         """Put the monitored metrics first, and leave out the parts of a metric that has a whole."""
@@ -131,6 +154,13 @@ class Comparison:
 
     def _named(self, run: Run) -> Html:
         return charts.legend_entry(run.name, self.colours[run.name])
+
+
+def _failures(runs: Sequence[Run]) -> Html:
+    if not (failed := [run for run in runs if run.verdict == "failed"]):
+        return Html()
+    reasons = (f"{run.name}: {run.reason}" for run in failed[:_MAX_REASONS])
+    return components.failure(f"Verdict: failed, for {len(failed)} of {len(runs)} runs", *reasons)
 
 
 def _comparability_warnings(runs: Sequence[Run]) -> list[str]:

@@ -14,7 +14,7 @@ def header(title: str, *about: str) -> Html:
 
 def status(word: str) -> Html:
     return tag(
-        "span", word, class_=f"status {word}" if word in ("finished", "failed") else "status"
+        "span", word, class_=f"status {word}" if word in ("finished", "ok", "failed") else "status"
     )
 
 
@@ -29,6 +29,12 @@ def tiles(*entries: tuple[str, str, str]) -> Html:
 
 def problems(messages: Iterable[str]) -> Html:
     return joined(tag("p", message, class_="card problem") for message in messages)
+
+
+def failure(title: str, *reasons: str) -> Html:
+    """Return a banner for a model that has learnt nothing useful."""
+    lines = (tag("p", reason) for reason in reasons)
+    return tag("div", tag("b", title), *lines, class_="card verdict", role="alert")
 
 
 def definitions(values: Mapping[str, Any]) -> Html:

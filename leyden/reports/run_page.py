@@ -21,6 +21,7 @@ def report(run: Run) -> Html:
     return page.document(
         run.name,
         components.header(run.name, components.status(run.status), *about),
+        components.failure("Verdict: failed", run.reason) if run.verdict == "failed" else Html(),
         components.problems(run.problems),
         _tiles(run),
         _scores(run),
@@ -28,6 +29,7 @@ def report(run: Run) -> Html:
         exhibits,
         _charts(run, "Schedules"),
         _charts(run, "Throughput"),
+        _choices(run),
         section(
             "How it was run",
             collapsible("Settings", components.definitions(run.settings)),
@@ -43,6 +45,9 @@ def _tiles(run: Run) -> Html:
     if (score := run.best.get("score", run.scores.get(run.monitor))) is not None:
         chosen = "Best" if "monitor" in run.best else "Final"
         tiles.append((f"{chosen} {run.monitor}", number(score), f"at step {number(run.best_step)}"))
+    if run.monitor in run.baselines:
+        judged = f"verdict: {run.verdict}" if run.verdict else "the trivial answer's"
+        tiles.append(("Baseline", number(run.baselines[run.monitor]), judged))
     validating = (
         duration(run.summary_at("times").get("validation_seconds")) if run.seconds else MISSING
     )
@@ -64,18 +69,24 @@ def _tiles(run: Run) -> Html:
 
 def _scores(run: Run) -> Html:
     """Give each direction a column, but fold away scores by class or by relation."""
-    by_part: dict[str, dict[str, float]] = defaultdict(dict)
-    for name, score in run.scores.items():
-        metric = "/".join(name.split("/")[:2])
-        by_part[name[len(metric) + 1 :]][metric] = score
+    by_part, baselines = _by_part(run.scores), _by_part(run.baselines)
     columns = sorted((part for part in by_part if "/" not in part), key=bool)
     if len(columns) > _MAX_COLUMNS:
         columns = [part for part in columns if not part]
     rest = [part for part in by_part if part not in columns]
     main, other = (list({x: 0 for part in ps for x in by_part[part]}) for ps in (columns, rest))
-    head = ["metric", *(part or ("all" if len(columns) > 1 else "score") for part in columns)]
-    scores = table(head, [[x, *(by_part[part].get(x) for part in columns)] for x in main])
-    parts = table(["", *other], [[part, *map(by_part[part].get, other)] for part in rest])
+    shown = []  # each column's heading, and its scores by metric
+    for part in columns:
+        shown.append((part or ("all" if len(columns) > 1 else "score"), by_part[part]))
+        shown += [("baseline", baselines[part])] if baselines[part] else []
+    head = ["metric", *(heading for heading, _ in shown)]
+    scores = table(head, [[x, *(values.get(x) for _, values in shown)] for x in main])
+    details = []
+    for part in rest:
+        details.append([part, *map(by_part[part].get, other)])
+        if baselines[part]:
+            details.append([f"{part}, baseline", *map(baselines[part].get, other)])
+    parts = table(["", *other], details)
     protocol = components.definitions(run.summary_at("best", "protocol"))
     return section(
         "Scores",
@@ -83,6 +94,24 @@ def _scores(run: Run) -> Html:
         collapsible("Scores in detail", parts),
         note="of the best checkpoint" + (", and how they were computed" if protocol else ""),
     )
+
+
+def _by_part(scores: dict[str, float]) -> dict[str, dict[str, float]]:
+    """Return `{"en-fr": {"val/bleu": x}}` for `{"val/bleu/en-fr": x}`."""
+    by_part: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, score in scores.items():
+        metric = "/".join(name.split("/")[:2])
+        by_part[name[len(metric) + 1 :]][metric] = score
+    return by_part
+
+
+def _choices(run: Run) -> Html:
+    rows = [
+        [str(x.get("setting")), components.setting(x.get("value")), str(x.get("reason"))]
+        for x in run.choices
+    ]
+    chosen = table(["setting", "value", "reason"], rows)
+    return section("Chosen for this data", chosen, note="a flag overrides any one")
 
 
 def _charts(run: Run, topic: Topic, note: str = "") -> Html:
@@ -106,13 +135,18 @@ def _charts(run: Run, topic: Topic, note: str = "") -> Html:
             Line("all" if x == title else x.removeprefix(f"{title}/"), run.curves[x], f"c{n}")
             for n, x in enumerate(names)
         ]
+        if len(names) == 1:
+            lines = [Line(names[0], lines[0].points, "c0")]
+        if judged := next((x for x in names if x in run.baseline_curves), None):
+            label = "baseline" if judged == names[0] else f"baseline of {judged}"
+            lines.append(Line(label, run.baseline_curves[judged], "rest"))
         learning = topic == "Learning curves"
         figure = charts.lines(
             title if len(names) > 1 else names[0],
-            lines if len(names) > 1 else [Line(names[0], lines[0].points, "c0")],
+            lines,
             from_zero=not learning,
             best_step=run.best_step if learning else None,
-            with_legend=len(names) > 1,
+            with_legend=len(lines) > 1,
             note=f"{left_out:,} more in metrics.csv" if left_out else "",
         )
         figures.append(figure)

@@ -10,6 +10,7 @@ from leyden.config import yaml_reader
 from leyden.config.setting_names import flatten
 from leyden.errors import UserError
 from leyden.exhibits import Exhibit
+from leyden.io.metric_names import baseline_name, is_baseline
 from leyden.io.run_folder import RunFolder
 from leyden.reports import curves
 from leyden.reports.curves import Curve
@@ -25,6 +26,7 @@ class Run:
 
     Attributes:
         settings: The config, under dotted keys.
+        baseline_curves: Each under the name of the metric that it is the baseline of.
         problems: What could not be read. The rest is still worth showing.
     """
 
@@ -33,6 +35,7 @@ class Run:
     summary: dict[str, Any]
     settings: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
+    baseline_curves: dict[str, Curve] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @classmethod
@@ -45,7 +48,8 @@ class Run:
         if config is None:
             config = run._read_or(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
         run.settings = dict(flatten(config))
-        run.curves = run._read_or(lambda: curves.read(folder.metrics), {})
+        logged = run._read_or(lambda: curves.read(folder.metrics), dict[str, Curve]())
+        run.curves, run.baseline_curves = _apart_from_baselines(logged)
         return run
 
     @property
@@ -69,7 +73,28 @@ class Run:
 
     @property
     def scores(self) -> dict[str, float]:
-        return {name: x for name, x in self.summary_at("best", "scores").items() if is_number(x)}
+        """Those of the best validation, without their baselines."""
+        return _apart_from_baselines(self._best_numbers())[0]
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """The trivial answer's scores, under the names of the model's."""
+        return _apart_from_baselines(self._best_numbers())[1]
+
+    @property
+    def verdict(self) -> str:
+        """`ok` or `failed`; empty if the run is unfinished, or is older than verdicts."""
+        return str(self.summary.get("verdict") or "")
+
+    @property
+    def reason(self) -> str:
+        return str(self.summary.get("reason") or "")
+
+    @property
+    def choices(self) -> list[dict[str, Any]]:
+        """What a sizing rule chose, each with its `setting`, `value` and `reason`."""
+        made = self.summary.get("choices")
+        return [x for x in made if isinstance(x, dict)] if isinstance(made, list) else []
 
     @property
     def monitor(self) -> str:
@@ -106,12 +131,22 @@ class Run:
             return step, kept
         return self.best_step, exhibits.of_samples(self.best.get("samples") or ())
 
+    def _best_numbers(self) -> dict[str, float]:
+        return {name: x for name, x in self.summary_at("best", "scores").items() if is_number(x)}
+
     def _read_or(self, read: Callable[[], T], otherwise: T) -> T:
         try:
             return read()
         except UserError as error:
             self.problems.append(str(error))
             return otherwise
+
+
+def _apart_from_baselines(logged: dict[str, T]) -> tuple[dict[str, T], dict[str, T]]:
+    """A baseline of nothing that was logged stays among the rest, so that it is still shown."""
+    paired = {baseline_name(name): name for name in logged if not is_baseline(name)}
+    own = {name: x for name, x in logged.items() if name not in paired}
+    return own, {paired[name]: x for name, x in logged.items() if name in paired}
 
 
 def is_run(path: Path) -> bool:

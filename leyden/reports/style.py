@@ -31,9 +31,11 @@ summary { margin: 10px 0; cursor: pointer; font-weight: 600 }
 .tiles > * { flex: 1 1 170px }
 .tiles b { display: block; font-size: 23px; letter-spacing: -.02em; line-height: 1.3 }
 .status { font-weight: 600; color: var(--faint) }
-.finished { color: var(--good) }
+.finished, .ok { color: var(--good) }
 .failed, .wrong { color: var(--bad) }
 .problem { margin-top: 12px; border-left: 3px solid var(--bad); overflow-wrap: anywhere }
+.verdict { margin: 16px 0 12px; border: 2px solid var(--bad); overflow-wrap: anywhere }
+.verdict b { font-size: 18px; color: var(--bad) }
 table { width: 100%; border-collapse: collapse }
 th { font-size: 12px; font-weight: 600 }
 th, td { padding: 5px 16px 5px 0; text-align: left; vertical-align: top }

@@ -25,6 +25,8 @@ class Trial:
     score: float | None
     parameters: dict[str, Any]
     error: str
+    verdict: str
+    reason: str
     run: Run | None
 
     @classmethod
@@ -39,6 +41,8 @@ class Trial:
             score if is_number(score) and math.isfinite(score) else None,
             dict(entry["parameters"]),
             str(entry.get("error") or ""),
+            str(entry.get("verdict") or ""),
+            str(entry.get("reason") or ""),
             run,
         )
 
@@ -81,6 +85,9 @@ def report(sweep: Sweep) -> Html:
     return page.document(
         sweep.name,
         components.header(sweep.name, f"A sweep to {sweep.goal} {sweep.metric}"),
+        components.failure("Verdict: failed, for the best trial", best.reason)
+        if best and best.verdict == "failed"
+        else Html(),
         components.problems(problem for run in sweep.runs for problem in run.problems),
         _tiles(sweep, best),
         section("Ranking", _ranking(sweep, keys, compared.colours)),
@@ -96,12 +103,14 @@ def report(sweep: Sweep) -> Html:
 def _tiles(sweep: Sweep, best: Trial | None) -> Html:
     statuses = [trial.status for trial in sweep.trials]
     counts = ", ".join(f"{statuses.count(x)} {x}" for x in dict.fromkeys(statuses))
+    baseline = best.run.baselines.get(sweep.metric) if best and best.run else None
     return components.tiles(
         (
             f"Best {sweep.metric}",
             number(best and best.score),
             best.name if best else "no score yet",
         ),
+        *[("Baseline", number(baseline), "the trivial answer's")] * (baseline is not None),
         ("Trials", number(len(statuses)), counts),
         ("Time", duration(sum(run.seconds or 0 for run in sweep.runs)), "over all trials"),
     )
@@ -109,10 +118,12 @@ def _tiles(sweep: Sweep, best: Trial | None) -> Html:
 
 def _ranking(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
     errors = any(trial.error for trial in sweep.trials)
+    judged = any(trial.verdict for trial in sweep.trials)
     rows = [
         [
             charts.legend_entry(trial.name, colours.get(trial.name, "rest")),
             components.status(trial.status),
+            *[components.status(trial.verdict or MISSING)] * judged,
             trial.score,
             *(_short(trial.parameters.get(key, MISSING)) for key in keys),
             trial.run and trial.run.step,
@@ -120,8 +131,9 @@ def _ranking(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:
         ]
         for trial in sweep.trials
     ]
-    head = ["trial", "status", sweep.metric, *keys, "steps", *["error"] * errors]
-    return table(head, rows, numeric=range(2, len(keys) + 4))
+    head = ["trial", "status", *["verdict"] * judged, sweep.metric, *keys, "steps"]
+    numeric = range(2 + judged, len(head))
+    return table([*head, *["error"] * errors], rows, numeric)
 
 
 def _parameter_charts(sweep: Sweep, keys: list[str], colours: dict[str, str]) -> Html:

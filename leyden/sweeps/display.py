@@ -26,13 +26,13 @@ def table(sweep: Sweep, rows: list[dict[str, Any]]) -> None:
     """Print a ranking's rows."""
     names = [parameter.name for parameter in sweep.space.parameters]
     ranking = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for column in ("trial", "status", sweep.metric.name, *names):
+    judged = any(row.get("verdict") == "failed" for row in rows)
+    for column in ("trial", "status", *["verdict"] * judged, sweep.metric.name, *names):
         ranking.add_column(column, justify="right", overflow="fold")
     for row in rows:
         score = "" if row["score"] is None else row["score"]
-        ranking.add_row(
-            *map(shown, (row["number"], row["status"], score, *row["parameters"].values()))
-        )
+        first = (row["number"], row["status"], *[row.get("verdict", "")] * judged, score)
+        ranking.add_row(*map(shown, (*first, *row["parameters"].values())))
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200

@@ -42,4 +42,5 @@ def _row(trial: Trial, folder: SweepFolder, sweep: Sweep) -> dict[str, Any]:
         "score": trial.outcome.score,
         "parameters": sweep.space.flat(trial.point) if trial.point else {},
     }
-    return row | ({"error": trial.outcome.error} if trial.outcome.error else {})
+    optional = {key: getattr(trial.outcome, key) for key in ("error", "verdict", "reason")}
+    return row | {key: text for key, text in optional.items() if text}

@@ -85,7 +85,7 @@ class Study:
 
     def close(self, number: int, outcome: Outcome) -> None:
         trial_id = self._trial_id(number)
-        details = {"error": outcome.error, "config": outcome.config}
+        details = {key: getattr(outcome, key) for key in ("error", "config", "verdict", "reason")}
         self._storage.set_trial_user_attr(trial_id, "outcome", details)
         values = None if outcome.score is None else [outcome.score]
         self._storage.set_trial_state_values(trial_id, _STATES[outcome.status], values)

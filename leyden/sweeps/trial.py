@@ -14,12 +14,15 @@ class Outcome:
 
     Attributes:
         config: A finished trial's `config.yaml`, so that any machine can write `best.yaml`.
+        verdict: A finished trial's, with any `reason`, as its `summary.json` has them.
     """
 
     status: Status
     score: float | None = None
     error: str | None = None
     config: str | None = None
+    verdict: str | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,9 @@ class TrialProcess:
         if self.has_finished():
             if score is None:
                 return Outcome("failed", error=f"It logged no finite {metric.name}.")
-            return Outcome("finished", score, config=self._config(metric, score))
+            summary = self.folder.read_summary()
+            judged = {key: summary.get(key) for key in ("verdict", "reason")}
+            return Outcome("finished", score, config=self._config(metric, score), **judged)
         if self.is_stopping:
             return Outcome("stopped", score)
         return Outcome("failed", error=self._error())

@@ -3,21 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from leyden.io.metric_names import baseline_name
 from leyden.protocols import Comparison
 
 # A lead of this many standard errors comes by chance under once in a hundred validations. The
 # best of a run's several validations is the one that is judged, so the usual two would be lax.
 _STANDARD_ERRORS = 2.5
-
-
-def baseline_name(metric: str) -> str:
-    """Return `val/baseline/bleu/en-fr` for `val/bleu/en-fr`."""
-    split, _, rest = metric.partition("/")
-    return f"{split}/baseline/{rest}"
-
-
-def is_baseline(metric: str) -> bool:
-    return metric.split("/")[1:2] == ["baseline"]
 
 
 def logged_comparisons(scores: Mapping[str, float], metric: str, higher: bool) -> list[Comparison]:

@@ -20,6 +20,12 @@ def write_run(path, score=0.5, seed=0, lr=0.1, status="finished", losses=(3, 2, 
     (path / "metrics.csv").write_text("step,train/loss\n" + "".join(rows))
     best = {"monitor": "val/top1", "score": score, "step": 20, "scores": {"val/top1": score}}
     best["protocol"] = {"decoding": summary.pop("decoding", "greedy")}
+    if "baseline" in summary:
+        best["scores"]["val/baseline/top1"] = baseline = summary.pop("baseline")
+        with (path / "metrics.csv").open("w") as file:
+            file.write(
+                f"step,val/top1,val/baseline/top1\n10,0.1,{baseline}\n20,{score},{baseline}\n"
+            )
     contents = {"format_version": 1, "status": status, "step": 30, "best": best, **summary}
     (path / "summary.json").write_text(json.dumps(contents))
     return path

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import leyden
 from leyden.protocols import Comparison
 from leyden.training.verdict import standard_error, verdict
 from tests import harness, plugins
@@ -38,5 +39,7 @@ def test_a_plugin_that_logs_a_baseline_gets_a_verdict(lr, expected):
     out = run(*fit, "--seed_everything=1", "--run_dir=run").succeeded().out
     summary = harness.summary("run")
     assert (summary["verdict"], "reason" in summary) == (expected, expected == "failed")
-    assert f"Verdict: {expected}." in out
+    assert f"Verdict: {expected}." in out.strip("!\n").splitlines()[-1]
+    again = leyden.fit([], run_dir="run", allow_import=["tests"])
+    assert (again.verdict, again.reason) == (expected, summary.get("reason"))
     assert f"{summary['best']['scores']['val/baseline/loss']:.2f}"[:3] in out

@@ -16,8 +16,10 @@ from tests.models.image.classifiers import classifier
 
 
 def predicted(checkpoint, *arguments, **options):
-    out = run("predict", "--ckpt_path", checkpoint, *arguments, **options).succeeded().out
-    return [json.loads(line) for line in out.splitlines()]
+    result = run("predict", "--ckpt_path", checkpoint, *arguments, **options)
+    outputs = [json.loads(line) for line in result.out.splitlines()]
+    assert result.status == 2 * any("error" in each for each in outputs), result.err
+    return outputs
 
 
 def test_a_folder_a_file_a_list_and_python_all_give_the_same(recogniser):

@@ -16,10 +16,10 @@ from tests.models.kg.graphs import ENTITIES, FACTS, queries
 
 
 def predicted(checkpoint, lines, *settings):
-    out = (
-        run("predict", "--ckpt_path", checkpoint, *settings, stdin="\n".join(lines)).succeeded().out
-    )
-    return [json.loads(line) for line in out.splitlines()]
+    result = run("predict", "--ckpt_path", checkpoint, *settings, stdin="\n".join(lines))
+    outputs = [json.loads(line) for line in result.out.splitlines()]
+    assert result.status == 2 * any("error" in each for each in outputs), result.err
+    return outputs
 
 
 @pytest.mark.parametrize("encoder", ["none", "both_ends", "entities", "edges", "paths"])
