@@ -85,4 +85,5 @@ class EvaluationBatches(Sequence[EvaluationBatch]):
         place = slice(number * self.batch_size, (number + 1) * self.batch_size)
         rows = range(len(self.store))[place]
         names = [pictures.shown(self.store.listing.path(row)) for row in rows]
-        return EvaluationBatch(self.store.pixels(rows), self.labels[place], names, number)
+        digests = [each.pixel_digest for each in self.store.infos[place]]
+        return EvaluationBatch(self.store.pixels(rows), self.labels[place], names, number, digests)

@@ -1,11 +1,19 @@
 """A folder that holds a folder of pictures for each class."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
-from leyden.datamodules.image.listing import Listing, class_name
-from leyden.errors import require
+from leyden.datamodules.image.listing import Listing, Unlabelled, class_name
+from leyden.errors import UserError, require
 from leyden.tasks.image import pictures
+
+# A folder of nothing but these is no class. Any other file may be a picture in another format.
+_DOCUMENTS = re.compile(
+    r"(readme|licen[cs]e|makefile)|.*\.(txt|md|rst|html|xml|jsonl?|ya?ml|toml|[ct]sv|log|lock"
+    r"|py|pyc|ipynb|sh|ckpt|pth?)(\.gz)?",
+    re.IGNORECASE,
+)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -14,6 +22,11 @@ def subfolders(folder: Path) -> list[Path]:
 
 def holds_pictures(folder: Path) -> bool:
     return any(map(pictures.is_picture, pictures.files_under(folder)))
+
+
+def holds_data(folder: Path) -> bool:
+    """Whether it has pictures, or files that may be meant as pictures."""
+    return not all(_DOCUMENTS.fullmatch(path.name) for path in pictures.files_under(folder))
 
 
 def read_class_folders(folder: Path) -> Listing:
@@ -30,12 +43,22 @@ def read_class_folders(folder: Path) -> Listing:
             names.append("/".join(parts))
             labels.append(class_name(parts[0]))
     counts = ", ".join(f"{count:,} {kind}" for kind, count in skipped.items())
-    require(
-        names,
-        f"{folder} has no folders of pictures{f' (files: {counts})' if counts else ''}. Put each "
-        "class in a folder of its own, or list paths and labels in a CSV file.",
-    )
+    if not names:
+        raise (Unlabelled if "in no class's folder" in skipped else UserError)(
+            f"{folder} has no folders of pictures{f' (files: {counts})' if counts else ''}. Put "
+            "each class in a folder of its own, or list paths and labels in a CSV file."
+        )
     notes = [f"Files skipped in {folder}: {counts}."] if counts else []
-    if empty := sorted({class_name(each.name) for each in subfolders(folder)} - set(labels)):
-        notes.append(f"Folders with no pictures in {folder}: {', '.join(empty)}.")
+    found = set(labels)
+    empty = [each for each in subfolders(folder) if class_name(each.name) not in found]
+    for each in empty:
+        require(
+            not holds_data(each),
+            f"{pictures.shown(each)}: no file of the class {class_name(each.name)!r} has the "
+            f"ending of a picture that can be read ({', '.join(sorted(pictures.SUFFIXES))}). "
+            "Convert its files, or move the folder out if it is no class.",
+        )
+    if empty:
+        listed = ", ".join(class_name(each.name) for each in empty)
+        notes.append(f"Folders with no pictures in {folder}: {listed}.")
     return Listing(folder, folder, names, labels, notes=notes)

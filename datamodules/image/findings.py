@@ -4,6 +4,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+import numpy as np
+from torch import Tensor
+
 from leyden.datamodules.image.store import Store
 
 _MOST_NAMED = 5
@@ -20,12 +23,19 @@ def rows(stores: Mapping[str, Store]) -> list[dict[str, str | int]]:
     return found
 
 
-def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
-    """Say what was skipped, which classes go unscored, and what leaks."""
+def notes(stores: Mapping[str, Store], classes: list[str], trained: Tensor | None) -> list[str]:
+    """Say what was skipped, which classes go unscored, and what leaks.
+
+    Args:
+        trained: The training pictures' pixel digests.
+    """
     found = list(dict.fromkeys(note for store in stores.values() for note in store.listing.notes))
     if "train" in stores:
         found += _look_alikes(classes)[:_MOST_NAMED]
-    trained = {each.digest for each in stores["train"].infos} if "train" in stores else set()
+        if shown := stores["train"].framing.value_range:
+            found.append(
+                f"In pictures of over 8 bits, {shown[0]:.6g} is black and {shown[1]:.6g} is white."
+            )
     for split, store in stores.items():
         if store.faults:
             first = " ".join(store.faults[:_MOST_NAMED])
@@ -34,9 +44,21 @@ def notes(stores: Mapping[str, Store], classes: list[str]) -> list[str]:
         if absent := [name for name in classes if name not in present]:
             names = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
             found.append(f"Classes with no {split} picture: {len(absent):,} ({names}).")
-        if split != "train" and (count := sum(x.digest in trained for x in store.infos)):
+        if count := sum(each.turns_blank for each in store.infos):
+            found.append(
+                f"{count:,} of the {split} pictures come out blank: their values are on another "
+                "scale than --data.value_range."
+            )
+        if split != "train" and (count := copies(store, trained)):
             found.append(f"{count:,} of the {split} pictures are copies of training ones.")
     return found
+
+
+def copies(store: Store, trained: Tensor | None) -> int:
+    """Count the pictures that have the pixels of a training one."""
+    if trained is None:
+        return 0
+    return int(np.isin([each.pixel_digest for each in store.infos], trained.cpu().numpy()).sum())
 
 
 def _look_alikes(classes: list[str]) -> list[str]:

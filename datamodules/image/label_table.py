@@ -1,115 +1,148 @@
-"""A CSV file of paths and labels."""
+"""A CSV file of pictures and their labels."""
 
-import os
 import re
-import unicodedata
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from leyden.datamodules.image.listing import Listing, class_name
+from leyden.datamodules.image.listing import Listing, Unlabelled, class_name
+from leyden.datamodules.image.several_labels import listing_cell
+from leyden.datamodules.image.split_names import SPLIT_NAMES
+from leyden.datamodules.image.table_columns import (
+    MOST_TITLES,
+    TRUTH,
+    Heading,
+    cell,
+    heading_of,
+    is_header,
+    named_columns,
+)
+from leyden.datamodules.image.table_files import find_files
 from leyden.datamodules.table import Row, Table, trimmed
 from leyden.errors import UserError, require
 from leyden.io.text import TextReader
 from leyden.tasks.image import pictures
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-# Within a role, the earlier name wins: `path` beside `image_id`, `label` beside `target`.
-_COLUMN_NAMES = {
-    "path": "path filepath imagepath imgpath filename file imagename image img picture imageid id",
-    "label": "label labelname class classname category labels target y",
-    "split": "split subset set",
-}
-_MOST_TITLES = 10
 _ENDING = re.compile(rf"({'|'.join(map(re.escape, pictures.SUFFIXES))})\b", re.IGNORECASE)
 _NOT_TABLES = (".zip", ".tar", ".tgz", ".tar.gz", ".7z", ".xlsx", ".xls", ".parquet")
+_ONE_LABEL = (
+    "Training on several labels a picture is not supported yet. Keep one label for each picture, "
+    "or train a model for each label, on a column of yes and no."
+)
 
 
-class _Heading(NamedTuple):
-    """Each role's column, how many rows stand above the data, and the most fields in a row."""
+@dataclass(frozen=True)
+class TableOptions:
+    """See `ImageData` for the last two.
 
-    columns: dict[str, int]
-    rows: int
-    width: int = 2
+    Attributes:
+        keep_missing: List the files that do not exist too, to be skipped with the unreadable ones.
+    """
+
+    reader: TextReader
+    keep_missing: bool
+    use_is_valid: bool
+    whole_labels: bool
+
+
+class _Entry(NamedTuple):
+    line: int
+    name: str
+    label: str
 
 
 def may_list_pictures(path: Path, reader: TextReader) -> bool:
     """Whether a table starts as a list of pictures does. In doubt it does: reading it will tell."""
     try:
-        start = list(islice(replace(reader, encoding="latin-1").lines(path), 2 * _MOST_TITLES))
+        start = list(islice(replace(reader, encoding="latin-1").lines(path), 2 * MOST_TITLES))
     except UserError:
         return path.is_file() and path.stat().st_size > 0
-    named = (_named_columns(re.split("[,;\t]", line)) for line in start)
-    return any(map(_ENDING.search, start)) or any({"path", "label"} <= x.keys() for x in named)
+    rows = (re.split("[,;\t]", line) for line in start)
+    return any(map(_ENDING.search, start)) or any(map(is_header, rows))
 
 
-def read_label_table(
-    path: Path, reader: TextReader, split: str, keep_missing: bool
-) -> dict[str, Listing]:
-    """List the pictures of `split`, which must have some, and of others that a column names.
-
-    Args:
-        keep_missing: List the files that do not exist too, to be skipped with the unreadable ones.
-    """
+def read_label_table(path: Path, split: str, options: TableOptions) -> dict[str, Listing]:
+    """List the pictures of `split`, which must have some, and of others that a column names."""
     require(
         not path.name.lower().endswith((*_NOT_TABLES, *pictures.SUFFIXES)),
         f"{path} is neither a folder nor a CSV file. Unpack an archive, save a sheet as CSV, or "
         "name the folder that holds the classes' folders.",
     )
-    table = Table(path, reader, 2)
-    rows = [(number, [_cell(x, table) for x in trimmed(fields)]) for number, fields in table]
-    heading = _heading(rows, path)
-    above = [fields for _, fields in rows[: heading.rows]]
-    table.skipped["heading"] += heading.rows
-    found: dict[str, dict[str, tuple[str, int]]] = {}
-    for number, fields in rows[heading.rows :]:
-        if fields in above:  # files that have been joined
-            table.skipped["heading"] += 1
-            continue
-        where = f"{path}, line {number}"
-        cells = _cells(fields, heading, where)
-        if _is_junk(cells["path"]):
-            table.skipped["hidden or system file"] += 1
-            continue
-        own = SPLIT_NAMES.get(cells["split"].lower()) if "split" in cells else split
-        if own is None:
-            raise UserError(
-                f"{where}: the split {cells['split']!r} is not train, val or test. Mend the line, "
-                "or rename the column if it holds something else."
-            )
-        name, label = _existing(cells["path"], path), class_name(cells["label"])
-        require(
-            name or keep_missing,
-            f"{where}: there is no file {path.parent / cells['path']}. Paths start from the "
-            "table's folder, and include their ending. To go on without, give "
-            "--data.skip_unreadable true.",
-        )
-        name = name or cells["path"]
-        earlier, line = found.setdefault(own, {}).setdefault(name, (label, number))
-        require(
-            earlier == label,
-            f"{where}: {name} is {label!r} here and {earlier!r} on line {line}. Keep one of them.",
-        )
-        table.skipped["duplicate"] += line != number
-    require(split in found, f"{path} lists no {split} pictures. Give each a row: path, label.")
+    table = Table(path, options.reader, 2)
+    rows = [(number, [_bare(x, table) for x in trimmed(fields)]) for number, fields in table]
+    heading = heading_of(rows, path, options.use_is_valid)
+    if split != "train" and split not in heading.marks.values():  # the file is that split's own
+        heading = replace(heading, marks={})
+    entries = _entries(rows, heading, table, split)
+    if split != "train" and heading.marks and split not in entries:
+        entries = {split: [each for marked in entries.values() for each in marked]}
+    require(split in entries, f"{path} lists no {split} pictures. Give each a row: path, label.")
+    column = cell(heading.names, heading.columns["label"]) if "label" in heading.columns else ""
+    if split == "train" and not (options.whole_labels or heading.one_hot):
+        _require_single_labels(sorted(x for each in entries.values() for x in each), column, path)
+    found = {own: _labelled(x, table, own, options.keep_missing) for own, x in entries.items()}
     counts = ", ".join(f"{count:,} {kind}" for kind, count in (+table.skipped).items())
     notes = [f"Rows skipped in {path}: {counts}."] if counts else []
-    if above and len(above[-1]) == 2 and "label" not in _named_columns(above[-1]):
-        notes.append(
-            f"The labels are the column {above[-1][heading.columns['label']]!r} of {path}."
-        )
+    if column and "label" not in named_columns([column]):
+        notes.append(f"The labels are the column {column!r} of {path}.")
     return {
-        own: Listing(path, path.parent, sorted(x), [x[name][0] for name in sorted(x)], notes=notes)
+        own: Listing(path, path.parent, sorted(x), [x[name] for name in sorted(x)], notes=notes)
         for own, x in found.items()
     }
 
 
-def _cell(field: str, table: Table) -> str:
+def _entries(
+    rows: list[Row], heading: Heading, table: Table, split: str
+) -> dict[str, list[_Entry]]:
+    """Return each split's rows."""
+    above, data = [fields for _, fields in rows[: heading.rows]], rows[heading.rows :]
+    table.skipped["heading"] += heading.rows
+    if data and heading.names and not heading.one_hot:
+        column = heading.columns["label"]
+        if not any(cell(fields, column) for _, fields in data):
+            raise Unlabelled(f"{table.path}, line {data[0][0]}: the label is empty, as all are.")
+    entries = defaultdict(list)
+    for number, fields in data:
+        if fields in above:  # files that have been joined
+            table.skipped["heading"] += 1
+            continue
+        where = f"{table.path}, line {number}"
+        name, label = _name_and_label(fields, heading, where)
+        if _is_junk(name):
+            table.skipped["hidden or system file"] += 1
+            continue
+        own = _split(fields, heading, where) or split
+        entries[own].append(_Entry(number, name, class_name(label)))
+    return entries
+
+
+def _labelled(
+    entries: list[_Entry], table: Table, split: str, keep_missing: bool
+) -> dict[str, str]:
+    """Return each file's label."""
+    path, first = table.path, dict[str, _Entry]()
+    files = find_files({x.name: x.line for x in reversed(entries)}, path, split)
+    for entry in entries:
+        if entry.name not in files and not keep_missing:
+            raise UserError(
+                f"{path}, line {entry.line}: there is no file {path.parent / entry.name}, and no "
+                "picture of that name in the folders beside the table. To go on without, give "
+                "--data.skip_unreadable true."
+            )
+        name = files.get(entry.name, entry.name)
+        earlier = first.setdefault(name, entry)
+        require(
+            earlier.label == entry.label,
+            f"{path}, line {entry.line}: {name} is {entry.label!r} here and {earlier.label!r} on "
+            f"line {earlier.line}. {_ONE_LABEL}",
+        )
+        table.skipped["duplicate"] += earlier.line != entry.line
+    return {name: entry.label for name, entry in first.items()}
+
+
+def _bare(field: str, table: Table) -> str:
     """Spreadsheets and R quote between tabs too."""
     field = field.strip()
     if table.separator == "tab" and re.fullmatch(r'"([^"]|"")*"', field):
@@ -117,71 +150,62 @@ def _cell(field: str, table: Table) -> str:
     return field
 
 
-def _cells(fields: list[str], heading: _Heading, where: str) -> dict[str, str]:
+def _name_and_label(fields: list[str], heading: Heading, where: str) -> tuple[str, str]:
     require(
-        len(fields) <= heading.width,
+        len(fields) <= max(2, len(heading.names)),
         f"{where}: {len(fields)} fields. Quote a name that holds the separator, or name the "
         "columns in a first row: path, label.",
     )
-    cells = {role: "".join(fields[at : at + 1]) for role, at in heading.columns.items()}
-    for role in ("path", "label"):
+    if heading.one_hot:
+        marked = [heading.names[at] for at in heading.one_hot if TRUTH[cell(fields, at).lower()]]
+        require(marked, f"{where}: no class's column has a 1. Mark one, or remove the row.")
+        require(len(marked) == 1, f"{where}: {' and '.join(marked)} are marked. {_ONE_LABEL}")
+    label = marked[0] if heading.one_hot else cell(fields, heading.columns["label"])
+    name = cell(fields, heading.columns["path"])
+    for role, text in (("path", name), ("label", label)):
         require(
-            cells[role],
+            text,
             f"{where}: the {role} is empty. Each row needs a path and a label, with a comma, "
             "semicolon or tab between them.",
         )
-    return cells
+    return name, label
 
 
-def _heading(rows: list[Row], table: Path) -> _Heading:
-    for at, (_, fields) in enumerate(rows[: _MOST_TITLES + 1]):
-        if files := _file_columns(fields, table):
-            first = int(files == [1])
-            return _Heading({"path": first, "label": 1 - first}, at)
-        columns = _named_columns(fields)
-        # The data knows better than a name: `id` may be a number, beside a `photo`.
-        below = rows[at + 1][1] if at + 1 < len(rows) else []
-        files = _file_columns(below, table)
-        if len(files) == 1 and files[0] != columns.get("label"):
-            named = columns.get("path", len(below))
-            if named >= len(below) or not _existing(below[named], table):
-                columns["path"] = files[0]
-        if {"path", "label"} <= columns.keys():
-            return _Heading(columns, at + 1, len(fields))
-    return _Heading({"path": 0, "label": 1}, 0)
+def _split(fields: list[str], heading: Heading, where: str) -> str | None:
+    """Return the split that a row names or is marked for, if the table has such columns."""
+    if "split" in heading.columns:
+        name = cell(fields, heading.columns["split"])
+        require(
+            name.lower() in SPLIT_NAMES,
+            f"{where}: the split {name!r} is not train, val or test. Mend the line, or rename the "
+            "column if it holds something else.",
+        )
+        return SPLIT_NAMES[name.lower()]
+    marked = set()
+    for at, split in heading.marks.items():
+        require(
+            (value := cell(fields, at)).lower() in TRUTH,
+            f"{where}: {heading.names[at]} is {value!r}, not true or false. Mend the line, or give "
+            "--data.use_is_valid false if the column means something else.",
+        )
+        marked |= {split} if TRUTH[value.lower()] else set()
+    require(len(marked) <= 1, f"{where}: the row is marked for {' and '.join(sorted(marked))}.")
+    if marked or not heading.marks:
+        return min(marked, default=None)
+    return next((x for x in ("train", "val", "test") if x not in heading.marks.values()), "test")
 
 
-def _named_columns(fields: list[str]) -> dict[str, int]:
-    words = [re.sub(r"[\W_]", "", field.casefold()) for field in fields]
-    return {
-        role: words.index(name)
-        for role, names in _COLUMN_NAMES.items()
-        for name in reversed(names.split())
-        if name in words
-    }
-
-
-def _file_columns(fields: list[str], table: Path) -> list[int]:
-    """A file's ending may be odd, but a title may be the table's own name."""
-    by_ending = [at for at, x in enumerate(fields) if pictures.is_picture(Path(x))]
-    return by_ending or [
-        at for at, x in enumerate(fields) if len(fields) > 1 and _existing(x, table)
-    ]
+def _require_single_labels(entries: list[_Entry], column: str, path: Path) -> None:
+    listed = listing_cell((each.label for each in entries), column.lower() == "tags")
+    if listed is not None:
+        line = next(each.line for each in entries if each.label == listed)
+        raise UserError(
+            f"{path}, line {line}: {listed!r} lists several labels. {_ONE_LABEL} If each cell "
+            "does name one class, give --data.whole_labels true."
+        )
 
 
 def _is_junk(name: str) -> bool:
     """A path may well lead through a hidden folder, such as a cache."""
     *folders, file = re.split(r"[/\\]", name)
     return pictures.is_junk(file) or not {".ipynb_checkpoints", "__MACOSX"}.isdisjoint(folders)
-
-
-def _existing(name: str, table: Path) -> str | None:
-    """Return a file's path from the table's folder. `train.csv` also looks in `train`."""
-    slashed = name.replace("\\", "/")  # as a table that was written on Windows has it
-    forms = (name, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
-    for start in ("", table.name.partition(".")[0]):
-        for form in forms:
-            # Path.is_file raises on too long a name.
-            if os.path.isfile(table.parent / start / form):  # noqa: PTH113
-                return Path(start, form).as_posix()
-    return None

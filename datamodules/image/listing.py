@@ -9,7 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from leyden.errors import UserError
 from leyden.tasks.image import pictures
+
+
+class Unlabelled(UserError):
+    """A folder or table has pictures but no classes, as a competition's test set has."""
 
 
 @dataclass(frozen=True)

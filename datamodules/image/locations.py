@@ -1,21 +1,30 @@
 """Where each split is: named, in a folder, or published."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from leyden.datamodules.image import cifar
-from leyden.datamodules.image.class_folders import holds_pictures, read_class_folders, subfolders
-from leyden.datamodules.image.label_table import SPLIT_NAMES, may_list_pictures, read_label_table
+from leyden.datamodules.image import cifar, split_folders
+from leyden.datamodules.image.class_folders import (
+    holds_data,
+    holds_pictures,
+    read_class_folders,
+    subfolders,
+)
+from leyden.datamodules.image.label_table import TableOptions, may_list_pictures, read_label_table
 from leyden.datamodules.image.listing import Listing
+from leyden.datamodules.image.split_names import SPLIT_NAMES, is_generic, split_in
 from leyden.datamodules.samples import shapes
 from leyden.errors import UserError, require
-from leyden.io.text import TextReader
 from leyden.tasks.image import pictures
 
 Dataset = Literal["sample", "cifar10", "cifar100"]
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+# A competition's example of an answer, whose labels are made up.
+_SUBMISSION = re.compile(r"submission|sample.?(sub|solution)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,8 +37,7 @@ class Locations:
     dataset: Dataset | None
     root: Path | None
     named: dict[str, Path | None]
-    reader: TextReader
-    keep_missing: bool = False
+    options: TableOptions
     _listed: dict[tuple[Path, str], dict[str, Listing]] = field(default_factory=dict, repr=False)
 
     def listing(self, split: str) -> Listing | None:
@@ -48,6 +56,9 @@ class Locations:
             if split != "train" and path.is_dir():
                 continue
             if split in (listed := self._read(path, "train")):
+                if path.is_dir() and self.named["train"] is None:
+                    notes = [*listed[split].notes, *split_folders.doubts(path)]
+                    return replace(listed[split], notes=notes)
                 return listed[split]
         return None
 
@@ -60,28 +71,49 @@ class Locations:
 
     def _read(self, path: Path, split: str) -> dict[str, Listing]:
         if path.is_dir():
-            return {split: read_class_folders(path)}
+            return {split: read_class_folders(split_folders.unwrapped(path, split))}
         if (path, split) not in self._listed:
             self._listed[path, split] = self._read_table(path, split)
         return self._listed[path, split]
 
     def _read_table(self, path: Path, split: str) -> dict[str, Listing]:
         try:
-            return read_label_table(path, self.reader, split, self.keep_missing)
+            return read_label_table(path, split, self.options)
         except UserError as error:
-            if path.parent == self.root and len(subfolders(path.parent)) > 1:
+            if path.parent == self.root and self._has_class_folders:
                 hint = f"If the folders give the classes, move {path.name} out of {self.root}."
-                raise UserError(f"{error} {hint}") from None
+                raise type(error)(f"{error} {hint}") from None
             raise
 
     @cached_property
     def _root(self) -> Path | None:
         if self.root is not None:
             require(self.root.exists(), f"--data.root {self.root} does not exist; check the path.")
-            return self.root
+            return self._inside_wrappers(self.root)
         if self.dataset is None or self.named["train"] is not None:
             return None
         return shapes.folder() if self.dataset == "sample" else cifar.published(self.dataset)
+
+    def _inside_wrappers(self, root: Path) -> Path:
+        """An unpacked download often has one folder, which has the data."""
+        if not root.is_dir() or cifar.find(root) or self._likely(_tables_in(root)):
+            return root
+        inner = list(islice(filter(holds_data, subfolders(root)), 2))
+        if (
+            len(inner) != 1
+            or _split_of(inner[0])
+            or root.resolve().is_relative_to(inner[0].resolve())
+        ):
+            return root
+        is_wrapper = subfolders(inner[0]) or self._likely(_tables_in(inner[0]))
+        return self._inside_wrappers(inner[0]) if is_wrapper else root
+
+    def _likely(self, tables: list[Path]) -> list[Path]:
+        return [x for x in tables if _split_of(x) or may_list_pictures(x, self.options.reader)]
+
+    @property
+    def _has_class_folders(self) -> bool:
+        return len(self._folders) > 1 and not all(is_generic(x.name) for x in self._folders)
 
     @cached_property
     def _folders(self) -> list[Path]:
@@ -92,21 +124,34 @@ class Locations:
         """The root's tables, less those that are plainly about something else."""
         if self._root is None or not self._root.is_dir():
             return []
-        names = (name for name, is_folder in pictures.entries(self._root) if not is_folder)
-        tables = [self._root / name for name in names if name.lower().endswith(_TABLE_ENDINGS)]
-        likely = [x for x in tables if _split_of(x) or may_list_pictures(x, self.reader)]
-        return likely if likely or len(self._folders) > 1 else tables
+        tables = _tables_in(self._root)
+        likely = self._likely(tables)
+        return likely if likely or self._has_class_folders or self._split_folders else tables
+
+    @cached_property
+    def _split_folders(self) -> dict[Path, str]:
+        return split_folders.recognised(self._folders)
 
     @cached_property
     def _splits(self) -> dict[str, Path]:
         """A table beats a folder of its name, which then only holds the table's pictures."""
-        folders = [x for x in self._folders if _split_of(x)]
-        tables = [x for x in self._tables if _split_of(x)]
+        splits = {x: split for x in (*self._folders, *self._tables) if (split := _split_of(x))}
+        inner = (split_folders.unwrapped(x, split) for x, split in splits.items() if x.is_dir())
+        has_classes = any(map(subfolders, inner))
+        if not self._tables or has_classes:
+            splits = self._split_folders | splits
+        if not has_classes:
+            splits |= _by_loose_names(
+                self._tables, [splits[x] for x in self._tables if x in splits]
+            )
+        folders = [x for x in self._folders if x in splits]
+        tables = [x for x in self._tables if x in splits]
         others = [x for x in self._folders if x not in folders]
-        if not tables and not any(map(subfolders, folders)) and (others or self._tables):
+        has_classes = has_classes or any(x in self._split_folders for x in folders)
+        if not tables and not has_classes and (others or self._tables):
             return {}  # among other folders, one named `train` may well be pictures of trains
-        if not tables and [*map(_split_of, folders)] == ["train"] and self.named["train"] is None:
-            beside = next(filter(holds_pictures, others), None)
+        if not tables and [splits[x] for x in folders] == ["train"] and self.named["train"] is None:
+            beside = None if self._split_folders else next(filter(holds_pictures, others), None)
             require(
                 beside is None,
                 f"{folders[0]} may be the training split, or a class beside {beside}. For the "
@@ -116,7 +161,7 @@ class Locations:
         found: dict[str, Path] = {}
         for group in (folders, tables):
             for split in ("train", "val", "test"):
-                paths = [path for path in group if _split_of(path) == split]
+                paths = [path for path in group if splits[path] == split]
                 require(
                     len(paths) <= 1 or self.named[split] is not None,
                     f"{self._root} has both {' and '.join(x.name for x in paths)}. Remove one, "
@@ -128,7 +173,8 @@ class Locations:
     @cached_property
     def _passed_over(self) -> list[str]:
         """A note of what lies beside folders of splits: a split by another name, perhaps."""
-        unused = [x.name for x in (*self._folders, *self._tables) if not _split_of(x)]
+        rest = (x for x in (*self._folders, *self._tables) if x not in self._splits.values())
+        unused = [x.name for x in rest if not _split_of(x)]
         if not unused or not all(path.is_dir() for path in self._splits.values()):
             return []
         return [f"Passed over in {self._root}, as no split's name: {', '.join(unused)}."]
@@ -143,6 +189,21 @@ class Locations:
             "classes from the folders.",
         )
         return self._tables[0] if self._tables else self._root
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    names = (name for name, is_folder in pictures.entries(folder) if not is_folder)
+    tables = (name for name in names if name.lower().endswith(_TABLE_ENDINGS))
+    return [folder / name for name in tables if not _SUBMISSION.search(name)]
+
+
+def _by_loose_names(tables: list[Path], taken: list[str]) -> dict[Path, str]:
+    """Return the splits of tables like `train_labels.csv`, if one is then for training."""
+    named = {x: split_in(x.name.partition(".")[0]) for x in tables}
+    found = {
+        x: s for x, s in named.items() if s in SPLIT_NAMES and s is not None and s not in taken
+    }
+    return found if "train" in (*taken, *found.values()) else {}
 
 
 def _split_of(path: Path) -> str | None:

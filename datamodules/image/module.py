@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -17,7 +20,8 @@ from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.image import findings
 from leyden.datamodules.image.augmentation import Augmentation
 from leyden.datamodules.image.batching import EvaluationBatches, TrainingBatches
-from leyden.datamodules.image.listing import Listing
+from leyden.datamodules.image.label_table import TableOptions
+from leyden.datamodules.image.listing import Listing, Unlabelled
 from leyden.datamodules.image.locations import Dataset, Locations
 from leyden.datamodules.image.splitting import StratifiedSplit
 from leyden.datamodules.image.store import Store
@@ -26,14 +30,14 @@ from leyden.io.notes import tell
 from leyden.io.text import STANDARD_STREAM
 from leyden.nn.devices import runs_ahead
 from leyden.protocols import Findings
-from leyden.tasks.image import pictures
+from leyden.tasks.image import bit_depth, pictures
 from leyden.tasks.image.batches import class_names
 from leyden.tasks.image.pictures import MAX_PIXELS, Framing
 
 _PICTURES_FOR_MOMENTS = 256
 _BYTES_ON_A_GPU = 2**29
 # These would be taken for lists of paths, and refused for their encoding.
-_OTHER_PICTURES = (".heic", ".heif", ".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
+_OTHER_PICTURES = (".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
 
 
 class ImageData(DataModule):
@@ -49,6 +53,10 @@ class ImageData(DataModule):
         test_file: The test pictures, likewise.
         size: The side of the square that the network sees, in pixels.
         crop: That square's share of a picture's shorter side; null squashes the whole picture.
+        value_range: The values that are black and white in pictures of over 8 bits. `auto` measures
+            them on the training pictures; with null, integers run to 65,535 and floats to 1 or 255.
+        use_is_valid: Let a table's `is_valid` column, or its like, choose the validation rows.
+        whole_labels: Take each label cell of a table as one class, even if it looks like a list.
         augment: Random changes to training pictures.
         max_per_class: Train on a seeded choice of at most this many pictures of each class.
         skip_unreadable: Skip and count the files that cannot be read, which are otherwise errors.
@@ -67,6 +75,9 @@ class ImageData(DataModule):
         test_file: Path | None = None,
         size: int = 32,
         crop: float | None = 1.0,
+        value_range: tuple[float, float] | Literal["auto"] | None = "auto",
+        use_is_valid: bool = True,
+        whole_labels: bool = False,
         augment: Augmentation = Augmentation(),
         max_per_class: int | None = None,
         skip_unreadable: bool = False,
@@ -85,8 +96,11 @@ class ImageData(DataModule):
         )
         named = {"train": train_file, "val": val_file, "test": test_file}
         paths = {split: Path(x).expanduser() if x else None for split, x in named.items()}
-        self.locations = Locations(dataset, self.root, paths, self.reader, skip_unreadable)
-        self.framing = Framing(size, crop, max_pixels)
+        options = TableOptions(self.reader, skip_unreadable, use_is_valid, whole_labels)
+        self.locations = Locations(dataset, self.root, paths, options)
+        self._measures = value_range == "auto"
+        given = None if isinstance(value_range, str) else value_range
+        self._framing = Framing(size, crop, max_pixels, given)
         self.augment = settings.group(Augmentation, augment)
         self.augment.check(size)
         self.splitter = StratifiedSplit(
@@ -94,8 +108,14 @@ class ImageData(DataModule):
         )
         self.skip_unreadable, self.max_memory_mb = skip_unreadable, max_memory_mb
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
-        self._stores: dict[str, Store | None] = {}
+        self._stores: dict[tuple[str, Framing], Store | None] = {}
+        self._divisions: dict[Framing, tuple[Store, Listing]] = {}
         self._said: set[str] = set()
+
+    @cached_property
+    def framing(self) -> Framing:
+        """Its range of values is measured on first use, unless a checkpoint has given one."""
+        return self._measured(self._framing)
 
     @property
     def vocabs(self) -> dict[str, Any]:
@@ -103,7 +123,11 @@ class ImageData(DataModule):
 
     @vocabs.setter
     def vocabs(self, vocabs: dict[str, Any]) -> None:
-        """Take a checkpoint's classes. The size of the pictures is still this module's to set."""
+        """Take a checkpoint's classes and range of values. The size is still this module's."""
+        saved = Framing.parse(vocabs["framing"]).value_range
+        self.framing = (
+            replace(self._framing, value_range=saved) if self._measures else self._framing
+        )
         self._vocabs = {**vocabs, "framing": str(self.framing)}
 
     def learn_vocabs(self) -> dict[str, Any]:
@@ -118,6 +142,7 @@ class ImageData(DataModule):
             "classes": json.dumps(classes),
             "framing": str(self.framing),
             "patch_moments": _patch_moments(store),
+            **self._training_record(),
         }
 
     def store(self, split: str) -> Store:
@@ -153,6 +178,12 @@ class ImageData(DataModule):
 
     def setup(self, stage: str) -> None:
         splits = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}.get(stage, ())
+        if stage == "fit":  # a checkpoint's record may be of other pictures
+            vocabs, self.framing = self.vocabs, self._measured(self.framing)
+            self._vocabs = {**vocabs, "framing": str(self.framing), **self._training_record()}
+        elif splits and "class_counts" not in self.vocabs:
+            with suppress(UserError):  # a checkpoint of format 1 has none, and may be far from them
+                self._vocabs = {**self.vocabs, **self._training_record()}
         notes = self._notes({split: self.store(split) for split in splits})
         tell(note for note in notes if note not in self._said)
         self._said.update(notes)
@@ -171,10 +202,20 @@ class ImageData(DataModule):
                 yield from pictures.expanded(Path(line))
 
     def check(self) -> Findings:
-        stores = {x: store for x in ("train", "val", "test") if (store := self._optional_store(x))}
+        stores, unlabelled = {x: self.store(x) for x in ("train", "val")}, []
+        try:
+            stores |= {"test": test} if (test := self._optional_store("test")) else {}
+        except Unlabelled as error:
+            unlabelled = [f"The test pictures have no labels, so they are for predict. {error}"]
         for split in stores:
             self._labels(split)
-        return Findings(findings.rows(stores), self._notes(stores))
+        return Findings(findings.rows(stores), self._notes(stores) + unlabelled)
+
+    def score_notes(self, split: str) -> dict[str, str]:
+        store = self.store(split)
+        if count := findings.copies(store, self.vocabs.get("train_digests")):
+            return {"overlap": f"{count:,} of {len(store):,} pictures are copies of training ones"}
+        return {}
 
     def checksums(self) -> dict[str, str]:
         """Training never opens a test picture, so only their names and labels are summed."""
@@ -190,23 +231,72 @@ class ImageData(DataModule):
         return self.locations.listing("val")
 
     @cached_property
-    def _divided(self) -> dict[str, Listing]:
+    def _chosen(self) -> tuple[Listing, set[str]]:
+        """The training pictures that are used, and the names of those to hold out, by label."""
         whole = self.locations.listing("train")
         if whole is None:
             raise UserError(self.locations.missing("train"))
         train, val = self.splitter.divide(whole.labels, hold_out=self._given_val is None)
-        return {"train": whole.only(train), "val": whole.only(val)}
+        return whole.only(sorted(train + val)), {whole.names[row] for row in val}
+
+    def _divided(self, framing: Framing) -> tuple[Store, Listing]:
+        """Return the pictures to train on and those held out. One reading also finds the copies."""
+        if framing not in self._divisions:
+            listing, names = self._chosen
+            both = self._undivided(framing)
+            labels = both.listing.labels
+            for label in sorted(set(listing.labels) - set(labels)):
+                raise UserError(
+                    f"{listing.source}: no picture of the class {label!r} can be read. Replace "
+                    "its files, or remove the class."
+                )
+            held = {row for row, name in enumerate(both.listing.names) if name in names}
+            train, val = [row for row in range(len(both)) if row not in held], sorted(held)
+            if names and self.group_held_out:
+                digests = [each.pixel_digest for each in both.infos]
+                train, val = self.splitter.keep_together(labels, digests, held)
+            self._divisions[framing] = both.only(train), both.listing.only(val)
+        return self._divisions[framing]
+
+    def _measured(self, framing: Framing) -> Framing:
+        """Return it with the training pictures' range of values, unless its own suits them."""
+        if not self._measures:
+            return framing
+        spans = [each.span for each in self._undivided(framing).infos if each.span]
+        if not spans:
+            return framing
+        found, own = bit_depth.range_of(spans), framing.value_range
+        suits = own is not None and bit_depth.are_alike(own, found)
+        return framing if suits else replace(framing, value_range=found)
+
+    def _undivided(self, framing: Framing) -> Store:
+        if (store := self._stores.get(("undivided", framing))) is None:
+            store = self._read(self._chosen[0], self.augment.framing(framing))
+            self._stores["undivided", framing] = store
+        return store
+
+    def _training_record(self) -> dict[str, Any]:
+        """What lets a lone checkpoint give its baseline, and count copies of what it has seen."""
+        store = self.store("train")
+        return {
+            "class_counts": json.dumps(Counter(store.listing.labels)),
+            "train_digests": torch.tensor([each.pixel_digest for each in store.infos]),
+        }
 
     def _optional_store(self, split: str) -> Store | None:
-        if split not in self._stores:
+        framing = self.framing
+        if split == "train":
+            return self._divided(framing)[0]
+        if (split, framing) not in self._stores:
             if split == "test":
                 listing = self.locations.listing(split)
             else:
-                listing = (self._given_val if split == "val" else None) or self._divided[split]
-            framing = self.augment.framing(self.framing) if split == "train" else self.framing
-            limits = (self.max_memory_mb * 2**20, self.skip_unreadable)
-            self._stores[split] = Store.of(listing, framing, *limits) if listing else None
-        return self._stores[split]
+                listing = self._given_val or self._divided(framing)[1]
+            self._stores[split, framing] = self._read(listing, framing) if listing else None
+        return self._stores[split, framing]
+
+    def _read(self, listing: Listing, framing: Framing) -> Store:
+        return Store.of(listing, framing, self.max_memory_mb * 2**20, self.skip_unreadable)
 
     def _labels(self, split: str) -> Tensor:
         listing = self.store(split).listing
@@ -224,7 +314,7 @@ class ImageData(DataModule):
         return torch.tensor([numbers[label] for label in listing.labels])
 
     def _notes(self, stores: dict[str, Store]) -> list[str]:
-        notes = findings.notes(stores, class_names(self.vocabs))
+        notes = findings.notes(stores, class_names(self.vocabs), self.vocabs.get("train_digests"))
         if "val" in stores and self._given_val is None:
             count = len(stores["val"])
             notes.insert(0, f"There are no validation pictures, so {count:,} are held out.")

@@ -4,10 +4,11 @@ import hashlib
 import json
 import logging
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -24,23 +25,35 @@ from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
 from leyden.io import files
 from leyden.seeding import derive_seed
+from leyden.tasks.image.bit_depth import Deep, Range
 from leyden.tasks.image.pictures import Framing, Unreadable
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 # Raise this when decoding changes, so that old caches are passed over.
-_VERSION = 1
+_VERSION = 2
 _AT_ONCE = 256
 # Below this many bytes in a file, threads wait for the interpreter more than they decode.
 _WORTH_A_THREAD = 20_000
 
 
 class ImageInfo(NamedTuple):
-    """What reading a picture found: a digest of it, and its width over its height, or a fault."""
+    """What reading a picture found.
+
+    Attributes:
+        digest: Of its file.
+        aspect: Its width over its height.
+        pixel_digest: The same for copies, whatever their files' formats.
+        span: The range of its values, if they have over 8 bits.
+        turns_blank: Those values vary, but not once they are bytes.
+    """
 
     digest: str
     aspect: float
     fault: str | None
+    pixel_digest: int = 0
+    span: Range | None = None
+    turns_blank: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,7 @@ class Store:
         listing: The pictures that can be read, with their `infos`.
         faults: What is wrong with each of the others.
         path: A file of all their pixels, if it is small enough to keep.
+        places: Each one's place in that file.
     """
 
     listing: Listing
@@ -58,6 +72,7 @@ class Store:
     infos: list[ImageInfo]
     faults: list[str]
     path: Path | None
+    places: np.ndarray
 
     @classmethod
     def of(cls, listing: Listing, framing: Framing, max_bytes: float, skip: bool) -> "Store":
@@ -77,7 +92,13 @@ class Store:
         sound = [row for row, each in enumerate(infos) if not each.fault]
         require(sound, f"No picture of {listing.source} can be read. {''.join(faults[:1])}")
         path = index.with_name("pixels") if keep else None
-        return cls(listing.only(sound), framing, [infos[row] for row in sound], faults, path)
+        kept = [infos[row] for row in sound]
+        return cls(listing.only(sound), framing, kept, faults, path, np.arange(len(sound)))
+
+    def only(self, rows: list[int]) -> "Store":
+        """Return some of the pictures, in their order, without reading them again."""
+        infos = [self.infos[row] for row in rows]
+        return replace(self, listing=self.listing.only(rows), infos=infos, places=self.places[rows])
 
     def __len__(self) -> int:
         return len(self.listing)
@@ -89,7 +110,7 @@ class Store:
     def pixels(self, rows: Sequence[int] | np.ndarray) -> Tensor:
         """Return [rows, 3, size, size] bytes, with the channels last in memory."""
         if self.path is not None:
-            block = self._mapped[np.asarray(rows, dtype=np.int64)]
+            block = self._mapped[self.places[np.asarray(rows, dtype=np.int64)]]
         else:
             block = np.empty((len(rows), self.framing.size, self.framing.size, 3), np.uint8)
             for at, each in enumerate(_threaded(self._decoded, rows, self.listing)):
@@ -103,33 +124,36 @@ class Store:
     @cached_property
     def _mapped(self) -> np.ndarray:
         assert self.path is not None
-        shape = (len(self), self.framing.size, self.framing.size, 3)
-        return np.asarray(np.memmap(self.path, np.uint8, "r", shape=shape))
+        shape = (-1, self.framing.size, self.framing.size, 3)
+        return np.asarray(np.memmap(self.path, np.uint8, "r")).reshape(shape)
 
     def _decoded(self, row: int) -> np.ndarray:
         return self.framing.fitted(_opened(self.listing, self.framing, row)[0])
 
 
-def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, bytes]:
+def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, Deep | None, bytes]:
     if listing.pixels is not None:
-        return Image.fromarray(listing.pixels[row]), listing.pixels[row].tobytes()
+        return Image.fromarray(listing.pixels[row]), None, listing.pixels[row].tobytes()
     path = listing.path(row)
     try:
         contents = path.read_bytes()
     except OSError:
         contents = None  # `read` will say what is wrong
-    return framing.read(path, contents), contents or b""
+    return *framing.decode(path, contents), contents or b""
 
 
 def _write_index(index: Path, listing: Listing, framing: Framing, keep: bool) -> None:
     def look(row: int) -> tuple[ImageInfo, bytes]:
         try:
-            picture, contents = _opened(listing, framing, row)
+            picture, deep, contents = _opened(listing, framing, row)
         except Unreadable as error:
             return ImageInfo("", 1, str(error)), b""
         digest = hashlib.blake2b(contents, digest_size=12).hexdigest()
         pixels = framing.fitted(picture).tobytes() if keep else b""
-        return ImageInfo(digest, picture.width / picture.height, None), pixels
+        span = deep.span() if deep else None
+        blank = span is not None and span[0] < span[1] and picture.getcolors(1) is not None
+        aspect = picture.width / picture.height
+        return ImageInfo(digest, aspect, None, _pixel_digest(picture), span, blank), pixels
 
     log.info("Reading %s pictures of %s.", f"{len(listing):,}", listing.source)
     infos = []
@@ -139,6 +163,14 @@ def _write_index(index: Path, listing: Listing, framing: Framing, keep: bool) ->
             if file is not None:
                 file.write(pixels)
     files.write_text(index, json.dumps(infos))
+
+
+def _pixel_digest(picture: Image.Image) -> int:
+    """A strong hash of a photograph takes as long as decoding it, so most of it gets a CRC."""
+    whole = picture.tobytes()
+    digest = hashlib.blake2b(whole[:: len(whole) // 4096 + 1], digest_size=8)
+    digest.update(ascii((picture.size, zlib.crc32(whole))).encode())
+    return int.from_bytes(digest.digest(), signed=True)
 
 
 def _threaded(

@@ -20,6 +20,10 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
         data["group_held_out"], pinned["data.group_held_out"] = False, None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
         data["partial_trees"], pinned["data.partial_trees"] = False, None
+    if {"max_pixels", "max_per_class"} <= data.keys():  # pictures
+        as_read = {"value_range": None, "use_is_valid": False, "whole_labels": True}
+        data |= as_read
+        pinned |= {f"data.{name}": None for name in as_read}
     if str(data.get("encoding", "utf-8")).lower().replace("-", "") != "utf8":
         log.warning(
             "This run's --data.encoding %s now applies to every file without a byte-order mark. "

@@ -1,5 +1,6 @@
 """One pass over a split, joined over the ranks."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from torch import Tensor
 from leyden import ranks
 from leyden.errors import LeydenError
 from leyden.models.image import metrics
+from leyden.protocols import Comparison
 from leyden.tasks.image.batches import EvaluationBatch
 
 _MISTAKES, _SAMPLES = 12, 3
@@ -44,6 +46,9 @@ class Results:
         pairs: How often each true class was taken for each predicted one.
         mistakes: The few worst.
         thumbnails: Their pictures as the network saw them, by name.
+        commonest: The classes from the commonest in training down, which is the baseline's answer.
+        leads: For each distinct picture, how many more of its copies the model got right than
+            the baseline did.
     """
 
     classes: list[str]
@@ -51,9 +56,30 @@ class Results:
     pairs: Counter[tuple[int, int]]
     mistakes: list[Mistake]
     thumbnails: dict[str, Image.Image] = field(default_factory=dict)
+    commonest: list[int] | None = None
+    leads: Counter[int | str] = field(default_factory=Counter)
 
     def means(self) -> dict[str, float]:
         return metrics.means([sum(x) for x in zip(*(b.sums for b in self.batches), strict=True)])
+
+    def baseline(self) -> dict[str, float]:
+        """Return the top-1 and top-5 of always answering with the commonest training classes."""
+        if self.commonest is None:
+            return {}
+        hits = {
+            k: sum(count for (true, _), count in self.pairs.items() if true in first)
+            for k, first in ((1, self.commonest[:1]), (5, self.commonest[:5]))
+        }
+        return {f"baseline/top{k}": count / self.pairs.total() for k, count in hits.items()}
+
+    def comparisons(self) -> list[Comparison]:
+        """Compare top-1 by McNemar's test, with copies as one cluster."""
+        if self.commonest is None:
+            return []
+        error = math.sqrt(sum(lead**2 for lead in self.leads.values())) / self.pairs.total()
+        answer = f"always answering {self.classes[self.commonest[0]]!r}, the commonest class"
+        scores = self.means()["top1"], self.baseline()["baseline/top1"]
+        return [Comparison("top1", answer, *scores, error)]
 
     def confusion(self) -> Tensor:
         """Return [true, predicted] counts."""
@@ -95,8 +121,8 @@ class Results:
 class Evaluation:
     """Gathers what this rank scores."""
 
-    def __init__(self, classes: list[str]) -> None:
-        self._mine = Results(classes, [], Counter(), [])
+    def __init__(self, classes: list[str], commonest: list[int] | None = None) -> None:
+        self._mine = Results(classes, [], Counter(), [], commonest=commonest)
         self._finite, self._mark = True, time.perf_counter()
 
     def add(self, batch: EvaluationBatch, logits: Tensor) -> None:
@@ -107,6 +133,10 @@ class Evaluation:
         columns = (own.tolist(), batch.names, labels.tolist(), logits.argmax(1).tolist())
         cases = [Mistake(*row) for row in zip(*columns, strict=True)]
         mine.pairs.update((case.label, case.predicted) for case in cases)
+        if mine.commonest is not None:
+            for picture, case in zip(batch.digests or batch.names, cases, strict=True):
+                if lead := (case.label == case.predicted) - (case.label == mine.commonest[0]):
+                    mine.leads[picture] += lead
         wrong = [case for case in cases if case.label != case.predicted]
         mine.mistakes[:] = sorted([*mine.mistakes, *wrong])[:_MISTAKES]
         before, self._mark = self._mark, time.perf_counter()
@@ -129,10 +159,15 @@ class Evaluation:
         if not all(ranks.gather(self._finite)):
             raise LeydenError("Some scores are not finite, so no class can be chosen.")
         shares = ranks.gather(self._mine)
+        leads: Counter[int | str] = Counter()
+        for share in shares:
+            leads.update(share.leads)  # `+` would drop the negative ones
         return Results(
             self._mine.classes,
             sorted(batch for share in shares for batch in share.batches),
             sum((share.pairs for share in shares), Counter()),
             sorted(each for share in shares for each in share.mistakes)[:_MISTAKES],
             {name: x for share in shares for name, x in share.thumbnails.items()},
+            self._mine.commonest,
+            leads,
         )

@@ -54,6 +54,13 @@ def write_onnx(
         "output": {"name": "probabilities", "shape": ["pictures", len(classes)]},
         "preprocessing": {
             "colour": "sRGB, turned upright by its EXIF data, over white where transparent",
+            "value_range": framing.value_range,
+            "over_8_bits": (
+                "round(255 * (value - low) / (high - low)), clipped, where value_range is "
+                "[low, high]; 8-bit pictures stay as they are"
+                if framing.value_range
+                else "integers run from 0 to 65535, and floats to 1 or else to 255"
+            ),
             "centre_crop_of_shorter_side": framing.crop,
             "resize": [size, size],
             "filter": "Pillow's antialiased BILINEAR, with the crop as its box",

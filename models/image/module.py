@@ -23,8 +23,9 @@ from leyden.models.image.predicting import Picture, Predictor
 from leyden.models.image.pretrained import PretrainedWeights
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
+from leyden.protocols import Comparison
 from leyden.tasks.image import pictures
-from leyden.tasks.image.batches import Batch, EvaluationBatch, class_names
+from leyden.tasks.image.batches import Batch, EvaluationBatch, class_names, commonest_classes
 from leyden.tasks.image.pictures import Framing
 from leyden.training import clock, replicas, sharding
 from leyden.training.module import StepOutput, TaskModule
@@ -165,12 +166,18 @@ class ImageClassifier(TaskModule[nn.Module]):
         return self.network, torch.linspace(0, 255, 3 * size * size).view(1, 3, size, size)
 
     def setup(self, stage: str) -> None:
-        """From Python, a datamodule may have numbered the classes in its own way."""
+        """From Python, a datamodule may have numbered the classes in its own way.
+
+        The model's vocabs hold, but for what a fit has found out about its own training pictures.
+        """
         mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         theirs: Any = getattr(data, "vocabs", mine)
         checks.require_same_framing(self.framing, Framing.parse(theirs["framing"]))
-        if theirs["classes"] != mine["classes"]:
-            data.vocabs = mine
+        fixed = {x: mine[x] for x in ("classes", "patch_moments")} if stage == "fit" else mine
+        self.hparams["vocabs"] = vocabs = {**mine, **theirs, **fixed}
+        self.framing = Framing.parse(vocabs["framing"])
+        if any(theirs[name] != vocabs[name] for name in ("classes", "framing")):
+            data.vocabs = vocabs
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._pretrained = None
@@ -198,7 +205,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         checks.require_batch_statistics(self.network, _size(batch) / micro_batches)
 
     def on_validation_epoch_start(self) -> None:
-        self._evaluation = Evaluation(self.classes)
+        self._evaluation = Evaluation(self.classes, commonest_classes(self.hparams["vocabs"]))
         if folder := self._analysis_dir():
             analysis.require_free(folder)
 
@@ -213,7 +220,8 @@ class ImageClassifier(TaskModule[nn.Module]):
     def on_validation_epoch_end(self) -> None:
         sharding.reshard(self)
         self._results = results = self._evaluation.finish()
-        self.log_scores(results.means() | (results.by_class() if self.hparams["per_class"] else {}))
+        by_class = results.by_class() if self.hparams["per_class"] else {}
+        self.log_scores(results.means() | results.baseline() | by_class)
         folder = self._analysis_dir()
         if folder and self.trainer.is_global_zero and not self.trainer.sanity_checking:
             analysis.write(folder, results)
@@ -222,8 +230,12 @@ class ImageClassifier(TaskModule[nn.Module]):
         """Return the last pass's scores and times, as a whole and batch by batch."""
         return self._results.history() if self._results else {}
 
+    def comparisons(self) -> list[Comparison]:
+        """Return the last pass's top-1 beside that of the commonest training class."""
+        return self._results.comparisons() if self._results else []
+
     def score_protocol(self) -> dict[str, str]:
-        """Return how many pictures the last pass results, and how it saw them."""
+        """Return how many pictures the last pass scored, and how it saw them."""
         count, size = self._results.pairs.total() if self._results else 0, self.framing.size
         views = "averaged with their mirror images" if self.flip_average else "one view of each"
         return {
@@ -251,6 +263,16 @@ class ImageClassifier(TaskModule[nn.Module]):
         for each in [inputs] if isinstance(inputs, str | os.PathLike | Image.Image) else inputs:
             found += [each] if isinstance(each, Image.Image) else pictures.expanded(Path(each))
         return self._predicted(found)
+
+    def prediction_rows(
+        self, given: Picture, output: dict[str, Any]
+    ) -> list[dict[str, str | float | None]]:
+        """Return one row: the path, `label` and `probability`, then `label_2` and so on."""
+        row = {"path": output["path"]}
+        for rank in range(min(self.top_k, len(self.classes))):
+            top, ending = output["top"][rank : rank + 1], f"_{rank + 1}" if rank else ""
+            row |= {x + ending: top[0][x] if top else None for x in ("label", "probability")}
+        return [{**row, "error": output.get("error")}]
 
     def export_formats(self) -> Sequence[str]:
         return exporting.FORMATS

@@ -68,7 +68,7 @@ class Predictor:
             given.load()
         except OSError as error:
             raise Unreadable(f"A picture cannot be read: {error}.") from None
-        return pictures.as_seen(given)
+        return pictures.as_seen(given, self.framing.value_range)
 
     def _top(self, logits: Tensor) -> list[dict[str, Any]]:
         if not logits.isfinite().all():

@@ -87,8 +87,9 @@ class PretrainedWeights:
         except Exception as error:  # each hub's client has errors of its own
             reason = str(error).partition("\n")[0][:300]
             raise UserError(
-                f"The weights of {self.config.name} could not be fetched ({reason}). Download them "
-                "elsewhere and give --model.weights_file, or give --model.pretrained false."
+                f"The weights of {self.config.name} could not be fetched ({reason}). Download "
+                f"{source.where_published()} elsewhere and give it as --model.weights_file, or "
+                "train from scratch with --model.pretrained false."
             ) from None
         return {self._layers + name: tensor for name, tensor in weights.items()}
 

@@ -30,6 +30,12 @@ class Timm:
     def published(self, classes: int) -> dict[str, Tensor]:
         return self.build(classes, pretrained=True).state_dict()
 
+    def where_published(self) -> str:
+        config = self._config()
+        if config.hf_hub_id:
+            return f"model.safetensors from {config.hf_hub_id} on the Hugging Face hub"
+        return config.url or "them"
+
     def normalisation(self) -> Normalisation:
         return self._config().mean, self._config().std
 
@@ -55,6 +61,9 @@ class Torchvision:
 
     def published(self, classes: int) -> dict[str, Tensor]:
         return torchvision.models.get_model(self.name, weights="DEFAULT").state_dict()
+
+    def where_published(self) -> str:
+        return torchvision.models.get_model_weights(self.name).DEFAULT.url
 
     def normalisation(self) -> Normalisation:
         steps = torchvision.models.get_model_weights(self.name).DEFAULT.transforms()

@@ -6,10 +6,12 @@ Training and prediction both go through here, so they see the same pixels.
 import io
 import json
 import logging
+import math
 import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,15 +19,15 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
 from leyden.errors import UserError, require
+from leyden.tasks.image import bit_depth
+from leyden.tasks.image.bit_depth import Deep, Range
 
 log = logging.getLogger(__name__)
 SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff")
-) | {".ppm", ".pgm", ".pbm", ".pnm"}
+) | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".hif"}
 # Under Pillow's own limit, which is the whole process's and so is raised only on request.
 MAX_PIXELS = 150_000_000
-# Pillow knows more, some of them by running other programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF", "AVIF")
 _JUNK_FOLDERS = ("__macosx", "@eadir", "$recycle.bin")
 _JUNK_FILES = ("thumbs.db", "desktop.ini")
 # What undoes each EXIF orientation.
@@ -46,16 +48,21 @@ class Unreadable(UserError):
 
 @dataclass(frozen=True)
 class Framing:
-    """How a picture of any shape becomes a square. See `ImageData` for the fields."""
+    """How a picture of any shape becomes a square of bytes. See `ImageData` for the fields."""
 
     size: int
     crop: float | None = 1.0
     max_pixels: int = MAX_PIXELS
+    value_range: Range | None = None
 
     def __post_init__(self) -> None:
         require(self.size >= 2, "--data.size must be at least 2.")
         require(self.crop is None or 0 < self.crop <= 1, "--data.crop must be above 0, at most 1.")
         require(self.max_pixels >= 1, "--data.max_pixels must be at least 1.")
+        if self.value_range is not None:
+            low, high = map(float, self.value_range)
+            require(0 < high - low < math.inf, "--data.value_range must rise, as [0,4095] does.")
+            object.__setattr__(self, "value_range", (low, high))  # JSON and YAML give a list
 
     @classmethod
     def parse(cls, text: str) -> "Framing":
@@ -76,40 +83,72 @@ class Framing:
 
     def read(self, path: Path, contents: bytes | None = None) -> Image.Image:
         """Return a file's picture, upright and in RGB. `contents` saves reading it again."""
+        return self.decode(path, contents)[0]
+
+    def decode(self, path: Path, contents: bytes | None = None) -> tuple[Image.Image, Deep | None]:
+        """Return what `read` does, and the file's own values if they have over 8 bits."""
         try:
             with path.open("rb") if contents is None else io.BytesIO(contents) as file:
-                return self._decoded(file, path)
-        except (UserError, MemoryError):
+                return self._decoded(file)
+        except MemoryError:
             raise
+        except Image.DecompressionBombError:
+            raise Unreadable(
+                f"{shown(path)} has over {self.max_pixels:,} pixels, the limit. Shrink it, or "
+                "raise --data.max_pixels."
+            ) from None
+        except NotImplementedError as error:
+            raise Unreadable(f"{shown(path)} cannot be read: {error}.") from None
         except Image.UnidentifiedImageError:
             raise Unreadable(f"{shown(path)} is empty, or no picture of a known format.") from None
         except Exception as error:  # damage surfaces as almost any kind of error
             reason = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
             raise Unreadable(f"{shown(path)} cannot be read: {reason}.") from None
 
-    def _decoded(self, file: BinaryIO, path: Path) -> Image.Image:
-        too_large = Unreadable(
-            f"{shown(path)} has over {self.max_pixels:,} pixels, the limit. Shrink it, or raise "
-            "--data.max_pixels."
-        )
+    def _decoded(self, file: BinaryIO) -> tuple[Image.Image, Deep | None]:
         if Image.MAX_IMAGE_PIXELS and self.max_pixels > 2 * Image.MAX_IMAGE_PIXELS:
             Image.MAX_IMAGE_PIXELS = self.max_pixels
         try:
-            picture = Image.open(file, formats=_FORMATS)
-        except Image.DecompressionBombError:
-            raise too_large from None
+            picture = Image.open(file, formats=_formats())
+        except Image.UnidentifiedImageError:
+            if not bit_depth.is_tiff(file):
+                raise
+            floats = bit_depth.deep_tiff(file, self.max_pixels)  # in colour, or of 64 bits
+            return as_seen(floats.in_eight_bits(self.value_range)), floats
         if picture.width * picture.height > self.max_pixels:
-            raise too_large
+            raise Image.DecompressionBombError
+        stored_turn = _turn(picture) if picture.format == "TIFF" else None  # loading drops it
         picture.load()
-        return as_seen(picture)
+        if grey := bit_depth.deep_grey(picture):
+            return _viewed(grey.in_eight_bits(self.value_range), _turn(picture), None), grey
+        colour = bit_depth.deep_colour(picture, file)
+        if colour is None or self.value_range is None:
+            return as_seen(picture), colour
+        turn = _turn(picture) if stored_turn is None else stored_turn
+        profile = picture.info.get("icc_profile")
+        return _viewed(colour.in_eight_bits(self.value_range), turn, profile), colour
 
 
-def as_seen(picture: Image.Image) -> Image.Image:
+@cache
+def _formats() -> tuple[str, ...]:
+    """Pillow knows more, some of them by running other programs."""
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF", "AVIF", "HEIF")
+
+
+def as_seen(picture: Image.Image, value_range: Range | None = None) -> Image.Image:
     """Return a picture upright, in 8-bit sRGB, and over white where it is transparent."""
     picture.load()  # which turns a TIFF upright, and drops its orientation
-    profile, turn = picture.info.get("icc_profile"), _turn(picture)
-    if picture.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-        picture = _in_eight_bits(picture)
+    if deep := bit_depth.deep_grey(picture):  # Pillow would clip it at 255
+        return _viewed(deep.in_eight_bits(value_range), _turn(picture), None)
+    return _viewed(picture, _turn(picture), picture.info.get("icc_profile"))
+
+
+def _viewed(
+    picture: Image.Image, turn: Image.Transpose | None, profile: bytes | None
+) -> Image.Image:
     if turn is not None:
         picture = picture.transpose(turn)
     if picture.has_transparency_data:
@@ -130,17 +169,6 @@ def _turn(picture: Image.Image) -> Image.Transpose | None:
         return _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # viewers show a picture whose tags are damaged
         return None
-
-
-def _in_eight_bits(picture: Image.Image) -> Image.Image:
-    values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
-    white = 65535 if picture.mode != "F" else 1 if values.max() <= 1 else 255
-    grey = (values * (255 / white)).round().clip(0, 255).astype(np.uint8)
-    if getattr(picture, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
-        grey = 255 - grey  # a TIFF in which 0 is white; Pillow inverts only those of 8 bits
-    if (clear := picture.info.get("transparency")) is not None:
-        grey[values == clear] = 255
-    return Image.fromarray(grey)
 
 
 def is_junk(name: str) -> bool:

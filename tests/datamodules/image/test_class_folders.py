@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -41,12 +42,30 @@ def test_any_depth_size_and_case_of_ending():
 
 
 def test_what_is_passed_over_is_counted():
-    album("d", {**PETS, "cat/x.HEIC": "", "dog/y.heic": "", "loose.png": 9, "bird/README": ""})
+    album("d", {**PETS, "cat/x.DNG": "", "dog/y.dng": "", "loose.png": 9, "bird/README": ""})
     assert contents(whole("d"), "train") == LABELLED
     assert notes(whole("d")).splitlines()[:2] == [
-        "Files skipped in d: 1 with no ending, 2 ending in .heic, 1 in no class's folder.",
+        "Files skipped in d: 1 with no ending, 2 ending in .dng, 1 in no class's folder.",
         "Folders with no pictures in d: bird.",
     ]
+
+
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize("name", ["IMG_1.dng", "scan"])
+def test_a_class_with_no_picture_s_ending_stops_the_run(name, skip):
+    with refused("d/owl", "the class 'owl'", "Convert"):
+        data(album("d", {**PETS, f"owl/{name}": b"raw"}), skip_unreadable=skip).check()
+
+
+def test_a_class_whose_pictures_are_all_skipped_stops_the_run():
+    with refused("no picture of the class 'owl'"):
+        data(album("d", {**PETS, "owl/a.png": b"cut"}), skip_unreadable=True).check()
+
+
+def test_a_phone_s_pictures_are_a_class_like_any_other():
+    pillow_heif.from_pillow(Image.new("RGB", (32, 32), (90,) * 3)).save("a.heic", quality=-1)
+    album("d", {**PETS, "owl/IMG_1.HEIC": Path("a.heic").read_bytes()})
+    assert contents(whole("d"), "train") == [*LABELLED, (90, "owl")]
 
 
 def test_numbers_in_names_are_ordered_as_numbers():

@@ -99,7 +99,7 @@ def test_labels_that_look_alike_are_reported(twin):
 def test_skipped_rows_are_counted():
     pets = table(f"path,label\n{ROWS}\n./c.PNG,007\n._c.PNG,007\nx/.ipynb_checkpoints/c.png,8\n")
     assert contents(pets, "train") == RIGHT
-    assert "labels.csv: 1 blank, 1 heading, 1 duplicate, 2 hidden or system file." in notes(pets)
+    assert "labels.csv: 1 blank, 1 heading, 2 hidden or system file, 1 duplicate." in notes(pets)
 
 
 def test_a_missing_picture_is_an_error_or_a_counted_skip():
@@ -130,7 +130,11 @@ def test_another_encoding_is_an_error_that_an_option_mends():
         (ROWS + 'c.PNG,"a\n', ["line 4", "quotation mark"]),
         (ROWS + "c.PNG,7\n", ["line 4", "'7' here and '007' on line 3"]),
         (ROWS + "x" * 300 + ".png,7\n", ["line 4: there is no file"]),
-        ("id,label\nc,7\n", ["line 2", "include their ending"]),
+        ("id,label\nc,7\nd,7\n", ["line 3", "no file d/d", "folders beside the table"]),
+        ("id,age,weight\nc,7,8\n", ["line 1", "no column is named for the classes"]),
+        ("id,a,b\nc,0,0\n", ["line 2", "no class's column has a 1"]),
+        ("id,a,b\nb,0,1\nc,1,1\n", ["line 3", "a and b are marked", "several labels"]),
+        ("id,label,is_valid\nc,7,maybe\n", ["line 2", "'maybe', not true or false"]),
         ("path,label,split\nc.PNG,7,fold1\n", ["line 2", "'fold1' is not train, val or test"]),
         ("path,label,split\nc.PNG,7,train\n", ["lists no val pictures"]),
     ],

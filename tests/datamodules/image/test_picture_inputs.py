@@ -34,10 +34,10 @@ def test_a_list_keeps_its_order_and_what_is_missing(source, monkeypatch):
         ("gone.png", "does not exist"),
         ("gone", "does not exist"),
         ("empty", "holds no pictures"),
-        ("photo.HEIC", "Save it as JPEG or PNG"),
+        ("photo.DNG", "Save it as JPEG or PNG"),
     ],
 )
 def test_an_input_that_cannot_be_used(source, words):
-    Path("empty").mkdir(), write("photo.HEIC", b"\0\0\0\x18ftypheic")
+    Path("empty").mkdir(), write("photo.DNG", b"\0\xff")
     with refused(source, words):
         inputs(source)

@@ -37,6 +37,52 @@ def test_a_folder_for_each_split(names):
     assert splits(data("mes données", dataset="cifar10")) == [LABELLED, [(5, "cat")], [(6, "dog")]]
 
 
+@pytest.mark.parametrize("wrapper", ["", "download/pets/"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("seg_train/seg_train", "seg_val/seg_val", "seg_test/seg_test"),
+        ("training_set", "ValidationSet", "testset"),
+        ("Train Data", "valid", "Test Data"),
+        ("train2017/images", "val2017/images", "test2017/images"),
+        ("training", "validation", "evaluation"),
+        ("train", "eval", "test"),
+    ],
+    ids=str,
+)
+def test_splits_by_other_names_and_inside_wrappers(names, wrapper):
+    for name, files in zip(names, (PETS, {"cat/a.png": 5}, {"dog/a.png": 6}), strict=True):
+        album(f"d/{wrapper}{name}", files)
+    write("d/README.md", "about"), write("d/docs/terms.txt", "terms")
+    assert splits(data("d")) == [LABELLED, [(5, "cat")], [(6, "dog")]]
+
+
+@pytest.mark.parametrize("others", [["seg_pred/seg_pred"], ["test_set"], ["test"], []], ids=str)
+def test_unlabelled_pictures_beside_the_training_ones_are_no_class(others):
+    album("d/train_set"), album("d", {f"{x}/a.png": 9 for x in others})
+    assert contents(data("d")) == LABELLED
+    assert all(x.partition("/")[0] in notes(data("d")) for x in others)
+
+
+def test_one_class_in_folders_of_its_own_is_no_wrapper():
+    album("d/train"), album("d/val", {"cat/may/a.png": 5, "cat/june/a.png": 6})
+    assert contents(data("d"), "val") == [(5, "cat"), (6, "cat")]
+
+
+def test_a_split_s_word_in_a_class_s_name_is_not_enough():
+    files = {"train_station/in/a.png": 1, "train_station/out/a.png": 2, "test_tube/full/a.png": 3}
+    assert classes(data(album("d", files))) == ["test_tube", "train_station"]
+
+
+def test_folders_that_hold_the_same_ones_are_classes_unless_they_look_like_splits():
+    album("d/lernen"), album("d/prüfen", {name: grey + 4 for name, grey in PETS.items()})
+    assert "each hold the same ones (cat, dog)" in notes(data("d"))
+    album("d/lernen", {f"cat/{grey}.png": grey for grey in range(10, 14)})
+    with refused("--data.train_file d/lernen", "--data.train_file d."):
+        data("d").check()
+    assert classes(data(train_file="d")) == ["lernen", "prüfen"]
+
+
 def test_without_validation_training_pictures_are_held_out_and_never_test_ones():
     album("d/train"), album("d/test", {"dog/a.png": 6})
     pets = data("d")
@@ -67,8 +113,8 @@ def test_trains_in_folders_of_their_own_are_ambiguous():
 
 
 def test_what_lies_beside_the_splits_is_named():
-    album("d/train"), album("d/test"), album("d/eval")
-    assert "Passed over in d, as no split's name: eval." in notes(data("d"))
+    album("d/train"), album("d/test"), album("d/extra")
+    assert "Passed over in d, as no split's name: extra." in notes(data("d"))
 
 
 def test_a_folder_without_pictures_is_no_class():
@@ -154,7 +200,7 @@ def test_two_candidates_for_a_split_are_settled_by_naming_one():
         ({}, ["--data.root d does not exist"]),
         ({"a.png": 1, "b.png": 2}, ["d has no folders of pictures", "2 in no class's folder"]),
         ({"train/a.png": 1, "val/a.png": 1}, ["has no folders of pictures"]),
-        ({"x/cat/a.png": 1, "x/dog/a.png": 2}, ["one class, 'x'", "one level too high"]),
+        ({"x/a.png": 1, "x/b.png": 2}, ["one class, 'x'", "one level too high"]),
         ({"val/cat/a.png": 1}, ["d has no train folder", "--data.train_file"]),
         ({"cat/a.png": 1, "dog/a.png": 2}, ["no class has one to spare"]),
         ({**PETS, "a.csv": ROWS, "b.csv": ROWS}, ["several tables (a.csv, b.csv)"]),

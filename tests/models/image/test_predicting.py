@@ -51,6 +51,16 @@ def test_a_damaged_picture_gets_an_error_in_its_place(recogniser):
     run("predict", "--ckpt_path", recogniser, "--input=missing.png").refused("missing.png")
 
 
+def test_a_table_has_the_same_columns_for_a_picture_and_for_an_error():
+    model = classifier(top_k=2)
+    good, bad = model.predict([shapes.draw("star"), "gone.png"])
+    (row,), (failed,) = (model.prediction_rows(None, each) for each in (good, bad))
+    columns = ["path", "label", "probability", "label_2", "probability_2", "error"]
+    assert list(row) == list(failed) == columns
+    assert list(row.values())[1:] == [*(x for top in good["top"] for x in top.values()), None]
+    assert list(failed.values()) == ["gone.png", None, None, None, None, bad["error"]]
+
+
 def test_the_output_never_replaces_an_input_picture(recogniser):
     picture = harness.write_pictures("data", 1) / "star/0.png"
     before, predict = picture.read_bytes(), ["predict", "--ckpt_path", recogniser, "--input=data"]

@@ -75,7 +75,13 @@ def test_a_failed_download_names_the_way_round_it(monkeypatch):
         raise OSError("no route")
 
     monkeypatch.setattr("torchvision.models._api.load_state_dict_from_url", offline)
-    run("fit", *STILL, "--model.network=torchvision/squeezenet1_1").refused("--model.weights_file")
+    run("fit", *STILL, "--model.network=torchvision/squeezenet1_1").refused(
+        "squeezenet1_1-", "--model.weights_file", "--model.pretrained false"
+    )
+    monkeypatch.setattr(zoo.Timm, "published", offline)
+    run("fit", "--config=image/auto.yaml", "--data.root=data").refused(
+        "model.safetensors from timm/resnet18.a1_in1k", "--model.pretrained false"
+    )
 
 
 def test_a_checkpoint_starts_a_model_of_other_classes(recogniser):

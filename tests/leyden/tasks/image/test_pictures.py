@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
@@ -181,6 +182,23 @@ def test_a_colour_profile_is_applied_unless_it_is_broken():
     assert seen(red, "a.png", icc_profile=b"broken").tolist() == [[RED]]
 
 
+@pytest.mark.parametrize("number", UPRIGHT)
+def test_heic_is_turned_upright_once(number):
+    blocks = grey(np.kron(STORED, np.ones((32, 32)))).convert("RGB")
+    pillow_heif.register_heif_opener()
+    blocks.save("a.heic", exif=orientation(number).tobytes(), quality=-1)
+    assert np.abs(read("a.heic")[16::32, 16::32, 0] - np.array(UPRIGHT[number])).max() <= 1
+
+
+def test_a_truncated_heic_file_is_named():
+    file = io.BytesIO()
+    pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3))
+    pillow_heif.from_pillow(grey(pixels)).save(file)
+    Path("a.heic").write_bytes(file.getvalue()[: len(file.getvalue()) // 2])
+    with pytest.raises(Unreadable, match=r"a\.heic"):
+        read("a.heic")
+
+
 def test_an_animation_gives_its_first_frame():
     frames = [row("RGB", tuple(colour)) for colour in (RED, BLUE)]
     assert seen(frames[0], "a.gif", save_all=True, append_images=frames[1:]).tolist() == [[RED]]
@@ -251,12 +269,12 @@ def test_the_limit_can_be_raised_past_pillow_s(monkeypatch):
 
 
 def test_a_folder_s_pictures_are_in_order_and_others_are_counted(caplog):
-    for name in ("b.PNG", "a/z.JpEg", "a/._z.jpg", "__MACOSX/c.png", "Thumbs.db", "c.heic"):
+    for name in ("b.PNG", "a/z.JpEg", "a/._z.jpg", "__MACOSX/c.png", "Thumbs.db", "c.dng"):
         Path("in", name).parent.mkdir(parents=True, exist_ok=True)
         Path("in", name).touch()
     Path("in/a/back").symlink_to("..")
     assert pictures.expanded(Path("in")) == [Path("in/a/z.JpEg"), Path("in/b.PNG")]
-    assert "ending: 1, such as in/c.heic" in caplog.text
+    assert "ending: 1, such as in/c.dng" in caplog.text
 
 
 def test_a_link_to_itself_is_an_unreadable_file():

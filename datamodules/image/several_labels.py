@@ -1,0 +1,52 @@
+"""Telling cells that list several labels from classes whose names have several words."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+_LIST = re.compile(r"[\[({].*[\])}]")
+
+
+def listing_cell(cells: Iterable[str], are_tags: bool = False) -> str | None:
+    """Return the first cell that lists several labels, if the column as a whole has such lists.
+
+    Args:
+        are_tags: The column's name says that it does.
+    """
+    distinct = list(dict.fromkeys(cells))
+    bracketed = all(map(_LIST.fullmatch, distinct))
+    for separator in ";|,+/& ":
+        parts = {cell: _parts(cell, separator) for cell in distinct}
+        several = [cell for cell in distinct if len(parts[cell]) > 1]
+        uses = Counter(part for each in parts.values() for part in each)
+        if separator in ";|" or are_tags or (bracketed and separator == ","):
+            found = [cell for cell in several if any(uses[part] > 1 for part in parts[cell])]
+        else:  # names hold these too, so most such cells must be put together from others
+            combined = _combinations(set(parts.values()))
+            found = [cell for cell in several if parts[cell] in combined]
+            found = found if 2 * len(found) >= len(several) else []
+        if found:
+            return found[0]
+    return None
+
+
+def _parts(cell: str, separator: str) -> frozenset[str]:
+    return frozenset(filter(None, (part.strip(" []{}()'\"") for part in cell.split(separator))))
+
+
+def _combinations(cells: set[frozenset[str]]) -> set[frozenset[str]]:
+    """Return those that add a label to another cell.
+
+    A word is a label if it stands alone somewhere, or is added to two different cells. So `hot dog`
+    beside `dog` is a name, and so is `polar bear` beside `bear` and `brown bear`.
+    """
+    alone = {word for cell in cells if len(cell) == 1 for word in cell}
+    extended = defaultdict(list)
+    for cell in cells:
+        for word in cell:
+            if len(cell) > 1 and cell - {word} in cells:
+                extended[word].append(cell)
+    labels = alone | {word for word, found in extended.items() if len(found) > 1}
+    return {cell for cell in cells if cell <= labels} | {
+        cell for word, found in extended.items() if word in labels for cell in found
+    }
