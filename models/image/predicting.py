@@ -1,6 +1,5 @@
 """Naming the classes of pictures."""
 
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ from leyden.models.image.network import logits_of
 from leyden.tasks.image import pictures
 from leyden.tasks.image.pictures import Framing, Unreadable
 
-log = logging.getLogger(__name__)
 Picture = str | os.PathLike[str] | Image.Image
 _BLOCK = 8
 
@@ -50,7 +48,6 @@ class Predictor:
             try:
                 block[row] = self.framing.fitted(self._opened(given))
             except Unreadable as error:
-                log.warning("%s", error)
                 outputs[-1]["error"] = str(error)
         device = next(self.network.parameters()).device
         pixels = torch.from_numpy(block).to(device).permute(0, 3, 1, 2)
