@@ -25,6 +25,7 @@ class Table:
     Args:
         width: The fewest fields that a sound row has.
         separator: The value of --data.separator; None for files that it does not apply to.
+        narrower: The `width` to use instead, if no line has that many fields but most have these.
 
     Attributes:
         separator: Once reading has started, the one in use.
@@ -32,9 +33,15 @@ class Table:
     """
 
     def __init__(
-        self, path: Path, reader: TextReader, width: int, separator: Separator | None = None
+        self,
+        path: Path,
+        reader: TextReader,
+        width: int,
+        separator: Separator | None = None,
+        narrower: int | None = None,
     ) -> None:
         self.path, self.reader, self.width, self._given = path, reader, width, separator
+        self._narrower = narrower
         self.separator: str = "auto"
         self.skipped: Counter[str] = Counter()
 
@@ -60,10 +67,13 @@ class Table:
     def _separator(self, lines: list[str]) -> str:
         if self._given is not None and self._given != "auto":
             return self._given
-        fitting = {
-            name: sum(len(_lenient_fields(line, name)) >= self.width for line in lines)
-            for name in _CHARACTERS
-        }
+        fitting = _fitting(lines, self.width)
+        if self._narrower and 2 * max(fitting.values()) <= len(lines):
+            narrow = _fitting(lines, self._narrower)
+            # Tabs count even if a few lines have enough commas, which names may hold.
+            found = max(narrow.values()) if not any(fitting.values()) else narrow["tab"]
+            if 2 * found > len(lines) and not fitting["tab"]:
+                self.width, fitting = self._narrower, narrow
         best = max(fitting, key=fitting.__getitem__)
         require(
             fitting[best] or not lines or self._given is None,
@@ -94,6 +104,14 @@ def trimmed(fields: list[str]) -> list[str]:
     while count and not fields[count - 1].strip():
         count -= 1
     return fields[:count]
+
+
+def _fitting(lines: list[str], width: int) -> dict[str, int]:
+    """Return how many of the lines have enough fields under each separator."""
+    return {
+        name: sum(len(_lenient_fields(line, name)) >= width for line in lines)
+        for name in _CHARACTERS
+    }
 
 
 def _fields(line: str, separator: str, spaced: bool = False) -> list[str]:

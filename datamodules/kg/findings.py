@@ -4,8 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from torch import Tensor
-
+from leyden.datamodules.kg.overlap import Overlap
 from leyden.datamodules.kg.splits import IndexedSplits, Splits
 from leyden.tasks.kg import triples
 
@@ -37,21 +36,18 @@ def unnamed(names: str) -> list[str]:
     return [f"The names file has no name for {count:,} of {len(each):,} entities."] if count else []
 
 
-def notes(splits: Splits, indexed: IndexedSplits, training: Tensor) -> list[str]:
-    """Say what was skipped or held out, what leaks, and what looks like a slip.
-
-    Args:
-        training: The distinct triples that the model learns from, a checkpoint's included.
-    """
-    found = [note for x in splits.files.values() for note in skipped_rows(x.path, x.skipped)]
+def notes(splits: Splits, indexed: IndexedSplits, overlaps: Mapping[str, Overlap]) -> list[str]:
+    """Say what was skipped or held out, what leaks, and what looks like a slip."""
+    found = []
+    for file in splits.files.values():
+        found += file.notes + skipped_rows(file.path, file.skipped)
     for split, name in (("val", "validation"), ("test", "test")):
         if (facts := splits.triples.get(split)) is None:
             continue
         if split not in splits.files:
             found.append(f"There is no {name} file, so {len(facts):,} triples are held out for it.")
         reindexed = indexed.triples[split]
-        if count := int(triples.among(reindexed, training).sum()):
-            found.append(f"{count:,} of the {name} triples are also in training.")
+        found += [f"{n:,} of the {name} triples {said}." for n, said in overlaps[split].remarks()]
         if 2 * (count := int(indexed.unseen(reindexed).sum())) > len(facts):
             found.append(
                 f"{count:,} of the {len(facts):,} {name} triples have a name unseen in training. "

@@ -16,22 +16,29 @@ from leyden.seeding import derive_seed, mixed
 class Holdout:
     """Chooses triples by their names, so that a file which is sorted or added to splits alike.
 
-    See `TripleData` for the fields.
+    All the facts between two entities go together, whatever their relations and directions. That
+    covers symmetric, inverse and near-duplicate relations without having to recognise them.
+
+    See `TripleData` for the fields. `by_pair` is its `group_held_out`.
     """
 
     fractions: dict[str, float]
     most: int
     seed: int
+    by_pair: bool = True
 
     def split(self, file: TripleFile, names: TripleReader, missing: list[str]) -> dict[str, Tensor]:
         """Return `train` and the missing splits, with every entity and relation left in `train`."""
         facts = file.triples
-        keys = torch.tensor(derive_seed(self.seed, "held out"))
-        entities, relations = _hashes(names.entities), _hashes(names.relations)
-        for column, hashes in enumerate((entities, relations, entities)):
-            keys = mixed(keys, hashes[facts[:, column]])
+        keys = self._keys(facts, names)
         order = keys.argsort(stable=True)
-        free = order[_spare(facts[order].long())]
+        # A group's triples share a key, and so are neighbours in this order.
+        group = torch.arange(len(facts))
+        if self.by_pair:
+            group = keys[order].unique_consecutive(return_inverse=True)[1]
+        sizes = torch.bincount(group)
+        needed = torch.bincount(group[~_spare(facts[order].long())], minlength=len(sizes))
+        free = (needed == 0).nonzero()[:, 0]
         require(
             len(free) >= len(missing),
             f"{file.path} has too few triples to hold any out while every entity and relation "
@@ -41,9 +48,40 @@ class Holdout:
         # The two splits take from opposite ends, so that neither's size moves the other.
         for split, share in zip(missing, (free, free.flip(0)), strict=False):
             count = min(max(1, round(len(facts) * self.fractions[split])), self.most)
-            rows = share[: min(count, len(free) // len(missing))]
+            chosen = torch.zeros(len(sizes), dtype=torch.bool)
+            chosen[_first_groups(share[: len(free) // len(missing)], sizes, count)] = True
+            rows = order[chosen[group]]
             found[split], kept[rows] = facts[rows.sort().values], False
         return {"train": facts[kept], **found}
+
+    def _keys(self, facts: Tensor, names: TripleReader) -> Tensor:
+        """Return a random key for each triple, which depends only on the seed and its names."""
+        keys = torch.tensor(derive_seed(self.seed, "held out"))
+        entities, relations = _hashes(names.entities), _hashes(names.relations)
+        for column, hashes in enumerate((entities, relations, entities)):
+            keys = mixed(keys, hashes[facts[:, column]])
+        return _shared_by_pair(keys, facts) if self.by_pair else keys
+
+
+def _shared_by_pair(keys: Tensor, facts: Tensor) -> Tensor:
+    """Give a pair's triples the key of one of them, so that a pair's only triple keeps its own."""
+    low, high = facts[:, ::2].long().aminmax(dim=1)
+    pairs, pair = (low << 32 | high).unique(return_inverse=True)
+    # The lowest key would draw the pairs with many triples towards validation.
+    lots = mixed(keys, 1)
+    winning = torch.zeros_like(pairs).scatter_reduce_(0, pair, lots, "amax")
+    drawn = torch.zeros_like(pairs).scatter_reduce_(0, pair, keys * (lots == winning[pair]), "amax")
+    return drawn[pair]
+
+
+def _first_groups(groups: Tensor, sizes: Tensor, count: int) -> Tensor:
+    """Return the first groups that fit in `count` triples, or the smallest if none does."""
+    taken, left = [], groups
+    while len(left := left[sizes[left] <= count]):
+        fits = sizes[left].cumsum(0) <= count
+        taken.append(left[fits])
+        left, count = left[~fits], count - int(sizes[taken[-1]].sum())
+    return torch.cat(taken) if taken else groups[sizes[groups].argmin()]
 
 
 def _hashes(names: Iterable[str]) -> Tensor:

@@ -1,5 +1,6 @@
 """Which file holds what: one that is named, one in a folder, or a published one."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,7 +19,9 @@ _STEMS = {
     "names": ("entity_names",),
     "mentions": ("mentions",),
 }
-_ENDINGS = tuple(f".{kind}{packed}" for kind in ("txt", "tsv", "csv") for packed in ("", ".gz"))
+_TABLES = tuple(f".{kind}{packed}" for kind in ("txt", "tsv", "csv") for packed in ("", ".gz"))
+_RDF = tuple(f".{kind}{packed}" for kind in ("nt", "ttl") for packed in ("", ".gz", ".bz2", ".xz"))
+_FALSE_TRIPLES = re.compile(r"(^|[\W_])(neg|negatives?|false)($|[\W_])")
 # UMLS: Kok and Domingos 2007. WN18RR: Dettmers et al. 2018. FB15k-237: Toutanova and Chen 2015.
 PUBLISHED_URL = (
     "https://raw.githubusercontent.com/villmow/datasets_knowledge_embedding/"
@@ -69,6 +72,12 @@ class Locations:
     def names_a_held_out_split(self) -> bool:
         return any(self.named.get(split) for split in ("val", "test"))
 
+    def false_triples(self) -> list[Path]:
+        """Return the files in `root`, such as valid_negatives.txt, whose triples are no facts."""
+        files = _listed(self.root) if self.root else []
+        taken = self._taken()
+        return [x for stem, x in files if _FALSE_TRIPLES.search(stem) and x.resolve() not in taken]
+
     def missing(self, role: str) -> str:
         """Say that a split is missing, and where it could go."""
         option = f"--data.{role}_file"
@@ -78,10 +87,10 @@ class Locations:
             return f"There are no {role} triples. Give --data.root, or {option}."
         if not self.root.is_dir():
             return f"No {role} triples are held out of {self.root}. Give {option}."
-        others = ", ".join(path.name for _, path in _tables(self.root)[:5]) or "no other table"
+        others = ", ".join(path.name for _, path in _listed(self.root)[:5]) or "no other table"
         return (
-            f"{self.root} has no {_STEMS[role][0]}.txt, .tsv or .csv. Add one, or give {option}. "
-            f"It has {others}."
+            f"{self.root} has no {_STEMS[role][0]}.txt, .tsv, .csv, .nt or .ttl. Add one, or give "
+            f"{option}. It has {others}."
         )
 
     def _in_root(self, root: Path, role: str) -> Path | None:
@@ -91,28 +100,33 @@ class Locations:
         found = _in_folder(root, role)
         if found is None and role == "train":  # a folder's only file of triples needs no name
             stems = {*_STEMS["names"], *_STEMS["mentions"], "readme", "license", "licence"}
-            taken = {path.resolve() for path in self.named.values() if path is not None}
+            taken = self._taken() | {path.resolve() for path in self.false_triples()}
             others = [
-                x for stem, x in _tables(root) if stem not in stems and x.resolve() not in taken
+                x for stem, x in _listed(root) if stem not in stems and x.resolve() not in taken
             ]
             held_out = any(_in_folder(root, split) for split in ("val", "test"))
             return others[0] if len(others) == 1 and not held_out else None
         return found
 
+    def _taken(self) -> set[Path]:
+        return {path.resolve() for path in self.named.values() if path is not None}
 
-def _tables(folder: Path) -> list[tuple[str, Path]]:
-    """Return the folder's text tables, each with its name less the ending."""
+
+def _listed(folder: Path, endings: tuple[str, ...] = _TABLES + _RDF) -> list[tuple[str, Path]]:
+    """Return the folder's tables and RDF files, each with its name less the ending."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     return [
         (path.name.lower().removesuffix(ending), path)
         for path in paths
-        for ending in _ENDINGS
+        for ending in endings
         if path.name.lower().endswith(ending) and not path.name.startswith(".")
     ]
 
 
 def _in_folder(folder: Path, role: str) -> Path | None:
-    found = [path for stem, path in _tables(folder) if stem in _STEMS[role]]
+    found = [path for stem, path in _listed(folder, _TABLES) if stem in _STEMS[role]]
+    if not found and role in ("train", "val", "test"):
+        found = [path for stem, path in _listed(folder, _RDF) if stem in _STEMS[role]]
     require(
         len(found) <= 1,
         f"{folder} has both {' and '.join(path.name for path in found)}. Remove one, or choose "

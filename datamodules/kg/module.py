@@ -12,12 +12,14 @@ from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.kg import findings
 from leyden.datamodules.kg.batching import RankingBatches, TrainingQueries
+from leyden.datamodules.kg.columns import Columns
 from leyden.datamodules.kg.holdout import Holdout
 from leyden.datamodules.kg.locations import Dataset, Locations
 from leyden.datamodules.kg.mentions import MentionSettings, read_mentions
 from leyden.datamodules.kg.names import read_names
+from leyden.datamodules.kg.overlap import Overlap
 from leyden.datamodules.kg.reading import TripleReader
-from leyden.datamodules.kg.rows import Columns, FileFormat
+from leyden.datamodules.kg.rows import FileFormat
 from leyden.datamodules.kg.sentences import read_sentences
 from leyden.datamodules.kg.splits import IndexedSplits, Splits
 from leyden.datamodules.table import Separator
@@ -33,8 +35,8 @@ _TEXT_ROLES = ("mentions", "sentences", "sentence_vectors")
 class TripleData(DataModule):
     """Triples of head, relation and tail, and perhaps texts that mention their entities.
 
-    `root` holds train, valid (or val, or dev) and test, each ending in .txt, .tsv or .csv, and
-    perhaps entity_names.tsv and mentions.tsv. A lone file of triples is split in three.
+    `root` holds train, valid (or val, or dev) and test, each ending in .txt, .tsv, .csv, .nt or
+    .ttl, and perhaps entity_names.tsv and mentions.tsv. A lone file of triples is split in three.
 
     Args:
         dataset: A named data set, used unless `root` or `train_file` is given.
@@ -51,6 +53,10 @@ class TripleData(DataModule):
         separator: What stands between the fields of a triple.
         header: Whether each file of triples starts with a header; by default this is detected.
         columns: The order of head, relation and tail in files whose header does not give it.
+            w is a weight, which goes unused, and l a label of true and false. Without r, a file
+            is an edge list. auto is hrt, but stops at a file that looks like an edge list.
+        label_column: The header's name for the column that marks true and false triples, or
+            `none`. By default it is found by usual names, such as `label`.
         unseen: Keep or drop the held-out triples with a name that training lacks.
         test_fraction: The share of a lone file that is held out for testing.
         batch_size: Queries in a training batch. A triple makes two.
@@ -72,7 +78,8 @@ class TripleData(DataModule):
         mentions: MentionSettings = MentionSettings(),
         separator: Separator = "auto",
         header: bool | None = None,
-        columns: Columns = "hrt",
+        columns: Columns = "auto",
+        label_column: str | None = None,
         unseen: Literal["keep", "drop"] = "keep",
         test_fraction: float = 0.05,
         batch_size: int = 1024,
@@ -101,11 +108,11 @@ class TripleData(DataModule):
         )
         paths = {role: Path(x).expanduser() if x else None for role, x in named.items()}
         self.locations = Locations(dataset, self.root, paths)
-        self.file_format = FileFormat(separator, header, columns)
+        self.file_format = FileFormat(separator, header, columns, label_column)
         self.mentions = settings.group(MentionSettings, mentions)
         self.max_sentences_per_pair, self.unseen = max_sentences_per_pair, unseen
         fractions = {"val": self.val_fraction, "test": test_fraction}
-        self.holdout = Holdout(fractions, self.max_held_out, self.split_seed)
+        self.holdout = Holdout(fractions, self.max_held_out, self.split_seed, self.group_held_out)
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
         self._text_notes: list[str] = []
         self._from_checkpoint = self._has_warned = False
@@ -125,7 +132,7 @@ class TripleData(DataModule):
         self._vocabs, self._from_checkpoint = vocabs, True
         if root is not None and not root.exists() and self.locations.names_a_held_out_split:
             self.locations = replace(self.locations, root=None, dataset=None)  # it has moved
-        for derived in ("splits", "indexed"):
+        for derived in ("splits", "indexed", "overlaps"):
             vars(self).pop(derived, None)
 
     @cached_property
@@ -137,11 +144,21 @@ class TripleData(DataModule):
         elif paths["train"] is None and not (self._from_checkpoint and paths["test"]):
             raise UserError(self.locations.missing("train"))
         found = Splits.read(paths, TripleReader(self.reader, self.file_format), self.holdout)
-        return found.without_leaks(self.vocabs) if self._from_checkpoint else found
+        if self._from_checkpoint:
+            return found.without_leaks(self.vocabs, self.group_held_out)
+        return found
 
     @cached_property
     def indexed(self) -> IndexedSplits:
         return IndexedSplits(self.splits, self.vocabs)
+
+    @cached_property
+    def overlaps(self) -> dict[str, Overlap]:
+        """Of each held-out split with all that the model learns from, a checkpoint's graph too."""
+        training, splits = self.vocabs["triples"], self.indexed.triples
+        if self._from_checkpoint and "train" in splits:
+            training = torch.cat([training, splits["train"]])
+        return {name: Overlap.between(x, training) for name, x in splits.items() if name != "train"}
 
     def learn_vocabs(self) -> dict[str, Any]:
         splits = self.splits
@@ -155,6 +172,8 @@ class TripleData(DataModule):
             vocabs["held_out"] = torch.cat([splits.triples[split] for split in splits.held_out])
         if path := self.locations.find("names"):
             vocabs["names"] = read_names(path, self.reader, vocabs["entities"])
+        elif any(name in splits.labels for name in entities):
+            vocabs["names"] = triples.join(splits.labels.get(name, "") for name in entities)
         if not (paths := self._text_files()):
             return vocabs
         numbers = {name: number for number, name in enumerate(entities)}
@@ -206,6 +225,13 @@ class TripleData(DataModule):
         batches = RankingBatches(facts, true, entities, self.eval_batch_size, note)
         return [EvaluationSet(batches, batches.empty())]
 
+    def score_notes(self, split: str) -> dict[str, str]:
+        """Say how many of the split's triples the training graph may give away."""
+        if split not in self.overlaps or not (remarks := self.overlaps[split].remarks()):
+            return {}
+        counts = "; ".join(f"{count:,} {words}" for count, words in remarks)
+        return {"overlap": f"of {len(self.splits.triples[split]):,} triples, {counts}"}
+
     def check(self) -> Findings:
         rows, vocabs = findings.rows(self.indexed), self.vocabs
         if "mentions" in vocabs:
@@ -238,12 +264,12 @@ class TripleData(DataModule):
         )
 
     def _notes(self) -> list[str]:
-        vocabs, indexed = self.vocabs, self.indexed
-        training = vocabs["triples"]
-        if self._from_checkpoint and "train" in indexed.triples:
-            training = triples.distinct(torch.cat([training, indexed.triples["train"]]))
-        unnamed = findings.unnamed(vocabs["names"]) if "names" in vocabs else []
-        found = findings.notes(self.splits, indexed, training) + unnamed + self._text_notes
+        vocabs, found = self.vocabs, findings.notes(self.splits, self.indexed, self.overlaps)
+        if "names" in vocabs and self.locations.find("names"):
+            found += findings.unnamed(vocabs["names"])
+        if false := ", ".join(path.name for path in self.locations.false_triples()):
+            found.append(f"These files are taken for false triples, and go unused: {false}.")
+        found += self._text_notes
         if self._from_checkpoint and self._text_checksum() not in ("", vocabs.get("text_checksum")):
             path = next(iter(self._text_files().values()))
             found.append(f"{path} goes unused: a checkpoint keeps the mentions that it began with.")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from leyden.datamodules.kg.holdout import Holdout
+from leyden.datamodules.kg.overlap import linked
 from leyden.datamodules.kg.reading import TripleFile, TripleReader
 from leyden.errors import require
 from leyden.tasks.kg import triples
@@ -20,6 +21,7 @@ class Splits:
     Attributes:
         files: The files that were read, by split.
         seen: How many of the entities, and of the relations, are in the training file.
+        labels: The readable names that RDF files give.
     """
 
     triples: dict[str, Tensor]
@@ -27,6 +29,7 @@ class Splits:
     entities: list[str]
     relations: list[str]
     seen: tuple[int, int]
+    labels: dict[str, str]
 
     @classmethod
     def read(cls, paths: Mapping[str, Any], reader: TripleReader, holdout: Holdout) -> "Splits":
@@ -38,20 +41,21 @@ class Splits:
         if "train" in found and "val" not in found:
             alone = "test" not in found and holdout.fractions["test"] > 0
             found |= holdout.split(files["train"], reader, ["val", "test"] if alone else ["val"])
-        return cls(found, files, list(reader.entities), list(reader.relations), seen)
+        labels = {name: label for name, (_, label) in reader.labels.items()}
+        return cls(found, files, list(reader.entities), list(reader.relations), seen, labels)
 
     @property
     def held_out(self) -> list[str]:
         """The splits that were taken from the training file."""
         return [split for split in self.triples if split not in self.files]
 
-    def without_leaks(self, vocabs: Mapping[str, Any]) -> "Splits":
-        """Return to training the held-out triples that a checkpoint has already learnt."""
+    def without_leaks(self, vocabs: Mapping[str, Any], by_pair: bool) -> "Splits":
+        """Return to training the held-out triples, or pairs, that a checkpoint has learnt."""
         if not self.held_out:
             return self
         found, indexed = dict(self.triples), IndexedSplits(self, vocabs).triples
         for split in self.held_out:
-            learnt = triples.among(indexed[split], vocabs["triples"])
+            learnt = (linked if by_pair else triples.among)(indexed[split], vocabs["triples"])
             require(
                 not learnt.all(),
                 f"The checkpoint has trained on all that would be held out of "

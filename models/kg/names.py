@@ -30,7 +30,7 @@ class Names:
 
     @cached_property
     def readable(self) -> list[str] | None:
-        """Each entity's name in the names file, empty if it has none; None without that file."""
+        """Each entity's readable name, empty if it has none; None if no entity has one."""
         return triples.split(self._vocabs["names"]) if "names" in self._vocabs else None
 
     @cached_property
@@ -51,10 +51,11 @@ class Names:
         return f"{self.shown(source)} {arrow(name, relation)} {target}"
 
     def entity(self, name: str) -> int:
-        """Return the number of an entity, named as in the triples or, if unique, readably."""
-        if name in self._entity_numbers:
-            return self._entity_numbers[name]
-        bearers = self._bearers.get(name, [])
+        """Return an entity's number, given its own name, or a unique readable or local one."""
+        for spelling in (name, _unbracketed(name)):
+            if spelling in self._entity_numbers:
+                return self._entity_numbers[spelling]
+        bearers = self._bearers.get(name) or self._local_entities.get(name, [])
         if len(bearers) > 1:
             own = ", ".join(repr(self.entities[each]) for each in bearers[:10])
             raise UnknownName(f"Several entities are called {name!r}: {own}.")
@@ -63,13 +64,21 @@ class Names:
         return bearers[0]
 
     def relation(self, name: str) -> int:
-        if name not in self._relation_numbers:
-            raise _Spellings("relation", self.relations).unknown(name)
-        return self._relation_numbers[name]
+        """Return a relation's number, given its own name or a unique local one."""
+        for spelling in (name, _unbracketed(name)):
+            if spelling in self._relation_numbers:
+                return self._relation_numbers[spelling]
+        bearers = self._local_relations.get(name, [])
+        if len(bearers) > 1:
+            own = ", ".join(repr(self.relations[each]) for each in bearers[:10])
+            raise UnknownName(f"Several relations are called {name!r}: {own}.")
+        if not bearers:
+            raise _Spellings("relation", [*self.relations, *self._local_relations]).unknown(name)
+        return bearers[0]
 
     @cached_property
     def _spellings(self) -> "_Spellings":
-        return _Spellings("entity", [*self.entities, *self._bearers])
+        return _Spellings("entity", [*self.entities, *self._bearers, *self._local_entities])
 
     @cached_property
     def _entity_numbers(self) -> dict[str, int]:
@@ -81,11 +90,28 @@ class Names:
 
     @cached_property
     def _bearers(self) -> dict[str, list[int]]:
-        bearers: dict[str, list[int]] = {}
-        for number, name in enumerate(self.readable or ()):
-            if name:
-                bearers.setdefault(name, []).append(number)
-        return bearers
+        return _places(self.readable or ())
+
+    @cached_property
+    def _local_entities(self) -> dict[str, list[int]]:
+        return _places(map(triples.local_name, self.entities))
+
+    @cached_property
+    def _local_relations(self) -> dict[str, list[int]]:
+        return _places(map(triples.local_name, self.relations))
+
+
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for number, name in enumerate(names):
+        if name:
+            places.setdefault(name, []).append(number)
+    return places
+
+
+def _unbracketed(name: str) -> str:
+    """RDF writes an IRI between angle brackets, which are no part of it."""
+    return name[1:-1] if name.startswith("<") and name.endswith(">") else name
 
 
 def arrow(label: str, directed: int) -> str:

@@ -75,6 +75,13 @@ def split(joined: str) -> list[str]:
     return joined.split("\n")
 
 
+def local_name(name: str) -> str:
+    """Return the last part of an IRI, such as `Paris`, or nothing for any other name."""
+    if name.startswith("urn:"):
+        return name.rpartition(":")[2]
+    return name[max(name.rfind("#"), name.rfind("/")) + 1 :] if "://" in name else ""
+
+
 def both_ways(triples: Tensor) -> Tensor:
     """Return [2n, 3] directed triples: each fact as it stands, and then each one inverted."""
     head, relation, tail = triples.unbind(1)

@@ -96,3 +96,13 @@ def test_checksums_cover_the_triples_and_the_mentions():
         "test, held out of train": triples,
         "mentions": texts,
     }
+
+
+def test_what_training_gives_away_is_counted_beside_the_scores():
+    mirrors = [("Bob", "knows", "Zoë"), ("Köln", "home of", "Bob")]
+    data = graph(FACTS, VAL, [FACTS[0], *mirrors, ("Ann", "likes", "Zoë"), *VAL])
+    assert data.score_notes("val") == {}
+    (said,) = data.score_notes("test").values()
+    assert said.startswith("of 5 triples, 1 are also in training; 2 have a mirror in training")
+    assert "; 1 join the same head and tail" in said
+    assert "2 of the test triples have a mirror in training" in notes(data)

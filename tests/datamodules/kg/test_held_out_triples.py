@@ -54,3 +54,48 @@ def test_the_split_follows_its_own_seed_and_not_the_runs(monkeypatch):
 def test_a_graph_with_nothing_to_spare_is_refused():
     with refused("graph.txt has too few triples", "--data.val_file"):
         facts(lone([("hub", "r", f"leaf{n}") for n in range(9)]))
+
+
+def pairs(rows):
+    return {frozenset(row[::2]) for row in rows}
+
+
+@pytest.mark.parametrize(
+    "twin", [("{t}", "r", "{h}"), ("{t}", "inverse", "{h}"), ("{h}", "alike", "{t}")], ids=str
+)
+def test_a_held_out_fact_takes_its_twin_with_it_where_most_have_one(twin):
+    edges = [(f"a{a}", "r", f"b{b}") for a in range(20) for b in range(20)]
+    twins = [[x.format(h=h, t=t) for x in twin] for n, (h, _, t) in enumerate(edges) if n % 5]
+    data = lone(edges + twins)
+    train, val, test = (facts(data, split) for split in ("train", "val", "test"))
+    assert not (pairs(train) & pairs(val + test) or pairs(val) & pairs(test))
+    assert {len(val), len(test)} <= {35, 36}
+    assert data.score_notes("val") == data.score_notes("test") == {}
+
+
+def test_a_pair_with_more_facts_than_are_wanted_is_still_held_out_whole():
+    rows = [(f"a{a}", f"r{r}", f"b{b}") for a in range(4) for b in range(4) for r in range(5)]
+    held = facts(lone(rows, max_held_out=2), "val")
+    assert (len(held), len(pairs(held))) == (5, 1)
+
+
+def test_a_pair_that_a_checkpoint_has_learnt_is_not_held_out_for_it():
+    edges = [(f"a{a}", "r", f"b{b}") for a in range(20) for b in range(10)]
+    learnt = lone(edges, val_fraction=0.3, test_fraction=0.3)
+    vocabs, trained = learnt.vocabs, pairs(facts(learnt))
+    data = lone([row[::-1] for row in edges], split_seed=1)
+    data.vocabs = vocabs
+    assert not pairs(facts(data, "val") + facts(data, "test")) & trained
+
+
+def test_grouping_changes_nothing_where_each_pair_has_one_fact():
+    edges = [(f"a{a}", "r", f"b{b}") for a in range(20) for b in range(10)]
+    assert facts(lone(edges), "val") == facts(lone(edges, group_held_out=False), "val")
+
+
+def test_without_grouping_the_split_is_that_of_format_1():
+    data = lone(group_held_out=False, max_held_out=3)
+    assert [facts(data, split) for split in ("val", "test")] == [
+        [("n1", "r", "n8"), ("n15", "r", "n0"), ("n9", "r", "n6")],
+        [("n15", "r", "n9"), ("n16", "r", "n8"), ("n9", "r", "n2")],
+    ]

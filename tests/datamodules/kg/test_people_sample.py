@@ -54,9 +54,9 @@ def test_only_a_mentions_words_tell_where_a_person_studied():
     assert set(Counter(source for source, _, _ in rows).values()) == {3}
 
 
-def test_it_is_read_whole_and_without_a_note():
+def test_it_is_read_whole_and_with_no_note_but_on_its_linked_pairs():
     data, sample = TripleData(dataset="sample"), people.generate()
     for split, name in SPLITS.items():
         assert facts(data, split) == sorted(sample[name])
     assert mentions(data) == sample["mentions"]
-    assert notes(data) == ""
+    assert all("head" in note and "tail" in note for note in notes(data).splitlines())
