@@ -30,13 +30,14 @@ from leyden.models.kg.names import Names
 from leyden.models.kg.negatives import Negatives
 from leyden.models.kg.neighbourhoods import NeighbourSampler, NeighbourSettings
 from leyden.models.kg.network import Network
-from leyden.models.kg.predicting import QueryAnswerer, query_lines
+from leyden.models.kg.predicting import QueryAnswerer, answer_rows, query_lines
 from leyden.models.kg.ranking import Ranker
 from leyden.models.kg.scoring import ScoringName
 from leyden.models.kg.text import Texts, TextSettings
 from leyden.nn.devices import runs_ahead
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
+from leyden.protocols import Comparison
 from leyden.tasks.kg.triples import HasFacts, Queries, RankedQueries, with_facts_of
 from leyden.training.module import StepOutput, TaskModule
 from leyden.training.objectives import Objective, Term
@@ -173,7 +174,7 @@ class LinkPredictor(TaskModule[Network]):
 
         self.top_k, self.top_evidence, self.exclude_known = top_k, top_evidence, exclude_known
         self._evaluation: Evaluation | None = None
-        self._summary = Summary({}, [], [])
+        self._summary = Summary({}, [], [], [])
 
     def training_step(self, batch: Queries) -> StepOutput:
         terms = [
@@ -303,6 +304,10 @@ class LinkPredictor(TaskModule[Network]):
         """Return the first few queries of the last pass, with their evidence."""
         return self._summary.samples
 
+    def comparisons(self) -> list[Comparison]:
+        """Return the last pass's MRR beside that of relation-wise frequency."""
+        return self._summary.comparisons
+
     def exhibits(self) -> list[Exhibit]:
         """Return a few queries from all over the last pass, with their answers and evidence."""
         return [analysis.table(self._summary.shown)] if self._summary.shown else []
@@ -322,6 +327,10 @@ class LinkPredictor(TaskModule[Network]):
         wanted = (known, self.top_k, self.top_evidence, self.exclude_known)
         with evaluating(self), torch.autocast(self.device.type, enabled=False):
             return QueryAnswerer(self.ranker(), self.names, *wanted).answer(query_lines(inputs))
+
+    def prediction_rows(self, given: Any, output: Any) -> list[dict[str, str | float | None]]:
+        """Return a row for each of a query's answers, or one for its error."""
+        return answer_rows(output)
 
     def export_formats(self) -> Sequence[str]:
         return exporting.FORMATS

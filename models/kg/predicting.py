@@ -21,7 +21,30 @@ def query_lines(inputs: Iterable[str | Sequence[str]]) -> list[str]:
     """Return queries as lines, whether they are lines or 3-tuples, and one or several."""
     one = isinstance(inputs, str) or (isinstance(inputs, tuple) and ASKED in inputs)
     inputs = [inputs] if one else inputs  # type: ignore[list-item]
-    return [each if isinstance(each, str) else "\t".join(each) for each in inputs]
+    return [each if isinstance(each, str) else "\t".join(map(str, each)) for each in inputs]
+
+
+def answer_rows(output: dict[str, Any]) -> list[dict[str, str | float | None]]:
+    """Return an output as a table's rows. A query with no answer still has one."""
+    query = _fields(output["query"])
+    head, relation, tail = query if len(query) == 3 else (output["query"], None, None)
+    return [
+        {
+            "head": head,
+            "relation": relation,
+            "tail": tail,
+            "rank": rank if answer else None,
+            **{key: answer.get(key) for key in ("entity", "name", "score")},
+            "known": str(answer["known"]).lower() if answer else None,
+            "evidence": "; ".join(each["text"] for each in output["evidence"]),
+            "error": output.get("error"),
+        }
+        for rank, answer in enumerate(output["answers"] or [{}], 1)
+    ]
+
+
+def _fields(line: str) -> list[str]:
+    return line.split("\t" if "\t" in line else None)  # spaces will do for one-word names
 
 
 @dataclass(frozen=True)
@@ -57,7 +80,7 @@ class QueryAnswerer:
         return outputs
 
     def _parsed(self, line: str) -> tuple[int, int]:
-        fields = line.split("\t" if "\t" in line else None)  # spaces will do for one-word names
+        fields = _fields(line)
         if len(fields) != 3 or (fields[0] == ASKED) == (fields[2] == ASKED):
             raise UnknownName("A query is head<TAB>relation<TAB>? or ?<TAB>relation<TAB>tail.")
         backward = fields[0] == ASKED

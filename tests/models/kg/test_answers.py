@@ -142,3 +142,23 @@ def test_spaces_separate_a_query_that_has_no_tabs(completer):
         ["person-3 lives_in ?", "person-3\tlives_in\t?"]
     )
     assert spaced["answers"] == tabbed["answers"] != []
+
+
+def test_every_query_that_cannot_be_answered_has_an_error():
+    bad = ["", "\t\t", "e0\tr0", "e0\t?\t?", "?\t?\t?", "e0\tr0\t?\tx", "\tr0\t?", "e0,r0,?", "\0"]
+    outputs = graphs.model().predict([*bad, "e9\tr0\t?", "?\tr9\te0", (7, "r0", "?")])
+    assert [bool(each["error"]) and not each["answers"] for each in outputs] == [True] * 12
+
+
+def test_a_table_has_a_row_for_each_answer_or_error():
+    model, lines = graphs.model(top_k=2), ["?\tr0\te1", "garbled"]
+    good, bad = outputs = model.predict(lines)
+    rows = [
+        row for pair in zip(lines, outputs, strict=True) for row in model.prediction_rows(*pair)
+    ]
+    assert [(x["head"], x["tail"], x["rank"], x["entity"], x["error"]) for x in rows] == [
+        ("?", "e1", 1, good["answers"][0]["entity"], None),
+        ("?", "e1", 2, good["answers"][1]["entity"], None),
+        ("garbled", None, None, None, bad["error"]),
+    ]
+    assert len({tuple(row) for row in rows}) == 1

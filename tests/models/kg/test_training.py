@@ -87,7 +87,7 @@ def test_unseen_entities_are_kept_or_dropped_and_counted_beside_the_scores():
 
 def test_sampled_validation_has_its_own_names_and_never_reaches_the_test(completer):
     sampled = scores("validate", completer, "--model.val_candidates=50")
-    assert all(name.startswith("val/sampled_") for name in sampled)
+    assert all(name.startswith(("val/sampled_", "val/baseline/sampled_")) for name in sampled)
     assert sampled["val/sampled_mrr"] > scores("validate", completer)["val/mrr"]
     assert scores("test", completer, "--model.val_candidates=50") == scores("test", completer)
 
