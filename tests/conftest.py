@@ -17,15 +17,12 @@ from tests.models.parser.parsers import SMALL_PARSER
 
 settings.register_profile("leyden", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("leyden")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: a slow test that needs the cores to itself")
+LONGEST = ("test_recipes.py", "test_pages.py", "test_installed.py")
 
 
 def pytest_collection_modifyitems(items):
     # The longest tests go first, so that no worker is left to finish one by itself.
-    items.sort(key=lambda item: item.path.name != "test_recipes.py")
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 def pytest_collection_finish():

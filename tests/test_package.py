@@ -49,7 +49,7 @@ def test_the_wheel_holds_every_file_of_the_linked_folders(wheel):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["wheel", "git"])
+@pytest.mark.parametrize("kind", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
 def test_an_install_runs_beside_the_users_own_models_package(kind, tmp_path, request):
     folder = request.getfixturevalue("wheel") if kind == "wheel" else tmp_path
     if kind == "git":

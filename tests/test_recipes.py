@@ -26,6 +26,7 @@ def require_multi30k():
 
 
 @pytest.mark.alone
+@pytest.mark.exhaustive
 def test_the_demo_reaches_80_bleu(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     demo = harness.Job("fit", "--config=nmt.yaml", "--run_dir=run", fresh=True)
@@ -34,6 +35,7 @@ def test_the_demo_reaches_80_bleu(monkeypatch):
     assert min(scores["val/bleu/en-fr"], scores["val/bleu/fr-en"]) >= 80
 
 
+@pytest.mark.exhaustive
 def test_a_short_multi30k_run_learns_and_sacrebleu_agrees():
     folder = require_multi30k()
     assert "29,000" in run("check", "--config=nmt/multi30k.yaml").succeeded().out
@@ -68,6 +70,7 @@ def test_a_short_multi30k_run_learns_and_sacrebleu_agrees():
     assert same >= len(lines) - 2  # rounding can break a tie either way
 
 
+@pytest.mark.exhaustive
 def test_a_short_unsupervised_multi30k_run_translates():
     require_multi30k()
     short = ["--trainer.max_steps=100", "--data.rough.rounds=0", "--model.beam_size=1"]
@@ -100,6 +103,7 @@ def test_a2n_reaches_its_figure_on_umls():
 @pytest.mark.parametrize(
     ("name", "unseen"), [("wn18rr", "210 of 3,134"), ("fb15k-237", "28 of 20,466")]
 )
+@pytest.mark.exhaustive
 def test_a_short_run_on_a_real_graph_learns_and_counts_unseen_names(name, unseen):
     require_folder(name)
     short = ["--trainer.max_steps=300", "--model.dim=64", "--trainer.limit_val_batches=2"]
@@ -109,6 +113,7 @@ def test_a_short_run_on_a_real_graph_learns_and_counts_unseen_names(name, unseen
     assert scores["test/mrr"] > 0.05
 
 
+@pytest.mark.exhaustive
 def test_a_short_cifar_run_learns():
     root = require_folder("cifar10-jpeg")
     short = ["--data.root", root, "--data.max_per_class=1000", "--trainer.max_epochs=2"]
@@ -116,6 +121,7 @@ def test_a_short_cifar_run_learns():
     assert harness.summary("run")["best"]["scores"]["val/top1"] > 0.55
 
 
+@pytest.mark.exhaustive
 def test_pretrained_weights_learn_from_few_pictures_and_predict_offline():
     root = require_folder("cifar10-jpeg")
     short = ["--data.root", root, "--data.max_per_class=30", "--data.max_held_out=200"]
@@ -136,6 +142,7 @@ def test_pretrained_weights_learn_from_few_pictures_and_predict_offline():
     assert len(json.loads(out)["top"]) == 5
 
 
+@pytest.mark.exhaustive
 def test_a_short_ewt_run_learns_and_the_official_scorer_agrees():
     gold = require_folder("ud-english-ewt") / "en_ewt-ud-test.conllu"
     short = ["--trainer.max_steps=200", "--model.bilstm.layers=1", "--model.beam_size=2"]

@@ -1,9 +1,20 @@
+"""How much of the contract each of `make test`, `make test-slow` and `make test-all` runs."""
+
 import pytest
+
+# These variations exercise shared code, so below `test-all` one task stands for the others.
+VARIATIONS = ("3 ranks", "accumulating", "--data.num_workers=1")
+REPRESENTATIVE = "image"
 
 
 def pytest_itemcollected(item):
-    # Each task's chain of crashes stays quick. Its variations would be a fifth of `make test`.
     name = getattr(item, "originalname", None)
-    single = name == "test_resume_is_exact" and len(item.callspec.params["crashes"]) == 1
-    if single or name == "test_resume_is_exact_with":
+    given = getattr(getattr(item, "callspec", None), "params", {})
+    # Each task's chain of crashes already stops at most of these steps.
+    one_crash = name == "test_resume_is_exact" and len(given["crashes"]) == 1
+    varied = any(word in item.name for word in VARIATIONS) and REPRESENTATIVE not in item.name
+    rare_precision = given.get("precision") in ("bf16-true", "64-true")
+    if one_crash or varied or rare_precision or name == "test_resume_is_exact_with":
         item.add_marker(pytest.mark.slow)
+    if one_crash or varied:
+        item.add_marker(pytest.mark.exhaustive)

@@ -22,7 +22,6 @@ TASKS = {
         floor=40,
         inputs=LINES,
         shards=True,
-        launched=True,
     ),
     "unsupervised nmt": Task(
         tiny=harness.TINY_UNSUPERVISED,

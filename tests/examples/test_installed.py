@@ -1,6 +1,7 @@
 """The examples, copied out of the checkout and run against the installed wheel."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -18,16 +19,23 @@ def project(in_empty_folder, monkeypatch):
     monkeypatch.chdir("project")
 
 
-def test_the_examples_pass_the_contract(wheel, tmp_path):
+@pytest.mark.parametrize(
+    ("chosen", "outcome"),
+    [
+        ("learns or lone or ((weighted or extra) and sharded and not resume)", r"12 passed"),
+        # sentiment does not shard, the others leave out three ranks, and transe one precision.
+        pytest.param("", r"\d+ passed, 11 skipped", marks=pytest.mark.exhaustive),
+    ],
+    ids=["in brief", "in full"],
+)
+def test_the_examples_pass_the_contract(wheel, tmp_path, chosen, outcome):
     inside = f"import leyden\nassert leyden.__file__.startswith({str(wheel)!r})\n"
     Path("conftest.py").write_text(inside)
     # With -P, the plugins are found as the `pytest` command would find them.
-    program = [wheel / "env/bin/python", "-P", "-m", "pytest"]
-    result = harness.Job(f"--basetemp={tmp_path}/inner", program=program).result(timeout=1200)
+    program = [wheel / "env/bin/python", "-P", "-m", "pytest", "-k", chosen]
+    result = harness.Job(f"--basetemp={tmp_path}/inner", program=program).result(timeout=1800)
     assert result.status == 0, result.out + result.err
-    # sentiment does not shard (4), the other three leave out three ranks (2 each), and transe
-    # leaves out one precision.
-    assert " passed, 11 skipped" in result.out, result.out
+    assert re.search(outcome, result.out), result.out
 
 
 @pytest.mark.parametrize(
@@ -38,6 +46,7 @@ def test_the_examples_pass_the_contract(wheel, tmp_path):
     ],
     ids=["sentiment", "transe"],
 )
+@pytest.mark.exhaustive
 def test_an_example_is_swept_and_reported(wheel, name, metric, setting, values, shown):
     sweep = {
         "method": "grid",

@@ -43,6 +43,7 @@ def test_a_mistake_is_refused_before_any_trial(parameter, metric, flag, words):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_six_trials_one_failing_killed_midway_and_resumed():
     rates = [0.01, "fast", 0.04, 0.02, 0.001, 0.03]
     write({"model": {"parameters": {"table_lr": {"values": rates}, "dim": {"value": 16}}}}, **KG)

@@ -32,7 +32,9 @@ def losses(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "task", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x == "ragged kg")) for x in TASKS]
+)
 def test_traced_training_follows_eager_training(task, monkeypatch):
     """Tracing is the part that depends on our code, and it keeps eager's random numbers."""
     for name in ("neighbourhoods", "module"):  # as on a GPU: padded, and with dense gradients
@@ -53,6 +55,7 @@ def test_traced_training_follows_eager_training(task, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs a C++ compiler")
+@pytest.mark.exhaustive
 def test_compiled_kernels_follow_eager_training():
     run("fit", *harness.TINY_IMAGE, "--run_dir=eager").succeeded()
     run("fit", *harness.TINY_IMAGE, COMPILE, "--run_dir=compiled").succeeded()

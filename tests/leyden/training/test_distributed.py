@@ -23,7 +23,7 @@ def reference(tmp_path_factory):
     return finished_run(tmp_path_factory, *FIT[1:], ranks=2, on=on)
 
 
-@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize("rank", [pytest.param(0, marks=pytest.mark.exhaustive), 1])
 def test_sigterm_to_either_rank_saves_and_exits_non_zero(reference, rank):
     result = on(2, *FIT, "--run_dir=run", env={"FAULT": f"SIGTERM:7:{rank}"})
     assert result.status == 143
@@ -33,7 +33,7 @@ def test_sigterm_to_either_rank_saves_and_exits_non_zero(reference, rank):
     assert_same_run("run", reference)
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", [pytest.param("SIGINT", marks=pytest.mark.exhaustive), "SIGTERM"])
 def test_a_signal_to_every_process_and_loader_worker_saves(name):
     env = {"FAULT": f"group-{name}:6:1", "WANDB_MODE": "offline"}
     result = on(2, *FIT, "--data.num_workers=1", "--run_dir=run", env=env)
@@ -112,6 +112,7 @@ def slurm_nodes(*arguments, env=None):
     ]
 
 
+@pytest.mark.exhaustive
 def test_a_slurm_job_requeues_and_resumes_exactly(reference, tmp_path):
     Path("scontrol").write_text('#!/bin/sh\necho "$@" >> asked\n')
     Path("scontrol").chmod(0o755)
@@ -147,5 +148,6 @@ def test_a_live_run_keeps_a_second_process_out():
     ],
     ids=lambda trial: trial.__name__,
 )
+@pytest.mark.exhaustive
 def test_stress(trial, tmp_path):
     print(trial(tmp_path, seed=0))  # each trial asserts that its run ends as an unbroken one does

@@ -25,7 +25,12 @@ LIBRARIES = ("torch", "pytorch_lightning", "lightning_fabric", "torchmetrics")
 PUBLIC = {"_replace", "_asdict", "_fields", "_make", "_exit"}
 # Lightning's loops have public names, but are instances of private classes.
 LOOPS = {"fit_loop", "validate_loop", "test_loop", "predict_loop"}
-INHERITED = {*dir(Trainer(logger=False)), *dir(pl.LightningModule()), *dir(DDPStrategy())}
+INHERITED = {
+    "Module": dir(pl.LightningModule()),
+    "Trainer": dir(Trainer(logger=False)),
+    "Strategy": dir(ModelParallelStrategy()),
+    "DDP": dir(DDPStrategy()),
+}
 
 
 def is_private(name):
@@ -49,11 +54,10 @@ def private_uses(source):
             if foreign or node.attr in LOOPS:
                 yield ast.unparse(node)
     for kind in (x for x in ast.walk(tree) if isinstance(x, ast.ClassDef)):
-        if any(
-            word in ast.unparse(x) for x in kind.bases for word in ("Module", "Strategy", "DDP")
-        ):
-            names = (getattr(x, "attr", getattr(x, "name", "")) for x in ast.walk(kind))
-            yield from (x for x in names if x and is_private(x) and x in INHERITED)
+        bases = " ".join(map(ast.unparse, kind.bases))
+        theirs = {name for word, names in INHERITED.items() if word in bases for name in names}
+        names = (getattr(x, "attr", getattr(x, "name", None)) for x in ast.walk(kind))
+        yield from (name for name in names if name in theirs and is_private(name))
 
 
 @pytest.mark.parametrize(
