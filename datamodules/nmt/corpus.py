@@ -15,6 +15,7 @@ from leyden.errors import require
 from leyden.io import files
 from leyden.io.text import TextReader, require_file
 from leyden.seeding import derive_seed
+from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.subwords import Subwords
 
 log = logging.getLogger(__name__)
@@ -29,12 +30,16 @@ def cache_name(kind: str, *depends_on: object) -> str:
 
 @dataclass(frozen=True)
 class TextFile:
-    """One sentence a line. Only the lines from `first` up to `last` are read."""
+    """One sentence a line. Only the lines from `first` up to `last` are read.
+
+    With `undo_marks`, they come without the subword marks and escapes that the first ones show.
+    """
 
     path: Path
     reader: TextReader
     first: int = 0
     last: int | None = None
+    undo_marks: bool = False
 
     def __str__(self) -> str:
         span = "" if self.last is None else f" (lines {self.first + 1:,} to {self.last:,})"
@@ -55,9 +60,26 @@ class TextFile:
         return files.sha256(self.path)
 
     @property
+    def origin(self) -> tuple[Any, ...]:
+        """What decides `all_lines`."""
+        return (self.checksum, *astuple(self.reader))
+
+    @property
     def identity(self) -> tuple[Any, ...]:
         """What decides the lines that are read."""
-        return (self.checksum, *astuple(self.reader), self.first, self.last)
+        return (*self.origin, self.first, self.last, *self.marks)
+
+    @cached_property
+    def marks(self) -> tuple[str, ...]:
+        """The names of the marks that are undone."""
+        if not self.undo_marks:
+            return ()
+        lines = islice(self.all_lines(), self.first, self.last)
+        return marks.found_in(list(islice(lines, _LINES_AT_ONCE)))
+
+    @cached_property
+    def is_tokenised(self) -> bool:
+        return marks.is_tokenised(list(islice(self.lines(), _LINES_AT_ONCE)))
 
     @cached_property
     def line_count(self) -> int:
@@ -66,8 +88,12 @@ class TextFile:
 
         return int(cached(cache_name("lines", self.identity) + "/count", count).read_text())
 
+    def all_lines(self) -> Iterator[str]:
+        return self.reader.lines(self.path)
+
     def lines(self) -> Iterator[str]:
-        return islice(self.reader.lines(self.path), self.first, self.last)
+        lines = islice(self.all_lines(), self.first, self.last)
+        return (marks.undo(line, self.marks) for line in lines) if self.marks else lines
 
     def select(self, indices: np.ndarray) -> list[str]:
         """Return some lines, in the file's order."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from leyden.datamodules.download import Download, fetch
+from leyden.datamodules.folders import data_folder
 from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.samples import english_french
 from leyden.errors import require
@@ -49,6 +50,12 @@ def dataset_text(
         return None
     file = TextFile(dataset_file(dataset, split, lang), reader)
     return file.head(kept) if split == "train" else file
+
+
+def needs_download(dataset: Dataset | None, langs: Sequence[str]) -> bool:
+    """Whether reading a data set's training text would first fetch it."""
+    paths = (data_folder() / "multi30k" / f"train.{lang}.gz" for lang in langs)
+    return str(dataset).startswith("multi30k") and not all(path.exists() for path in paths)
 
 
 def dataset_file(dataset: Dataset, split: str, lang: str) -> Path:

@@ -46,6 +46,17 @@ def parse_directions(directions: Sequence[str] | str, langs: Sequence[str]) -> l
     return [named[name] for name in names]
 
 
+def parse_columns(columns: Sequence[str | int] | str | None, langs: Sequence[str]) -> list[str]:
+    """Return a name or a number for each language, or nothing. A name may hold spaces."""
+    listed = columns.split(",") if isinstance(columns, str) else columns or ()
+    names = [str(name).strip() for name in listed]
+    require(
+        not names or len(set(names)) == len(names) == len(langs),
+        f"--data.columns needs a different column for each of {', '.join(langs)}, not {columns}.",
+    )
+    return names
+
+
 def choose(
     names: Sequence[str] | str | None, every: Sequence[T], meant_by_all: Sequence[T], option: str
 ) -> list[T]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,18 +14,19 @@ from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.nmt import findings, scoring
 from leyden.datamodules.nmt.batching import BatchSize, Bitext, TermBatches
 from leyden.datamodules.nmt.corpus import TextFile
-from leyden.datamodules.nmt.datasets import Dataset
-from leyden.datamodules.nmt.languages import choose, parse_directions, parse_langs
+from leyden.datamodules.nmt.datasets import Dataset, needs_download
+from leyden.datamodules.nmt.languages import choose, parse_columns, parse_directions, parse_langs
 from leyden.datamodules.nmt.pretrained import Pretrained
-from leyden.datamodules.nmt.sources import Sources
+from leyden.datamodules.nmt.sources import Sources, require_different
 from leyden.datamodules.nmt.splits import Splits
 from leyden.datamodules.nmt.streams import Streams
 from leyden.datamodules.nmt.terms import Plan, Terms
 from leyden.datamodules.nmt.vocabulary import Vocabulary
 from leyden.datamodules.nmt.warm_start import PBSMTSettings, WarmStart
-from leyden.errors import require
+from leyden.errors import UserError, require
 from leyden.io.notes import tell
 from leyden.protocols import Findings
+from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.batches import Direction, Route, SubwordVectors
 from leyden.tasks.nmt.placeholders import Placeholders
 from leyden.tasks.nmt.subwords import Algorithm, Subwords
@@ -35,8 +37,11 @@ log = logging.getLogger(__name__)
 class TranslationData(DataModule):
     """Raw text, one sentence a line: parallel train.L, val.L and test.L, and monolingual mono.L.
 
+    A parallel split may instead be one TSV, CSV, JSON, JSON Lines or TMX file, such as train.tsv.
+    `root` may be such a file of training pairs.
+
     Args:
-        langs: Two or more language codes, which are also the files' endings.
+        langs: Two or more language codes, which are also the files' endings or columns' names.
         directions: What to score and, by default, to train on parallel text: all, from_first (the
             first language into each of the others), or a list such as [en-fr].
         terms: Which batches make up a training step.
@@ -49,13 +54,16 @@ class TranslationData(DataModule):
         mono_files: A file per language, in place of mono.L.
         back_source_files: A file per direction, in place of the synthetic back.en-fr.en.
         back_target_files: A file per direction, in place of the real back.en-fr.fr.
+        columns: In a file of pairs, each language's column, by name or, with no header, by number.
+        undo_marks: Take subword marks such as @@, and escapes such as &apos;, out of files that
+            have been prepared with them.
         max_lines: Read only this many first lines of the train, mono or back files.
         vocab_size: The most subwords to learn, over all languages.
         vocab_algorithm: SentencePiece's algorithm.
         vocab_lines: The most lines of each training file to learn subwords from.
         vocab_from: Take the subwords from this checkpoint instead.
         copy_length: Copy numbers, names and every word of this many subwords or more, in place of
-            translator them; null leaves them to the model.
+            translating them; null leaves them to the model.
         mask_min_count: Generate only subwords seen this often in the target language.
         mask_files: For a language, `word count` lines to count in place of its training text.
         vectors: Start embeddings from the induced lexicon, or from joint skip-gram vectors.
@@ -81,6 +89,8 @@ class TranslationData(DataModule):
         mono_files: dict[str, Path] | None = None,
         back_source_files: dict[str, Path] | None = None,
         back_target_files: dict[str, Path] | None = None,
+        columns: list[str | int] | str | None = None,
+        undo_marks: bool = True,
         max_lines: dict[str, int] | None = None,
         vocab_size: int = 8000,
         vocab_algorithm: Algorithm = "bpe",
@@ -131,10 +141,21 @@ class TranslationData(DataModule):
         )
         used = [lang for lang in self.langs if any(lang in pair for pair in self.directions)]
         self.splits = Splits(
-            used, dataset, self.root, named | back, self.reader, max_lines, self.langs
+            used,
+            dataset,
+            self.root,
+            named | back,
+            self.reader,
+            max_lines,
+            self.langs,
+            parse_columns(columns, self.langs),
+            undo_marks,
         )
         self._round_trips = {route.source for route in self.routes if route.source == route.target}
-        self.sources = Sources(plan, self.splits, self.directions, self.held_out)
+        self.sources = Sources(
+            plan, self.splits, self.directions, self.held_out, self.group_held_out
+        )
+        self._score_notes: dict[str, dict[str, str]] = {}
         self.warm_start = WarmStart(settings.group(PBSMTSettings, rough), self.sources)
         self.pretrained = Pretrained(vectors, vector_files or {}, skipgram_epochs, self.langs)
 
@@ -145,7 +166,8 @@ class TranslationData(DataModule):
         else:
             subwords = vocabulary.of_checkpoint(Path(self.vocab_from).expanduser())
         masks = vocabulary.masks(subwords, self.mask_min_count, self.mask_files)
-        return {"subwords": subwords.serialised, **masks, **vocabulary.copying(self.copy_length)}
+        copying = vocabulary.copying(self.copy_length)
+        return {"subwords": subwords.serialised, **masks, **copying, **vocabulary.marks()}
 
     @cached_property
     def subwords(self) -> Subwords:
@@ -187,6 +209,8 @@ class TranslationData(DataModule):
             return {lang: text.file.select(text.held_out) for lang, text in train.items()}
         optional = split == "val" and self.plan.mono_langs
         found = self.splits.find(split) if optional else self.splits.required(split)
+        for source, target in self.directions if found else ():
+            require_different(found[source], found[target])
         return {lang: list(file.lines()) for lang, file in found.items()}
 
     def setup(self, stage: str) -> None:
@@ -206,7 +230,11 @@ class TranslationData(DataModule):
         if stage == "fit":
             for line in self.streams.sizes():
                 log.info("%s", line)
-            tell(self.sources.notes())
+            tell([*self.sources.notes(), *self._text_notes("val")])
+        elif stage != "predict":
+            tell(
+                findings.file_notes(self.splits.find("test" if stage == "test" else "val").values())
+            )
 
     def train_batches(self, seed: int) -> TermBatches:
         return TermBatches(self.streams.by_term, seed, self._place()[1])
@@ -222,6 +250,22 @@ class TranslationData(DataModule):
             "round trips with --data.routes all.",
         )
         return sets
+
+    def score_notes(self, split: str) -> dict[str, str]:
+        """Say what makes a split's scores look better than they are."""
+        if split not in self._score_notes:
+            notes = self._score_notes[split] = {}
+            texts = self.texts("test" if split == "test" else "val")
+            if tokenised := [lang for lang, lines in texts.items() if marks.is_tokenised(lines)]:
+                notes["tokenised"] = (
+                    f"the {' and '.join(tokenised)} text is already tokenised, so these scores "
+                    "cannot be compared with those on raw text"
+                )
+            with suppress(UserError):  # a checkpoint can be scored without its training files
+                at_hand = texts and not needs_download(self.splits.dataset, self.langs)
+                if at_hand and (overlap := findings.overlap(texts, self.sources)):
+                    notes["overlap"] = overlap
+        return self._score_notes[split]
 
     def checksums(self) -> dict[str, str]:
         sums = {role: text.file.checksum for role, text in self.sources.by_role().items()}
@@ -243,8 +287,13 @@ class TranslationData(DataModule):
             texts = self.texts(split)
             scored += [(split, way, texts) for way in self.directions if {*way} <= {*texts}]
         for name, direction, texts in scored:
-            findings.add_scored(found, name, direction, texts, real, self.subwords)
-        found.problems += self.sources.notes()
+            findings.add_scored(found, name, direction, texts, real, self.sources, self.subwords)
+        found.problems += [*self.sources.notes(), *self._text_notes("val", "test")]
         if not self.splits.find("test"):
             found.problems.append("There are no test files, so `test` has nothing to score.")
         return found
+
+    def _text_notes(self, *scored: Split) -> list[str]:
+        read = [text.file for text in self.sources.by_role().values()]
+        read += [file for split in scored for file in self.splits.find(split).values()]
+        return [*findings.file_notes(read), *findings.copied_pairs(self.sources)]

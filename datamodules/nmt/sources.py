@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Callable, Container
+from contextlib import suppress
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from leyden.datamodules.nmt import repeats
 from leyden.datamodules.nmt.corpus import TextFile
 from leyden.datamodules.nmt.splits import Splits
 from leyden.datamodules.nmt.terms import Plan
-from leyden.errors import require
+from leyden.errors import UserError, require
 from leyden.seeding import derive_seed
 from leyden.tasks.nmt.batches import Direction
 
@@ -29,6 +32,11 @@ class TrainingText(NamedTuple):
     def identity(self) -> tuple[object, ...]:
         return (self.lang, self.file.identity, self.held_out.tolist())
 
+    @property
+    def hashes(self) -> repeats.Hashes:
+        """Those of the training lines."""
+        return repeats.Hashes(*(np.delete(x, self.held_out) for x in repeats.hashes(self.file)))
+
     def sample(self, limit: int) -> np.ndarray:
         """Return the sorted indices of at most `limit` training lines, the same in every run."""
         lines = np.delete(np.arange(self.file.line_count), self.held_out)
@@ -45,7 +53,8 @@ class Sources:
         plan: The loss terms.
         splits: Where files are found.
         directions: Those to score, and by default to train on parallel text.
-        held_out: Picks validation lines among a number of them.
+        held_out: Picks validation lines among a number of them, given any groups.
+        grouped: Keep a held-out sentence's repeats out of training too.
     """
 
     def __init__(
@@ -53,10 +62,12 @@ class Sources:
         plan: Plan,
         splits: Splits,
         directions: list[Direction],
-        held_out: Callable[[int], np.ndarray],
+        held_out: Callable[[int, np.ndarray | None], np.ndarray],
+        grouped: bool,
     ) -> None:
         self.plan, self.splits, self.directions = plan, splits, directions
-        self._held_out = held_out
+        self._held_out, self._grouped = held_out, grouped
+        self._round_trips: dict[str, np.ndarray] = {}
 
     @cached_property
     def parallel(self) -> list[Direction]:
@@ -80,7 +91,11 @@ class Sources:
         """The lines of train.L that stand in for a missing validation split."""
         if self.splits.find("val") or not (found := self.splits.find("train", self.train_langs)):
             return NO_LINES
-        return self._held_out(next(iter(found.values())).line_count)
+        if not self._grouped:
+            return self._held_out(next(iter(found.values())).line_count, None)
+        sides = [repeats.hashes(file).loose for file in found.values()]
+        written = np.sum([side != repeats.BLANK for side in sides], axis=0)
+        return self._whole_groups(sides, written >= min(2, len(sides)))
 
     @cached_property
     def train(self) -> dict[str, TrainingText]:
@@ -97,7 +112,12 @@ class Sources:
         for lang in self.plan.mono_langs:
             if file := self.splits.mono(lang):
                 # Even if this run scores no round trips, since `validate` may be asked to.
-                found[lang] = TrainingText(lang, file, self._held_out(file.line_count))
+                held_out = self._round_trip_indices(lang, file)
+                if self._grouped and lang in self.train and len(self.held_out_pairs):
+                    scored = repeats.hashes(self.train[lang].file).loose[self.held_out_pairs]
+                    twins = repeats.among(repeats.hashes(file).loose, [scored])
+                    held_out = np.union1d(held_out, np.flatnonzero(twins))
+                found[lang] = TrainingText(lang, file, held_out)
             else:
                 found[lang] = self.train[lang]
         return found
@@ -131,7 +151,7 @@ class Sources:
         for lang in self.plan.mono_langs:
             if lang in langs and (file := self.splits.mono(lang)):
                 if file.path.exists() or not self.splits.find("val"):
-                    found[lang] = file.select(self._held_out(file.line_count))
+                    found[lang] = file.select(self._round_trip_indices(lang, file))
                 else:
                     log.warning("%s is gone, so round trips are scored on val.%s.", file.path, lang)
         return found
@@ -144,6 +164,13 @@ class Sources:
                 role in used or option is None or role.startswith("train"),
                 f"{option}: no loss term reads {path}. Name one in --data.terms, or leave it out.",
             )
+
+    def require_different_sides(self) -> None:
+        """Refuse one text given as two languages, from which a model could learn only to copy."""
+        for source, target in (*self.parallel, *self.plan.on_the_fly_pairs):
+            require_different(self.train[source].file, self.train[target].file)
+        for first, second in combinations(self.mono.values(), 2):
+            require_different(first.file, second.file)
 
     def notes(self) -> list[str]:
         """Say what is held out, what stands in for what, and which files at hand go unread."""
@@ -163,9 +190,42 @@ class Sources:
                 notes.append(
                     f"There is no mono.{lang}, so train.{lang} serves as monolingual text."
                 )
-            elif count := len(text.held_out):
+            elif count := len(self._round_trip_indices(lang, text.file)):
                 notes.append(f"{count:,} lines of mono.{lang} are held out to score round trips.")
         files = self.splits.training_files(self.plan.langs)
         return notes + [
             f"No loss term reads {x}." for role, (x, _) in files.items() if role not in used
         ]
+
+    def _round_trip_indices(self, lang: str, mono: TextFile) -> np.ndarray:
+        if not self._grouped:
+            return self._held_out(mono.line_count, None)
+        if lang not in self._round_trips:
+            lines = repeats.hashes(mono).loose
+            fit = lines != repeats.BLANK
+            # Monolingual text often takes in the parallel text, which is trained on. A named
+            # data set's never does.
+            with suppress(UserError):  # scoring needs no training pairs
+                if self.splits.dataset is None and lang in self.train_langs:
+                    trained = repeats.hashes(self.splits.required("train", [lang])[lang]).loose
+                    fit &= ~repeats.among(lines, [trained])
+            self._round_trips[lang] = self._whole_groups([lines], fit)
+        return self._round_trips[lang]
+
+    def _whole_groups(self, sides: list[np.ndarray], fit: np.ndarray) -> np.ndarray:
+        """Hold out whole groups of repeats, of those in which every line is `fit` to be scored."""
+        groups = repeats.groups(sides)
+        lines = np.flatnonzero(~np.isin(groups, groups[~fit]))
+        if len(np.unique(groups[lines])) < 2:
+            lines = np.arange(len(groups))
+        return lines[self._held_out(len(lines), groups[lines])]
+
+
+def require_different(first: TextFile, second: TextFile) -> None:
+    if first.line_count == second.line_count:
+        copied, pairs = repeats.copies(repeats.hashes(first), repeats.hashes(second))
+        require(
+            copied < pairs or not pairs,
+            f"{first} and {second} are identical, line for line, so they show only how to copy. "
+            "Give each language its own text.",
+        )

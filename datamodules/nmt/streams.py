@@ -48,6 +48,7 @@ class Streams:
         # Each text that is trained on, by its kind and its direction.
         self.bitexts: dict[tuple[str, Direction], Bitext] = {}
         sources.require_named_files_used()
+        sources.require_different_sides()
         self.by_term = self._by_term()
 
     def sizes(self) -> Iterator[str]:

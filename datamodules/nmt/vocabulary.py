@@ -56,6 +56,11 @@ class Vocabulary:
                 capitalising.append(lang)
         return {"copy_length": str(length), "capitalising": " ".join(capitalising)}
 
+    def marks(self) -> dict[str, str]:
+        """Return the entry of `vocabs` that has `predict` undo what was undone in training."""
+        names = {name for text in self.sources.by_role().values() for name in text.file.marks}
+        return {"marks": " ".join(sorted(names))} if names else {}
+
     def masks(
         self, subwords: Subwords, least: int | None, lists: Mapping[str, Path]
     ) -> dict[str, str]:

@@ -24,6 +24,8 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
         as_read = {"value_range": None, "use_is_valid": False, "whole_labels": True}
         data |= as_read
         pinned |= {f"data.{name}": None for name in as_read}
+    if "vocab_lines" in data:  # translation, whose vocabulary was learnt with any marks in place
+        data["undo_marks"], pinned["data.undo_marks"] = False, None
     if str(data.get("encoding", "utf-8")).lower().replace("-", "") != "utf8":
         log.warning(
             "This run's --data.encoding %s now applies to every file without a byte-order mark. "

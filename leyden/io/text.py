@@ -118,7 +118,7 @@ class TextReader:
                 end = "\r"  # waiting longer for an LF would hold the whole file in memory
             if end == "\r" and "\n" in pending:
                 raise UserError(f"{name} mixes CR and LF line ends; save it with LF alone.")
-            if end:
+            if end == "\r" or "\n" in text:  # or a very long line would be searched over and over
                 *complete, pending = pending.split(end)
                 yield from (line.removesuffix("\r") for line in complete)
             if len(pending) > self.max_line_length + 1:  # the extra one may be a CRLF's CR

@@ -30,6 +30,8 @@ from leyden.models.nmt.transformer import Layer
 from leyden.models.nmt.translate import SearchSettings, TextTranslator
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
+from leyden.protocols import Comparison
+from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.batches import (
     BackTranslationBatch,
     Direction,
@@ -162,8 +164,8 @@ class TranslatorBase(TaskModule[Network]):
             piece_length: Lines of more subwords are translated in pieces; by default, the length of
                 the longest training source.
             decode_tokens: Source subwords times hypotheses that are decoded in one batch.
-            bleu_tokenizer: sacrebleu's tokeniser; by default 13a, or zh or char for unspaced
-                scripts.
+            bleu_tokenizer: sacrebleu's tokeniser; by default 13a, or zh or char if the references'
+                script calls for it.
         """
         super().__init__()
         self.save_hyperparameters(logger=False)
@@ -172,6 +174,7 @@ class TranslatorBase(TaskModule[Network]):
         self.subwords = Subwords(vocabs["subwords"])
         langs = self.subwords.langs
         self.placeholders = Placeholders.of(vocabs, self.subwords)
+        self.marks = vocabs.get("marks", "").split()  # those undone in the training text
         self.banned = {lang: self._banned(vocabs.get(f"mask/{lang}")) for lang in langs}
         self.starts_word: Tensor
         self.register_buffer("starts_word", torch.tensor(self.subwords.word_starts()), False)
@@ -353,6 +356,10 @@ class TranslatorBase(TaskModule[Network]):
         """Return the decoding settings, line counts and sacrebleu signatures of the last pass."""
         return self.evaluation.protocol
 
+    def comparisons(self) -> list[Comparison]:
+        """Return the last pass's scores beside those of copying and of unrelated sentences."""
+        return self.evaluation.comparisons()
+
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the first few translations of the last pass."""
         return self.evaluation.samples
@@ -384,13 +391,23 @@ class TranslatorBase(TaskModule[Network]):
         """
         lines = [inputs] if isinstance(inputs, str) else list(inputs)
         wanted = (source, target) if source or target else (self.source, self.target)
+        plain = [marks.undo(line, self.marks) for line in lines]
         with evaluating(self):
-            found = self._translator(self.directions.choose(*wanted)).translate(lines)
+            found = self._translator(self.directions.choose(*wanted)).translate(plain)
         if self.search.n_best == 1:
             return [translations[0].text for translations in found]
         return [
             {"source": line, "translations": [each._asdict() for each in translations]}
             for line, translations in zip(lines, found, strict=True)
+        ]
+
+    def prediction_rows(self, given: str, output: Any) -> list[dict[str, str | float | None]]:
+        """Return a row for a line, or one for each of its `n_best` translations."""
+        if isinstance(output, str):
+            return [{"source": given, "translation": output}]
+        return [
+            {"source": given, "rank": rank, "translation": each["text"], "score": each["score"]}
+            for rank, each in enumerate(output["translations"], 1)
         ]
 
     def export_formats(self) -> Sequence[str]:

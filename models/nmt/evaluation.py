@@ -5,9 +5,18 @@ from statistics import fmean
 from typing import NamedTuple
 
 from leyden import ranks
-from leyden.models.nmt.scores import Perplexity, Tokenizer, corpus_scores, round_trip_scores
+from leyden.models.nmt import baselines
+from leyden.models.nmt.scores import (
+    Perplexity,
+    Tokenizer,
+    corpus_scores,
+    round_trip_scores,
+    tokenizer_for,
+)
 from leyden.models.nmt.translate import TextTranslator, Trace
+from leyden.protocols import Comparison
 from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
+from leyden.training.verdict import verdict
 
 _SAMPLES, _SHOWN = 3, 50
 Way = Direction | Route
@@ -39,6 +48,8 @@ class Evaluation:
         self.protocol: dict[str, str] = {}
         self.samples: list[dict[str, str]] = []
         self.first_lines: dict[Way, list[Line]] = {}
+        self._of_translations: list[Comparison] = []
+        self._of_round_trips: list[Comparison] = []
         self._lines: dict[Way, list[tuple[int, Line]]] = defaultdict(list)
         self._perplexity: dict[Way, Perplexity] = defaultdict(Perplexity)
 
@@ -57,12 +68,8 @@ class Evaluation:
         signatures: dict[str, dict[Way, str]] = defaultdict(dict)
         for way, numbered in self._lines.items():
             lines = ranks.gather_in_order(numbered)
-            sources, middles, outputs, references, _ = zip(*lines, strict=True)
             self.first_lines[way] = lines[:_SHOWN]
-            scores, signed = corpus_scores(outputs, references, way.target, self.tokenizer)
-            scores["perplexity"] = float(self._perplexity[way].compute())
-            if way.source == way.target:
-                scores |= round_trip_scores(sources, middles, outputs, way.source, self.tokenizer)
+            scores, signed = self._score(way, lines)
             for name, score in scores.items():
                 by_metric[name][way] = score
             for name, signature in signed.items():
@@ -72,13 +79,48 @@ class Evaluation:
         for name, each in signatures.items():
             alike = len(set(each.values())) == 1
             self.protocol |= {name if alike else f"{name}/{d}": text for d, text in each.items()}
+        if self._of_round_trips and not self._of_translations:
+            self.protocol["unchecked"] = (
+                "no parallel text was scored, and round trips show only that the two directions "
+                "agree, not that they are right"
+            )
         results = {}
         for name, by_way in by_metric.items():
-            of_routes = name in ("round_trip", "copied")
+            of_routes = name in ("round_trip", "baseline/round_trip", "copied")
             if meant := [x for way, x in by_way.items() if isinstance(way, Route) == of_routes]:
                 results[name] = fmean(meant)
             results |= {f"{name}/{way}": x for way, x in by_way.items()}
         return results
+
+    def comparisons(self) -> list[Comparison]:
+        """Return what the verdict rests on, once `scores` has run.
+
+        A round trip can show that a model has failed, but never that it translates: any reversible
+        scrambling of words returns perfectly. So without parallel text only lost comparisons
+        count, and a model that loses none stays unchecked.
+        """
+        lost = [each for each in self._of_round_trips if "reason" in verdict([each])]
+        return self._of_translations or lost
+
+    def _score(self, way: Way, lines: list[Line]) -> tuple[dict[str, float], dict[str, str]]:
+        """Return one direction's or route's scores and baselines, and sacrebleu's signatures."""
+        sources, middles, outputs, references, _ = zip(*lines, strict=True)
+        tokenizer = self.tokenizer or tokenizer_for(references)
+        scores = corpus_scores(outputs, references, tokenizer)
+        signatures = {name: score.signature for name, score in scores.items()}
+        others = {"perplexity": float(self._perplexity[way].compute())}
+        if way.source == way.target:
+            scores["round_trip"], others["copied"] = round_trip_scores(
+                sources, middles, outputs, tokenizer
+            )
+            copied = {"round_trip": round_trip_scores(sources, sources, sources, tokenizer)[0]}
+        else:
+            copied = baselines.copying(sources, references, tokenizer)
+        compared = self._of_round_trips if way.source == way.target else self._of_translations
+        compared += baselines.against_copying(scores, copied, str(way))
+        compared += [baselines.against_other_lines(scores["chrf"], outputs, references, str(way))]
+        scores |= {f"baseline/{name}": score for name, score in copied.items()}
+        return {name: score.value for name, score in scores.items()} | others, signatures
 
     def _add(
         self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: TextTranslator

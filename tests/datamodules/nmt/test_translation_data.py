@@ -99,6 +99,12 @@ def test_unequal_files_are_refused_with_names_and_counts_before_training(split):
     assert not Path("runs").exists()
 
 
+def test_blank_lines_after_the_end_of_one_file_do_not_make_it_longer():
+    expected = TranslationData(root=write_corpus("data")).texts("val")
+    Path("data/val.fr").write_text(Path("data/val.fr").read_text("utf-8") + " \n\n", "utf-8")
+    assert TranslationData(root="data").texts("val") == expected
+
+
 def test_blank_and_long_pairs_are_dropped_and_counted():
     write_corpus("data")
     set_line("data/train.en", 3, "")

@@ -54,3 +54,10 @@ def test_a_plugins_own_optimizer_setting_is_left_alone():
     config = {"model": {"init_args": {"optimizer": "adam"}}}
     torch.save({"state_dict": {}, "leyden": {"format_version": 1, "config": config}}, "own.ckpt")
     assert checkpoint.read(Path("own.ckpt"))["leyden"]["config"] == config
+
+
+def test_a_translator_goes_on_reading_subword_marks_as_text():
+    config = {"data": {"init_args": {"vocab_lines": 9}}}
+    torch.save({"state_dict": {}, "leyden": {"format_version": 1, "config": config}}, "nmt.ckpt")
+    migrated = checkpoint.read(Path("nmt.ckpt"))["leyden"]["config"]
+    assert migrated["data"]["init_args"]["undo_marks"] is False

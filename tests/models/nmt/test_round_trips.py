@@ -16,7 +16,8 @@ BACK = ["The old dog sees 2 birds in the garden.", "A man is singing a song."]
 
 
 def scored(middles, returns):
-    return round_trip_scores(ENGLISH, middles, returns, "en", None)
+    bleu, copied = round_trip_scores(ENGLISH, middles, returns, "13a")
+    return {"round_trip": bleu.value, "copied": copied}
 
 
 def test_an_honest_round_trip_gets_its_lowercased_bleu():

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+import sacrebleu
 import torch
 import torch.nn.functional as F
 from hypothesis import given
@@ -15,7 +16,6 @@ import leyden
 from leyden import UserError
 from leyden.datamodules.samples import english_french
 from leyden.models.nmt import long_lines
-from leyden.models.nmt.scores import corpus_scores
 from leyden.tasks.nmt.batches import pad_sentences
 from tests import harness
 from tests.harness import run
@@ -137,6 +137,8 @@ def test_scores_match_the_sacrebleu_command_on_untouched_references(best, model)
         official = json.loads(subprocess.check_output(command))
         assert scores[f"test/{name}/en-fr"] == pytest.approx(official["score"], abs=1e-3)
         assert official["signature"] in table
+    copy = sacrebleu.corpus_chrf(sources, [references]).score
+    assert scores["test/baseline/chrf/en-fr"] == pytest.approx(copy)
     assert scores["test/bleu"] == pytest.approx(
         (scores["test/bleu/en-fr"] + scores["test/bleu/fr-en"]) / 2
     )
@@ -155,9 +157,12 @@ def test_perplexity_is_unsmoothed_and_counts_the_end(best, model):
     assert perplexity == pytest.approx(math.exp(sum(losses) / len(losses)), rel=1e-5)
 
 
-def test_unspaced_scripts_get_their_own_tokeniser():
-    assert "tok:zh" in corpus_scores(["我爱猫"], ["我爱猫"], "zh-TW", None)[1]["bleu"]
-    assert "tok:intl" in corpus_scores(["a"], ["a"], "zh", "intl")[1]["bleu"]
+def test_a_table_has_a_row_for_each_translation(best, model):
+    [text] = model.predict(ENGLISH[:1])
+    assert model.prediction_rows(ENGLISH[0], text) == [{"source": ENGLISH[0], "translation": text}]
+    rows = model.prediction_rows(ENGLISH[0], leyden.load(best, n_best=2).predict(ENGLISH[:1])[0])
+    assert [row["rank"] for row in rows] == [1, 2]
+    assert rows[0]["translation"] == text
 
 
 def test_abbreviations_do_not_end_a_sentence(model):
