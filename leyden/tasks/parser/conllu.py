@@ -17,7 +17,7 @@ TAGS = (UPOS, XPOS, FEATS)
 MISSING = ""  # a tag that was not annotated; no file may have an empty one
 _UNANNOTATED = "\t".join([BLANK] * 7)
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
-_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[1-9][0-9]*")
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
 _USUAL_COMMENT = re.compile(r"#\s*(sent_id|text|global\.columns)\s*=", re.IGNORECASE)
 _SENTENCE_ID = re.compile(r"#\s*sent_id\s*=?\s*(\S.*)")
@@ -173,7 +173,8 @@ class Sentence:
                     f"expected {width} columns with tabs between them{named}, but found {found}",
                 )
             words += 1
-            yield line if is_standard else columns.to_standard(line.split("\t"), words)
+            row = line if is_standard else columns.to_standard(line.split("\t"), words)
+            yield _trimmed(row) if " " in row else row
 
     def _find_words(self) -> Iterator[int]:
         count, covered, opened = 0, 0, 0
@@ -244,6 +245,11 @@ def opening(lines: Iterator[str]) -> tuple[list[str], bool]:
             spaced = len(fields) == len(NAMES) and BLANK in fields
             return read, bool(_ID.fullmatch(fields[0])) and (spaced or line.count("\t") > 1)
     return read, False
+
+
+def _trimmed(row: str) -> str:
+    """Only a form may start or end with a space. Elsewhere it would make a new tag or label."""
+    return "\t".join(x if n == FORM else x.strip(" ") for n, x in enumerate(row.split("\t")))
 
 
 def _row(number: str, form: str, misc: str) -> str:

@@ -38,6 +38,11 @@ def test_a_sentence_is_written_back_unchanged_but_for_the_columns_given():
     assert changed == expected.removesuffix("dep\t_\t_\n") + "new\t_\t_\n"
 
 
+def test_spaces_around_a_value_are_no_part_of_it():
+    (sentence,) = read("# global.columns = FORM UPOS DEPREL \nNew York\t PROPN\troot ")
+    assert sentence.rows() == read(block(["New York"], "_", ["root"], ["PROPN"]))[0].rows()
+
+
 def test_tokens_are_as_the_text_had_them():
     tokens = read(AWKWARD)[0].tokens()
     assert tokens[:2] == [("du", ["de", "le"], False), ("10  000", ["10  000"], True)]
@@ -87,6 +92,7 @@ ROW = "\tw\t_\tX\t_\t_\t0\troot\t_\t_"
         (["1" + ROW, "1" + ROW], "line 2: expected word 2, not '1'; a blank line"),
         (["# c", "1" + ROW, "3" + ROW], "line 3: expected word 2"),
         (["1-3" + ROW, "1" + ROW, "2" + ROW], "line 1: this multiword token runs past"),
+        (["1.0" + ROW], "line 1: expected word 1, not '1.0'"),
         (["1-0" + ROW, "1" + ROW], "line 1: the range 1-0 runs backwards"),
         (["1" + ROW.replace("w", "")], "line 1: the FORM column is empty"),
         (["# global.columns = ID FORM", "1" + ROW], "line 2: expected 2 .*global.columns says"),
