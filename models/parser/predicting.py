@@ -68,7 +68,7 @@ class Predictor:
             text = "".join(form + " " * spaced for form, _, spaced in sentence.tokens()).rstrip()
             shared: dict[str, str | float | None] = {"sent_id": sentence.sent_id, "text": text}
             if self.n_best > 1:
-                notes = dict(x.groups() for x in map(_RANKING.fullmatch, sentence.lines) if x)
+                notes = {x[1]: x[2] for x in map(_RANKING.fullmatch, sentence.lines) if x}
                 shared |= {name: kind(notes.get(name, 0)) for name, kind in _RANKING_KINDS}
             names = [*map(str.lower, NAMES), *sentence.columns.extra]
             rows += [shared | dict(zip(names, row, strict=True)) for row in sentence.rows()]

@@ -82,9 +82,6 @@ def action_targets(gold: Derivations, system: ArcStandard, device: torch.device)
     any_left, any_right, any_root = system.actions + np.arange(3)
     first_words, first_states = starts_of(gold.lengths), starts_of(gold.steps)
     has_label = gold.has_label if len(system.of_root) > 1 else gold.has_head
-    is_placeholder = np.zeros(len(gold.heads), dtype=bool)
-    places = np.repeat(first_words, gold.lengths) + gold.heads - 1
-    is_placeholder[places[~gold.has_head & (gold.heads > 0)]] = True
 
     ids = gold.actions.astype(np.int64)
     partial = np.flatnonzero(~np.logical_and.reduceat(has_label, first_words))
@@ -99,11 +96,21 @@ def action_targets(gold: Derivations, system: ArcStandard, device: torch.device)
             any_label = np.where(is_left, any_left, np.where(s1 > 0, any_right, any_root))
             targets = np.where(is_arc & ~has_label[dependent], any_label, actions)
             # Passing over an arc is known to be right only if neither word could be its dependent.
-            waits = is_placeholder[top] & (gold.heads[top] == s1)
-            doubtful = (s1 > 0) & (~gold.has_head[top] | ~gold.has_head[second] | waits)
+            doubtful = (s1 > 0) & ~(gold.has_head[top] & gold.has_head[second])
             unknown = np.where(is_arc, ~gold.has_head[dependent], doubtful)
+            # Nor is it known when s0 may leave, if the next phrase could depend on it.
+            b0 = states.unread(0)
+            unknown |= (gold.heads[top] == s1) & _starts_headless(gold, first_words[sentences], b0)
             ids[numbers] = np.where(unknown, UNKNOWN, targets)
             system.apply(states, actions)
             rest = np.flatnonzero(~states.done)
             states, numbers, sentences = states.take(rest), numbers[rest] + 1, sentences[rest]
     return Targets(ids, system.actions, sets, device)
+
+
+def _starts_headless(gold: Derivations, first_words: Array, b0: Array) -> Array:
+    """Return whether the largest unread phrase that starts at each b0 has no annotated head."""
+    places = first_words + np.maximum(b0, 1) - 1
+    while (rises := (b0 > 0) & gold.has_head[places] & (gold.heads[places] > b0)).any():
+        places = np.where(rises, first_words + gold.heads[places] - 1, places)
+    return np.asarray((b0 > 0) & ~gold.has_head[places])

@@ -89,6 +89,11 @@ def test_a_missing_head_decides_no_action_and_the_other_arcs_are_learnt():
     assert list(examples.has_gold_path) == [True, False]
 
 
+def test_a_word_is_not_taught_to_leave_before_a_phrase_that_may_depend_on_it():
+    _, examples = examples_of(data_of(block("sees dogs with hats", [0, 1, 4, "_"])))
+    assert list(examples.actions.ids[:3]) == [0, 0, UNKNOWN]
+
+
 @given(any_tree(), st.data())
 def test_placeholders_complete_any_part_of_a_tree(heads, data):
     part = [data.draw(st.sampled_from([head, -1])) for head in heads]
