@@ -95,7 +95,7 @@ def _parsing(module: Any) -> Loss:
     def loss(network: Any, batch: Any) -> Tensor:
         outputs = network(data.words.only(batch.sentences), data.parser_rows(batch))
         total = F.cross_entropy(outputs.action_scores, data.gold_actions(batch))
-        total = total + data.tag_cross_entropy(outputs.tag_scores, batch) / len(outputs.words)
+        total = total + F.cross_entropy(outputs.tag_scores, data.gold_tags(batch))
         if outputs.head_scores is not None:
             total = total + F.nll_loss(outputs.head_scores, data.gold_heads(batch))
         return total
