@@ -12,12 +12,12 @@ from leyden.datamodules.image.several_labels import listing_cell
 from leyden.datamodules.image.split_names import SPLIT_NAMES
 from leyden.datamodules.image.table_columns import (
     MOST_TITLES,
-    TRUTH,
     Heading,
     cell,
     heading_of,
     is_header,
     named_columns,
+    truth,
 )
 from leyden.datamodules.image.table_files import find_files
 from leyden.datamodules.table import Row, Table, trimmed
@@ -157,7 +157,9 @@ def _name_and_label(fields: list[str], heading: Heading, where: str) -> tuple[st
         "columns in a first row: path, label.",
     )
     if heading.one_hot:
-        marked = [heading.names[at] for at in heading.one_hot if TRUTH[cell(fields, at).lower()]]
+        marked = [
+            heading.names[at] for at in heading.one_hot if _is_set(fields, at, heading, where)
+        ]
         require(marked, f"{where}: no class's column has a 1. Mark one, or remove the row.")
         require(len(marked) == 1, f"{where}: {' and '.join(marked)} are marked. {_ONE_LABEL}")
     label = marked[0] if heading.one_hot else cell(fields, heading.columns["label"])
@@ -181,18 +183,20 @@ def _split(fields: list[str], heading: Heading, where: str) -> str | None:
             "column if it holds something else.",
         )
         return SPLIT_NAMES[name.lower()]
-    marked = set()
-    for at, split in heading.marks.items():
-        require(
-            (value := cell(fields, at)).lower() in TRUTH,
-            f"{where}: {heading.names[at]} is {value!r}, not true or false. Mend the line, or give "
-            "--data.use_is_valid false if the column means something else.",
-        )
-        marked |= {split} if TRUTH[value.lower()] else set()
+    marked = {split for at, split in heading.marks.items() if _is_set(fields, at, heading, where)}
     require(len(marked) <= 1, f"{where}: the row is marked for {' and '.join(sorted(marked))}.")
     if marked or not heading.marks:
         return min(marked, default=None)
     return next((x for x in ("train", "val", "test") if x not in heading.marks.values()), "test")
+
+
+def _is_set(fields: list[str], column: int, heading: Heading, where: str) -> bool:
+    if (found := truth(cell(fields, column))) is None:
+        raise UserError(
+            f"{where}: {heading.names[column]} is {cell(fields, column)!r}, not true or false "
+            "(1 or 0). Mend the line, or remove the column if it means something else."
+        )
+    return found
 
 
 def _require_single_labels(entries: list[_Entry], column: str, path: Path) -> None:

@@ -1,7 +1,9 @@
 """Which columns of a table hold the pictures, their classes and their splits."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from leyden.datamodules.image import table_files
@@ -24,9 +26,9 @@ _OTHER_NAMES = {
 }
 _OTHER_SPLIT_NAMES = ("partition", "usage", "phase", "stage", "dataset", "fold", "mode", "type")
 _MARK = re.compile(rf"(is|in|for)?({'|'.join(SPLIT_NAMES)})(set|split|image|img)?")
-TRUTH = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", ""), False),
+_TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y"), True),
+    **dict.fromkeys(("false", "f", "no", "n", ""), False),
 }
 
 
@@ -69,6 +71,14 @@ def cell(fields: list[str], column: int) -> str:
     return fields[column] if column < len(fields) else ""
 
 
+@lru_cache(maxsize=256)
+def truth(text: str) -> bool | None:
+    """Read `1`, `1.0`, `True`, `yes` and their opposites, or return None."""
+    with suppress(ValueError):
+        return {1.0: True, 0.0: False}.get(float(text.replace(",", ".")))
+    return _TRUTH.get(text.lower())
+
+
 def heading_of(rows: list[Row], table: Path, use_is_valid: bool) -> Heading:
     """Find the header, or the first row of data if there is none."""
     for at, (number, fields) in enumerate(rows[: MOST_TITLES + 1]):
@@ -108,7 +118,7 @@ def _with_splits(heading: Heading, data: list[list[str]]) -> Heading:
             return replace(heading, columns=columns | {"split": at})
         found = _MARK.fullmatch(word)
         # Among one-hot columns, a bare `train` or `valid` is a class.
-        if found and (found[1] == "is" or ("label" in columns and values <= TRUTH.keys())):
+        if found and (found[1] == "is" or ("label" in columns and None not in map(truth, values))):
             marks[at] = SPLIT_NAMES[found[2]]
     return replace(heading, marks=marks)
 
@@ -120,14 +130,18 @@ def _with_labels(heading: Heading, data: list[list[str]], where: str) -> Heading
         return heading
     taken = {*heading.marks, *(at for role, at in columns.items() if role != "label")}
     free = [at for at, name in enumerate(names) if at not in taken and (name or len(names) == 2)]
-    binary = [at for at in free if all(cell(fields, at).lower() in TRUTH for fields in data)]
-    ones = {sum(TRUTH[cell(fields, at).lower()] for at in binary) for fields in data}
+    truths = {at: [truth(cell(fields, at)) for fields in data] for at in free}
+    binary = [at for at in free if None not in truths[at]]
+    ones = {row.count(True) for row in zip(*(truths[at] for at in binary), strict=True)}
     if label is not None and not (label in binary and len(binary) > 2 and ones == {1}):
         return heading  # or else `y` is one of the letters to be told apart
     other = named_columns(names, {"label": _OTHER_NAMES["label"]}).get("label")
     if label is None and (len(free) == 1 or (other in free and other not in binary)):
         return replace(heading, columns=columns | {"label": free[0] if other is None else other})
-    if len(binary) > 1 and (binary == free or ones == {1}):
+    if ones != {1}:  # reading the rows will name the first that is wrong
+        mostly = all(2 * each.count(None) <= len(each) for each in truths.values())
+        binary = free if mostly else []
+    if len(binary) > 1:
         return replace(heading, columns=_only(columns, "path", "split"), one_hot=binary)
     raise Unlabelled(
         f"{where}: no column is named for the classes. Call one `label`, or give each class a "

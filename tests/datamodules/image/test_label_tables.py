@@ -132,6 +132,7 @@ def test_another_encoding_is_an_error_that_an_option_mends():
         (ROWS + "x" * 300 + ".png,7\n", ["line 4: there is no file"]),
         ("id,label\nc,7\nd,7\n", ["line 3", "no file d/d", "folders beside the table"]),
         ("id,age,weight\nc,7,8\n", ["line 1", "no column is named for the classes"]),
+        ("id,a,b\nb,0,1.00\nc,#N/A,0\n", ["line 3", "a is '#N/A', not true or false"]),
         ("id,a,b\nc,0,0\n", ["line 2", "no class's column has a 1"]),
         ("id,a,b\nb,0,1\nc,1,1\n", ["line 3", "a and b are marked", "several labels"]),
         ("id,label,is_valid\nc,7,maybe\n", ["line 2", "'maybe', not true or false"]),
