@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 from typing import Any, NamedTuple
@@ -134,7 +135,8 @@ class Evaluation:
         cases = [Mistake(*row) for row in zip(*columns, strict=True)]
         mine.pairs.update((case.label, case.predicted) for case in cases)
         if mine.commonest is not None:
-            for picture, case in zip(batch.digests or batch.names, cases, strict=True):
+            pictures: Sequence[int | str] = batch.digests or batch.names
+            for picture, case in zip(pictures, cases, strict=True):
                 if lead := (case.label == case.predicted) - (case.label == mine.commonest[0]):
                     mine.leads[picture] += lead
         wrong = [case for case in cases if case.label != case.predicted]
