@@ -11,7 +11,7 @@ from leyden.training import clock
 
 Mode = Literal["auto", "max", "min"]
 _LOWER_IS_BETTER = re.compile(
-    r"loss|perplexity|error|copied|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll)"
+    r"loss|perplexity|error|copied|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll|[wct]er($|[/_]))"
 )
 
 

@@ -39,7 +39,7 @@ class PredictionTable:
         if self._columns is None:
             self._columns = sorted(keys, key=lambda key: key == "error")
             require(
-                self._replaced in (None, [spreadsheet_text(x) for x in self._columns]),
+                self._replaced is None or _alike(self._replaced, self._columns),
                 f"{self._name} exists and is not a table of such predictions; choose another.",
             )
             head = [self._columns] if self._columns else []
@@ -105,6 +105,12 @@ class PredictionWriter(pl.Callback):
         if self.stream is not None:
             self.stream.write(data)
             self.stream.flush()
+
+
+def _alike(written: list[str], columns: list[str]) -> bool:
+    """Whether a header is of such predictions. Between its ends, a setting may add columns."""
+    own = [spreadsheet_text(column) for column in columns]
+    return written == own or (written[:2] == own[:2] and written[-1:] == own[-1:] == ["error"])
 
 
 def _error(output: Any) -> str:

@@ -145,6 +145,8 @@ def read_mapping(path: Path) -> dict[str, Any]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         odd = re.search(r"[^\S ]", "".join(lines[max(0, line - 2) : line]))
         hint = " Use plain spaces, not tabs or no-break spaces." if odd else ""
+        if lines[line - 1 : line] and lines[line - 1].startswith("```"):
+            hint = " Take out the lines of backticks around it."
         raise UserError(f"{path}, line {line}: not valid YAML ({error.problem}).{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML ({str(error).splitlines()[0]}).") from None

@@ -15,6 +15,11 @@ from leyden.sweeps.space import Space
 
 _SEARCH = ("method", "metric", "parameters", "early_terminate", "program", "command")
 _LABELS = ("name", "description", "project", "entity")
+# W&B minimises by default, which for one of these scores would crown the worst trial.
+_HIGHER_IS_BETTER = re.compile(
+    r"(^|[/_])(bleu|chrf|round_trip|mrr|hits@\d+|top\d+|accuracy|f1|auc|map|[ul]as|[ux]pos|u?feats)"
+    r"(_lc)?($|/)"
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,8 @@ class Metric:
             f"metric.name cannot be {name}: test data must never choose a model. Use "
             f"{re.sub('(?i)test', 'val', name, count=1)}.",
         )
-        goal = section.choice("goal", ["maximize", "minimize"], "minimize")
+        usual = "maximize" if _HIGHER_IS_BETTER.search(name) else "minimize"
+        goal = section.choice("goal", ["maximize", "minimize"], usual)
         return cls(name, goal, section.number("target") if "target" in section else None)
 
     @property

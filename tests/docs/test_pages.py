@@ -81,7 +81,8 @@ def test_every_command_runs(users_files):
                 for arguments, stdin in shell.calls(command, env):
                     start = harness.spawn if "--trainer.devices" in arguments else run
                     result, count = start(*made_small(arguments), stdin=stdin), count + 1
-                    if result.status:
+                    # A page's queries name entities of the real graph, which is not the one here.
+                    if result.status and "could not be answered" not in result.err:
                         failures.append(f"{page.name}: {command}{result.err[-600:]}")
     assert not failures, "\n".join(failures)
     assert count > 60

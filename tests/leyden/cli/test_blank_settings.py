@@ -43,6 +43,14 @@ def test_blank_keys_leave_what_applied_without_them():
     assert printed("--config=mixed.yaml") == printed("--averaging.decay=0.5") != plain
 
 
+def test_a_number_in_quotes_is_that_number():
+    plain = {"model.lr": 0.5, "trainer.max_epochs": 3, "trainer.val_check_interval": 4}
+    plain |= {"model.dropout.source": 0.25, "model.warmup": 7, "trainer.limit_val_batches": 0.5}
+    Path("plain.yaml").write_text(yaml.safe_dump(plain))
+    Path("quoted.yaml").write_text(yaml.safe_dump({key: str(x) for key, x in plain.items()}))
+    assert printed("--config=quoted.yaml") == printed("--config=plain.yaml")
+
+
 def test_null_is_null():
     Path("null.yaml").write_text("model: {negatives: {count: ~}}\ncheckpoint:\n  monitor: null\n")
     config = printed("--config=null.yaml")

@@ -74,3 +74,11 @@ def test_predict_at_a_terminal_answers_each_line_and_survives_mistakes(parser, m
     assert "has 4 words" in too_long.err
     assert "not utf-8" in garbled.err
     assert last.out.startswith("2 sings VERB root\n")
+
+
+def test_the_prompt_goes_on_after_an_input_with_no_answer(completer, monkeypatch, capsys):
+    keyboard = Keyboard([b"nobody lives_in ?\n", b"person-3 lives_in ?\n"], capsys)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(keyboard)))
+    assert main(["predict", "--ckpt_path", str(completer)]) == 0
+    assert ['"error"' in seen.out for seen in keyboard.seen[1:]] == [True, False]
+    assert "city" in keyboard.seen[-1].out

@@ -86,6 +86,7 @@ TABLE = [
 
 
 def test_any_modules_predictions_make_a_table_whatever_the_chunks(model):
+    Path("p.csv").write_text("input,y,y_2,error\n")  # as another setting could have left it
     for size in (1, 9):
         run("predict", *model, "--output=p.csv", f"--chunk_size={size}", stdin=LINES).refused()
         assert rows("p.csv") == TABLE

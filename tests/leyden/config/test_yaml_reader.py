@@ -78,8 +78,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("a: 1\n b: 2\n", "line 2"),
         ("a: !!python/object/apply:os.getpid []\n", "line 1"),
         ("- a\n", "key: value"),
+        ("```yaml\na: 1\n```\n", "line 1.*backticks"),
     ],
-    ids=["duplicate", "deep", "bomb", "cycle", "syntax", "python", "list"],
+    ids=["duplicate", "deep", "bomb", "cycle", "syntax", "python", "list", "fenced"],
 )
 def test_bad_files_are_refused_by_name(text, message):
     with pytest.raises(UserError, match=f"c.yaml.*{message}"):

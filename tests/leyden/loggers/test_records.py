@@ -64,6 +64,7 @@ def test_wandb_gets_the_config_the_metrics_the_exhibits_and_the_model():
     every = next(each for each in offline.records["metric"] if each.get("glob_name") == "*")
     assert every["step_metric"] == "trainer/global_step"
     assert (offline.summary["best/val/loss"], offline.summary["best/step"]) == (1, 8)
+    assert offline.summary["verdict"] == "ok"
 
     for step in (4, 8, 12):
         row = offline.steps[step]

@@ -105,3 +105,11 @@ def test_any_parameter_gives_json_values_or_is_refused(specification, method):
     else:
         (point,) = search.samples(sweep, 1)
         assert "x" in json.dumps(sweep.space.nested(point), allow_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "goal"),
+    [("val/bleu_lc/en-fr", "maximize"), ("val/hits@10", "maximize"), ("val/mean_rank", "minimize")],
+)
+def test_without_a_goal_the_best_trial_wins(name, goal):
+    assert Sweep.of(contents(metric={"name": name})).metric.goal == goal
