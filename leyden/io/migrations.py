@@ -43,7 +43,7 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
 
 def _keep_adams_beta1(settings: dict[str, Any], prefix: str) -> dict[str, str]:
     """In format 1 a bare `adam` had a beta1 of 0.5. Spell that out, and return what was there."""
-    before = {}
+    before: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, dict) and name != "vocabs":
             before |= _keep_adams_beta1(value, f"{prefix}{name}.")
