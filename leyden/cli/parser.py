@@ -1,5 +1,6 @@
 """LightningCLI, set up for one command."""
 
+import copy
 import inspect
 import logging
 import os
@@ -159,6 +160,7 @@ class CLI(LightningCLI):
         require(0 <= seed < 2**32, f"--seed_everything must be from 0 to {2**32 - 1}.")
         nulls = [key for key, value in dict(request.settings).items() if value is None]
         refuse_misplaced_nulls(self.parser, self.config, [x for x in nulls if x not in implied])
+        self._resolved: dict[str, Any] | None = None
         self.path_settings: list[str] = []
         for key, value in list(self.config.items()):
             if key not in _COMMAND_OPTIONS:
@@ -222,15 +224,20 @@ class CLI(LightningCLI):
             extra_callbacks, precision=precision, inference_mode=False, **fixed, **overrides
         )
 
-    def resolved(self, config: Namespace | None = None) -> dict[str, Any]:
+    def resolved(self) -> dict[str, Any]:
         """Return every setting of the run, as plain values."""
-        text = self.parser.dump(self.config if config is None else config, skip_unset=False)
+        if self._resolved is None:  # dumping checks every value again, which is slow
+            self._resolved = self._plain(self.config)
+        return copy.deepcopy(self._resolved)
+
+    def _plain(self, config: Namespace) -> dict[str, Any]:
+        text = self.parser.dump(config, skip_unset=False)
         return {k: v for k, v in yaml_reader.parse(text).items() if k not in _COMMAND_OPTIONS}
 
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Return a checkpoint's settings, with defaults for any that its release did not have."""
         with explaining_parse_errors(self.parser):
-            return self.resolved(self.parser.parse_args([config_files.argument(saved)]))
+            return self._plain(self.parser.parse_args([config_files.argument(saved)]))
 
     def _vocabs(self, data: Any) -> Any:
         saved = self.start.saved

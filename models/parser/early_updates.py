@@ -64,8 +64,11 @@ def beam_search(
     kept = np.r_[: beam_size - 1, beam_size]  # the best rivals, and the gold path
     step, since_restart = 0, np.zeros_like(gold_lengths)
     while len(sentences := beams.sentences):
+        # A gold path that has ended, while a rival has not, reads the padding at index -1.
         gold = padded[np.where(step < gold_lengths[sentences], first[sentences] + step, -1)]
+        # The score of each path after each action; the unfinished paths, and their features.
         extended, live, rows = beams.extensions()
+        # A place is `path * actions + action`, and so says which path took which action.
         totals, places, gold_fell_out = _best_and_gold(beams, extended, gold)
         tips = tree.extend(totals > -np.inf, places, live, rows)
         beams.advance(totals[:, kept], places[:, kept])

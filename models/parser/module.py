@@ -160,10 +160,7 @@ class DependencyParser(ParserInference):
         self._saved_start: int | None = None
 
     def training_step(self, batch: Batch) -> StepOutput:
-        """Train a window tagger first, if there is one, and then the parser.
-
-        Neither objective has a name, so the last of some accumulated batches sets their phase.
-        """
+        """Train a window tagger first, if there is one, and then the parser."""
         tags = Term("tags", self.tags_loss, self.lambda_tags)
         l2 = Term("l2", self.l2_loss, 1 if self.hparams["l2"] else 0)
         counts = self.training_set.counts(batch, self.in_tagger_phase)
@@ -194,7 +191,8 @@ class DependencyParser(ParserInference):
         if not has_gold_path.any():  # zero, but with gradients for the optimizer to step on
             return 0 * scorer(self.training_set.parser_rows(batch)).float().sum()
         # Search beside the gold path. Where it falls out of the beam, stop for an early update on
-        # the paths so far, and restart from the gold state. A sentence's end is an update too.
+        # the paths so far. Then, as SyntaxNet's code does, restart from the gold state and finish
+        # the sentence. A sentence's end is an update too.
         paths = early_updates.beam_search(
             scorer,
             self.network.config.system,
