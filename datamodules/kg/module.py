@@ -54,7 +54,7 @@ class TripleData(DataModule):
         header: Whether each file of triples starts with a header; by default this is detected.
         columns: The order of head, relation and tail in files whose header does not give it.
             w is a weight, which goes unused, and l a label of true and false. Without r, a file
-            is an edge list. auto is hrt, but stops at a file that looks like an edge list.
+            is an edge list. auto is hrt, but stops at a file that seems to be laid out otherwise.
         label_column: The header's name for the column that marks true and false triples, or
             `none`. By default it is found by usual names, such as `label`.
         unseen: Keep or drop the held-out triples with a name that training lacks.

@@ -67,11 +67,18 @@ class TripleReader:
         found = self._numbered(path, rows, rows.skipped)
         first = f"{path}, line {rows.first[0]}: {', '.join(map(repr, rows.first[1]))}"
         guessed = self.file_format.columns == "auto" and not rows.is_named
-        if guessed and before == (0, 0) and self._is_like_an_edge_list(found):
+        guessed &= before == (0, 0) and len(self.relations) > _FEW_RELATIONS
+        if guessed and self._is_like_an_edge_list(found):
             raise UserError(
                 f"{first} starts what looks like an edge list, whose third column is no entity. "
                 "Give --data.columns htw if that is a weight, htl if it marks true and false "
                 "edges, htr if it is the relation, or hrt if it is the tail after all."
+            )
+        if guessed and self._has_entities_for_relations(found):
+            raise UserError(
+                f"{first} starts a file whose second column seems to hold entities. Give "
+                "--data.columns htr if the relation comes last, rht if it comes first, or hrt if "
+                "it is the second after all."
             )
         if self.file_format.header is None and self._first_row_is_unclear(rows, found, *before):
             raise UserError(
@@ -98,8 +105,6 @@ class TripleReader:
 
     def _is_like_an_edge_list(self, found: Tensor) -> bool:
         """The tails are numbers or labels, and the relations behave as entities would."""
-        if len(self.relations) <= _FEW_RELATIONS:
-            return False
         names = list(self.entities)
         # The first row may be a header.
         heads, tails = ({names[x] for x in found[1:, at].unique().tolist()} for at in (0, 2))
@@ -112,6 +117,12 @@ class TripleReader:
         shared = len(heads.intersection(self.relations))
         fractions = any((number := _NUMBER.fullmatch(x)) and number["fraction"] for x in tails)
         return fractions or (2 * shared > len(self.relations) and 4 * shared > len(heads))
+
+    def _has_entities_for_relations(self, found: Tensor) -> bool:
+        """Most relations are also entities, and another column has far fewer names."""
+        shared = sum(name in self.entities for name in self.relations)
+        fewest = min(len(found[:, at].unique()) for at in (0, 2))
+        return 2 * shared > len(self.relations) > 2 * fewest
 
     def _first_row_is_unclear(self, rows: Rows, found: Tensor, entities: int, known: int) -> bool:
         """A header is given away by names that the data, earlier files' too, never uses."""

@@ -18,6 +18,8 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     model, data = ((config.get(x) or {}).get("init_args", {}) for x in ("model", "data"))
     if "split_seed" in data:  # it is on Leyden's DataModule, and so has the new setting too
         data["group_held_out"], pinned["data.group_held_out"] = False, None
+    if data.get("columns") == "hrt":  # triples, whose default order this was
+        pinned["data.columns"] = None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
         data["partial_trees"], pinned["data.partial_trees"] = False, None
     if {"max_pixels", "max_per_class"} <= data.keys():  # pictures

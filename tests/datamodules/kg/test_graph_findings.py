@@ -66,7 +66,7 @@ def test_a_run_logs_the_notes_once(caplog, monkeypatch):
         ([*FACTS, ("Bob", "lives\xa0in", "Ann")], r"1, such as 'lives in' and 'lives\xa0in'"),
         ([*FACTS, ("Bob", "KNOWS", "Zoë")], "1, such as 'knows' and 'KNOWS'"),
         ([[f'"{x}"' for x in fact] for fact in FACTS], '"Zoë" keep their quotation marks'),
-        ([(f"n{n}", f"n{n + 1}", "r") for n in range(30)], "--data.columns"),
+        ([(f"n{n}", f"m{n}", "r") for n in range(30)], "--data.columns"),
         ([(h, t, r) for h, r, t in FACTS], "1 of the 1 validation triples have a name unseen"),
     ],
 )

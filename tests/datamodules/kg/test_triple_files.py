@@ -116,6 +116,14 @@ def test_a_row_that_may_be_header_or_data_is_settled_by_an_option(top, rest, lin
     assert facts(graph(top + rest, header=False)) == sorted(top + rest)
 
 
+@pytest.mark.parametrize("columns", ["htr", "rht"])
+def test_a_file_that_is_plainly_in_another_order_is_refused_until_that_is_given(columns):
+    rows = [[fact["hrt".index(role)] for role in columns] for fact in RING]
+    with refused("train.txt, line 1", "--data.columns", columns):
+        facts(graph(rows))
+    assert facts(graph(rows, columns=columns)) == sorted(RING)
+
+
 def test_a_first_triple_with_a_rare_relation_is_no_header():
     rows = [("n3", "rare", "new"), *RING]
     assert facts(graph(rows)) == sorted(rows)

@@ -20,7 +20,8 @@ def make_format_1_run():
     assert run(*FIT, *as_it_ran, env={"FAULT": "crash:8:0"}).status == 1
     contents = torch.load(LAST)
     config = contents["leyden"]["config"]
-    del config["data"]["init_args"]["group_held_out"]
+    del config["data"]["init_args"]["group_held_out"], config["data"]["init_args"]["label_column"]
+    config["data"]["init_args"]["columns"] = "hrt"
     config["model"]["init_args"]["optimizer"] = contents["hyper_parameters"]["optimizer"] = "adam"
     contents["leyden"]["format_version"] = 1
     torch.save(contents, LAST)
