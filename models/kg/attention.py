@@ -47,8 +47,9 @@ class NeighbourAttention(nn.Module):
         config = self.config
         n = self._neighbour_vectors(neighbours, entities, relations, scorer)  # held as W_n and x_i
         query = self._query(source, relation, scorer)  # e_s * w_r: [queries, dim]
-        logits = [kind.dot(query) for kind in n]  # a: [items] of each kind
-        weights = attention_weights(config.attention, logits, [kind.bags for kind in n])  # p
+        logits = [vectors.dot(query) for vectors in n]  # a: [items] of each kind
+        bags = [vectors.bags for vectors in n]  # which items belong to which query
+        weights = attention_weights(config.attention, logits, bags)  # p
         message = weighted_sum(n, weights)  # m: [queries, dim], or 0 with no neighbours
         if config.attention == "sigmoid_bilinear":  # its weights do not sum to 1
             message = message.tanh()

@@ -58,7 +58,7 @@ def score_batch(
     target = network.candidates(batch.target, batch.relation, sampler, batch.source)
     target_score = network.scoring.against_own(encoded.query, target)
     wrong = _score_negatives(network, sampler, negatives, batch, encoded.query)
-    return Outputs(*encoded, target, target_score, wrong)
+    return Outputs(**encoded._asdict(), target=target, target_score=target_score, negatives=wrong)
 
 
 def _score_negatives(
