@@ -1,6 +1,7 @@
 """Which file holds what: one that is named, one in a folder, or a published one."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ _STEMS = {
     "names": ("entity_names",),
     "mentions": ("mentions",),
 }
+_LONG_STEMS = {"train": ("training",), "val": ("validation",), "test": ("testing",)}
 _TABLES = tuple(f".{kind}{packed}" for kind in ("txt", "tsv", "csv") for packed in ("", ".gz"))
 _RDF = tuple(f".{kind}{packed}" for kind in ("nt", "ttl") for packed in ("", ".gz", ".bz2", ".xz"))
 _FALSE_TRIPLES = re.compile(r"(^|[\W_])(neg|negatives?|false)($|[\W_])")
@@ -51,6 +53,7 @@ class Locations:
     dataset: Dataset | None
     root: Path | None
     named: dict[str, Path | None]
+    long_names: bool = True  # off for a stored run that was trained without `validation.txt`
 
     def find(self, role: str) -> Path | None:
         """Return the file of a split, or of another role, if there is one."""
@@ -97,15 +100,21 @@ class Locations:
         require(root.exists(), f"--data.root {root} does not exist; check the path.")
         if not root.is_dir():
             return root if role == "train" else None
-        found = _in_folder(root, role)
+        found = self._split_in(root, role)
         if found is None and role == "train":  # a folder's only file of triples needs no name
             stems = {*_STEMS["names"], *_STEMS["mentions"], "readme", "license", "licence"}
             taken = self._taken() | {path.resolve() for path in self.false_triples()}
             others = [
                 x for stem, x in _listed(root) if stem not in stems and x.resolve() not in taken
             ]
-            held_out = any(_in_folder(root, split) for split in ("val", "test"))
+            held_out = any(self._split_in(root, split) for split in ("val", "test"))
             return others[0] if len(others) == 1 and not held_out else None
+        return found
+
+    def _split_in(self, root: Path, role: str) -> Path | None:
+        found = _in_folder(root, role)
+        if found is None and self.long_names and role in _LONG_STEMS:
+            return _in_folder(root, role, _LONG_STEMS)
         return found
 
     def _taken(self) -> set[Path]:
@@ -123,10 +132,12 @@ def _listed(folder: Path, endings: tuple[str, ...] = _TABLES + _RDF) -> list[tup
     ]
 
 
-def _in_folder(folder: Path, role: str) -> Path | None:
-    found = [path for stem, path in _listed(folder, _TABLES) if stem in _STEMS[role]]
+def _in_folder(
+    folder: Path, role: str, stems: Mapping[str, tuple[str, ...]] = _STEMS
+) -> Path | None:
+    found = [path for stem, path in _listed(folder, _TABLES) if stem in stems[role]]
     if not found and role in ("train", "val", "test"):
-        found = [path for stem, path in _listed(folder, _RDF) if stem in _STEMS[role]]
+        found = [path for stem, path in _listed(folder, _RDF) if stem in stems[role]]
     require(
         len(found) <= 1,
         f"{folder} has both {' and '.join(path.name for path in found)}. Remove one, or choose "

@@ -107,7 +107,7 @@ class TripleData(DataModule):
             _TEXT_ROLES, (mentions_file, sentences_file, sentence_vectors_file), strict=True
         )
         paths = {role: Path(x).expanduser() if x else None for role, x in named.items()}
-        self.locations = Locations(dataset, self.root, paths)
+        self.locations = Locations(dataset, self.root, paths, long_names=self.group_held_out)
         self.file_format = FileFormat(separator, header, columns, label_column)
         self.mentions = settings.group(MentionSettings, mentions)
         self.max_sentences_per_pair, self.unseen = max_sentences_per_pair, unseen

@@ -16,8 +16,20 @@ _BARE_ADAM = re.compile(r"\s*adam\s*(?!.*beta1)(,.*)?")
 def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     config, pinned = record["config"], record.setdefault(PINNED, {})
     model, data = ((config.get(x) or {}).get("init_args", {}) for x in ("model", "data"))
-    if "split_seed" in data:  # it is on Leyden's DataModule, and so has the new setting too
-        data["group_held_out"], pinned["data.group_held_out"] = False, None
+    # A class that has all of these passes its settings on to Leyden's DataModule.
+    if {"split_seed", "max_held_out", "max_line_length", "max_expansion"} <= data.keys():
+        _keep_reading_and_splitting(data, pinned)
+    if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
+        pinned |= _keep_adams_beta1(model, "model.")
+        _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
+    trainer = config.get("trainer") or {}
+    limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
+    if all(limit not in (None, -1) for limit in limits.values()):  # the lower of the two applied
+        pinned |= limits
+
+
+def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) -> None:
+    data["group_held_out"], pinned["data.group_held_out"] = False, None
     if data.get("columns") == "hrt":  # triples, whose default order this was
         pinned["data.columns"] = None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
@@ -34,13 +46,6 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
             "If some of its files are UTF-8, see CHANGELOG.md.",
             data["encoding"],
         )
-    if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
-        pinned |= _keep_adams_beta1(model, "model.")
-        _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
-    trainer = config.get("trainer") or {}
-    limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
-    if all(limit not in (None, -1) for limit in limits.values()):  # the lower of the two applied
-        pinned |= limits
 
 
 def _keep_adams_beta1(settings: dict[str, Any], prefix: str) -> dict[str, str]:

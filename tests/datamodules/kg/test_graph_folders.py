@@ -22,6 +22,7 @@ def everything(data):
         ("train.tsv", "val.tsv", "test.tsv"),
         ("train.csv", "dev.csv", "test.csv"),
         ("train.txt.gz", "valid.csv.gz", "test.tsv.gz"),
+        ("training.txt", "validation.txt", "testing.txt"),
         ("Train.TXT", "DEV.CSV", "Test.tsv"),
     ],
 )

@@ -51,8 +51,11 @@ def test_fine_tuning_keeps_its_split_only_for_its_own_data():
     assert [kept(f"{x}/checkpoints/last.ckpt")[1] for x in ("same", "other")] == [False, True]
 
 
-def test_a_plugins_own_optimizer_setting_is_left_alone():
-    config = {"model": {"init_args": {"optimizer": "adam"}}}
+def test_a_plugins_own_settings_of_the_same_names_are_left_alone():
+    config = {
+        "model": {"init_args": {"optimizer": "adam"}},
+        "data": {"init_args": {"split_seed": 1}},
+    }
     torch.save({"state_dict": {}, "leyden": {"format_version": 1, "config": config}}, "own.ckpt")
     assert checkpoint.read(Path("own.ckpt"))["leyden"]["config"] == config
 
