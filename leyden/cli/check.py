@@ -59,6 +59,7 @@ class _StopEarly(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if not self.timing or clock.total_steps(trainer) is None:
             raise _Ready
+        trainer.limit_val_batches = 0  # a short run would validate between the timed steps
         self._marks = [time.perf_counter()]
 
     def on_train_batch_end(self, trainer: pl.Trainer, *args: Any) -> None:
