@@ -10,6 +10,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from leyden.io import retries
 from leyden.testing.isolation import home_folder, isolation
 from leyden.testing.references import finished_run, made_once
 from tests import harness, installs
@@ -40,6 +41,7 @@ def in_empty_folder(isolated, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("PL_GLOBAL_SEED", "0")
+    monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.001)
 
 
 @pytest.fixture(scope="session")

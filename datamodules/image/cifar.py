@@ -1,10 +1,10 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky 2009) in their official files, Python or binary."""
 
-import http.client
+import logging
 import pickle
-import warnings
+import shutil
+import tarfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,16 @@ from typing import Any
 import filelock
 import numpy as np
 
+from leyden.datamodules import download
+from leyden.datamodules.download import Download
 from leyden.datamodules.folders import data_folder
 from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
+from leyden.io import files
+from leyden.io.passwords import failure_reason
 from leyden.io.text import TextReader, require_file
 
+log = logging.getLogger(__name__)
 _PIXEL_BYTES = 3 * 32 * 32
 _BATCHES = tuple(f"data_batch_{number}" for number in range(1, 6))
 
@@ -66,29 +71,44 @@ def find(root: Path) -> tuple[Edition, Path] | None:
 
 
 def published(name: str) -> Path:
-    """Return the folder of cifar10 or cifar100, which torchvision downloads and verifies."""
+    """Return the folder of cifar10 or cifar100, verified by the checksums that torchvision has."""
     from torchvision import datasets
 
     source, root = getattr(datasets, name.upper()), data_folder() / name
+    folder = root / source.base_folder
+    listed = [*source.train_list, *source.test_list, (source.meta["filename"], source.meta["md5"])]
 
-    def verified(download: bool) -> Path:
-        with warnings.catch_warnings():  # NumPy's, about how Python 2 pickled its arrays
-            warnings.filterwarnings("ignore", r".*(align|numpy\.core)")
-            source(root, train=False, download=download)
-        return root / source.base_folder
+    def damaged() -> list[str]:
+        return [x for x, md5 in listed if not datasets.utils.check_integrity(folder / x, md5)]
 
-    with suppress(OSError, RuntimeError):  # a shared copy may be read-only, and so take no lock
-        return verified(download=False)
     try:
-        root.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(root / ".lock"):
-            return verified(download=True)
-    except (OSError, RuntimeError, EOFError, http.client.HTTPException) as error:
+        if damaged():  # a shared copy may be read-only, and so take no lock
+            root.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(root / ".lock"):
+                if names := damaged():
+                    archive = f"{name}/{source.filename}"
+                    _unpack(Download(archive, source.url, source.tgz_md5, "md5"), names, folder)
+    except download.FAILURES as error:
         raise UserError(
-            f"{root / source.base_folder} is missing or damaged, and could not be downloaded "
-            f"({getattr(error, 'reason', error)}). Fetch {source.url} and unpack it in {root}, "
+            f"{folder} is missing or damaged, and could not be downloaded "
+            f"({failure_reason(error)}). Fetch {source.url} and unpack it in {root}, "
             "or give --data.root."
         ) from None
+    return folder
+
+
+def _unpack(archive: Download, names: list[str], folder: Path) -> None:
+    """Write only the named files, each atomically, since another run may be reading the rest."""
+    if folder.exists():
+        # As an error, since any rank may be the one to find it, and most show nothing less.
+        log.error("%s is missing or damaged, and is being unpacked again.", folder / names[0])
+    members = {f"{folder.name}/{name}": folder / name for name in names}
+    with tarfile.open(download.mend(archive)) as packed:
+        files.remove_partial_files(folder)
+        for member in packed:
+            if member.name in members and (contents := packed.extractfile(member)):
+                with files.atomic_write(members[member.name]) as file:
+                    shutil.copyfileobj(contents, file)
 
 
 def read_cifar(edition: Edition, folder: Path, split: str) -> Listing:

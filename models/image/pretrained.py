@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from leyden.errors import UserError, require
 from leyden.io import checkpoint
+from leyden.io.passwords import failure_reason
+from leyden.io.retries import retried
 from leyden.io.text import require_file
 from leyden.models.image import surgery
 from leyden.models.image.network import Network, NetworkConfig
@@ -81,11 +83,11 @@ class PretrainedWeights:
         source = self.config.source
         assert source is not None
         try:
-            weights = source.published(self.config.classes)
+            weights = retried(lambda: source.published(self.config.classes))
         except MemoryError:
             raise
         except Exception as error:  # each hub's client has errors of its own
-            reason = str(error).partition("\n")[0][:300]
+            reason = failure_reason(error)
             raise UserError(
                 f"The weights of {self.config.name} could not be fetched ({reason}). Download "
                 f"{source.where_published()} elsewhere and give it as --model.weights_file, or "

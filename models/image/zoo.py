@@ -8,6 +8,7 @@ import torchvision
 from torch import Tensor, nn
 
 from leyden.errors import UserError
+from leyden.models.image import hub_files
 
 Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
 _TORCHVISION = "torchvision/"
@@ -28,6 +29,10 @@ class Timm:
         return timm.create_model(self.name, pretrained, num_classes=classes, **sized)
 
     def published(self, classes: int) -> dict[str, Tensor]:
+        config = self._config()
+        if config.hf_hub_id:
+            name = config.hf_hub_filename or "model.safetensors"
+            hub_files.mend_hugging_face_file(config.hf_hub_id, name)
         return self.build(classes, pretrained=True).state_dict()
 
     def where_published(self) -> str:
@@ -60,6 +65,7 @@ class Torchvision:
         return torchvision.models.get_model(self.name, num_classes=classes, **settings)
 
     def published(self, classes: int) -> dict[str, Tensor]:
+        hub_files.mend_torch_file(self.where_published())
         return torchvision.models.get_model(self.name, weights="DEFAULT").state_dict()
 
     def where_published(self) -> str:

@@ -10,6 +10,7 @@ from leyden import UserError
 from leyden.datamodules.download import Download, fetch
 from leyden.datamodules.kg import locations
 from leyden.datamodules.nmt import datasets
+from leyden.io import retries
 from tests import harness
 
 BODY = b"some data\n" * 1000
@@ -23,11 +24,14 @@ def server(monkeypatch):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
+            fault = running.faults.pop(0) if running.faults else self.path
+            if fault == "/silent":
+                return
             body = BODY if self.path == "/short" else served.get(self.path)
-            self.send_response(200 if body else 404)
+            self.send_response(503 if fault == "/busy" else 200 if body else 404)
             self.send_header("Content-Length", str(len(body or b"")))
             self.end_headers()
-            self.wfile.write(body[:100] if self.path == "/short" else body or b"")
+            self.wfile.write(body[:100] if fault == "/short" else body or b"")
 
         def log_message(self, *args):
             pass
@@ -35,7 +39,7 @@ def server(monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         running.url = f"http://127.0.0.1:{running.server_port}"
-        running.served, running.requests = served, requests
+        running.served, running.requests, running.faults = served, requests, []
         yield running
         running.shutdown()
 
@@ -58,11 +62,51 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_put_where(server, pat
     assert {path.name for path in Path("store/set").iterdir()} <= {".lock"}
 
 
-def test_a_changed_file_is_refused_and_kept(server):
+def test_a_broken_download_is_tried_again_after_ever_longer_waits(server, monkeypatch, caplog):
+    waits = []
+    monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 1)
+    monkeypatch.setattr("time.sleep", waits.append)
+    server.faults += ["/short", "/busy", "/silent", "/short"]
+    assert fetch(download(f"{server.url}/file")).read_bytes() == BODY
+    assert waits == [1, 2, 4, 8]
+    assert "(Service Unavailable). Trying again in 2 s" in caplog.text
+
+
+@pytest.mark.parametrize(("path", "attempts"), [("/short", 5), ("/busy", 5), ("/missing", 1)])
+def test_only_what_may_pass_is_tried_again_and_not_for_ever(server, path, attempts):
+    with pytest.raises(UserError):
+        fetch(download(server.url + path))
+    assert len(server.requests) == attempts
+
+
+def test_a_changed_file_is_fetched_again_and_kept(server, caplog):
     fetch(download(f"{server.url}/file")).write_text("edited")
-    with pytest.raises(UserError, match="checksum"):
-        fetch(download(f"{server.url}/file"))
+    with pytest.raises(UserError, match="does not have the published checksum"):
+        fetch(download(f"{server.url}/missing"))
     assert Path("store/set/file.txt").read_text() == "edited"
+    assert fetch(download(f"{server.url}/file")).read_bytes() == BODY
+    (kept,) = Path("store/set").glob("*.changed")
+    assert kept.read_text() == "edited"
+    assert f"kept as {kept}" in caplog.text
+
+
+@pytest.mark.parametrize("start", ["http://me:", "http:/me:", "me:", "http://me:a/b@"])
+def test_a_proxy_s_password_is_in_no_message(monkeypatch, start):
+    monkeypatch.setenv("http_proxy", f"{start}hunter2@127.0.0.1:{harness.free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("LEYDEN_DATA", "store")
+    monkeypatch.setattr("urllib.request._opener", None)  # it keeps the proxies that it first saw
+    with pytest.raises(UserError, match="could not be downloaded") as refusal:
+        fetch(download(f"http://127.0.0.1:{harness.free_port()}/file"))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_password_in_an_address_is_in_no_message(server, caplog, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    caplog.set_level("INFO", "leyden")
+    with pytest.raises(UserError, match=r"me:\*\*\*@127") as refusal:
+        fetch(download("http://me:hunter2@127.0.0.1/file"))  # refused before it connects
+    assert "hunter2" not in caplog.text + str(refusal.value)
 
 
 def test_a_recipe_downloads_its_data_set(server, monkeypatch):

@@ -52,6 +52,16 @@ def test_a_set_is_fetched_once_and_mended_from_its_archive(server):
     assert server.requests == 0
 
 
+def test_damaged_class_names_are_mended_and_so_is_a_damaged_archive(server, caplog):
+    data(dataset=server.name).setup("fit")
+    root = Path("store", server.name)
+    write(root / server.source.base_folder / server.source.meta["filename"], "")
+    write(root / server.source.filename, server.body[:100])
+    assert classes(data(dataset=server.name)) == NAMES
+    assert server.requests == 2
+    assert "is being unpacked again" in caplog.text
+
+
 def test_a_wrong_download_is_refused(server):
     server.body = server.body[:-50]
     with refused(f"store/{server.name}", "could not be downloaded", server.source.url):
