@@ -20,10 +20,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
-from leyden.io import files
 from leyden.seeding import derive_seed
 from leyden.tasks.image.bit_depth import Deep, Range
 from leyden.tasks.image.pictures import Framing, Unreadable
@@ -79,10 +78,8 @@ class Store:
         """Read a listing, unless the cache knows its files. Without `skip`, a fault is an error."""
         keep = len(listing) * 3 * framing.size**2 <= max_bytes
         key = derive_seed(_VERSION, PIL.__version__, framing, keep, _fingerprint(listing))
-        index = cached(
-            f"pictures/{key:016x}/index.json", lambda x: _write_index(x, listing, framing, keep)
-        )
-        infos = [ImageInfo(*each) for each in json.loads(index.read_bytes())]
+        folder = cached(f"pictures/{key:016x}", lambda x: _write(x, listing, framing, keep))
+        infos = [ImageInfo(*each) for each in json.loads((folder / "index.json").read_bytes())]
         faults = [each.fault for each in infos if each.fault]
         if faults and not skip:
             more = f" So it is with {len(faults) - 1:,} more." if len(faults) > 1 else ""
@@ -91,7 +88,7 @@ class Store:
             )
         sound = [row for row, each in enumerate(infos) if not each.fault]
         require(sound, f"No picture of {listing.source} can be read. {''.join(faults[:1])}")
-        path = index.with_name("pixels") if keep else None
+        path = folder / "pixels" if keep else None
         kept = [infos[row] for row in sound]
         return cls(listing.only(sound), framing, kept, faults, path, np.arange(len(sound)))
 
@@ -142,7 +139,7 @@ def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, 
     return *framing.decode(path, contents), contents or b""
 
 
-def _write_index(index: Path, listing: Listing, framing: Framing, keep: bool) -> None:
+def _write(folder: Path, listing: Listing, framing: Framing, keep: bool) -> None:
     def look(row: int) -> tuple[ImageInfo, bytes]:
         try:
             picture, deep, contents = _opened(listing, framing, row)
@@ -157,12 +154,12 @@ def _write_index(index: Path, listing: Listing, framing: Framing, keep: bool) ->
 
     log.info("Reading %s pictures of %s.", f"{len(listing):,}", listing.source)
     infos = []
-    with files.atomic_write(index.with_name("pixels")) if keep else nullcontext() as file:
+    with (folder / "pixels").open("wb") if keep else nullcontext() as file:
         for info, pixels in _threaded(look, range(len(listing)), listing):
             infos.append(info)
             if file is not None:
                 file.write(pixels)
-    files.write_text(index, json.dumps(infos))
+    (folder / "index.json").write_text(json.dumps(infos))
 
 
 def _pixel_digest(picture: Image.Image) -> int:

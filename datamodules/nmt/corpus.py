@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.errors import require
 from leyden.io import files
 from leyden.io.text import TextReader, require_file
@@ -83,10 +83,10 @@ class TextFile:
 
     @cached_property
     def line_count(self) -> int:
-        def count(path: Path) -> None:
-            files.write_text(path, str(sum(1 for _ in self.lines())))
+        def count(folder: Path) -> None:
+            (folder / "count").write_text(str(sum(1 for _ in self.lines())))
 
-        return int(cached(cache_name("lines", self.identity) + "/count", count).read_text())
+        return int((cached(cache_name("lines", self.identity), count) / "count").read_text())
 
     def all_lines(self) -> Iterator[str]:
         return self.reader.lines(self.path)
@@ -107,8 +107,8 @@ class Corpus:
 
     def __init__(self, file: TextFile, subwords: Subwords) -> None:
         self._dtype = np.dtype("<u2" if len(subwords) <= 1 << 16 else "<u4")
-        name = cache_name("corpus", file.identity, subwords.serialised) + "/offsets"
-        self._folder = cached(name, lambda path: self._encode(file, subwords, path)).parent
+        name = cache_name("corpus", file.identity, subwords.serialised)
+        self._folder = cached(name, lambda folder: self._encode(file, subwords, folder))
         self._open()
 
     def __len__(self) -> int:
@@ -134,14 +134,11 @@ class Corpus:
         if self._offsets[-1]:  # an empty file cannot be mapped
             self.ids = np.asarray(np.memmap(self._folder / "ids", self._dtype, mode="r"))
 
-    def _encode(self, file: TextFile, subwords: Subwords, offsets_path: Path) -> None:
+    def _encode(self, file: TextFile, subwords: Subwords, folder: Path) -> None:
         if file.line_count > 100_000:
             log.info("Encoding the %s lines of %s, once.", f"{file.line_count:,}", file.path)
         lines, total = file.lines(), 0
-        with (
-            files.atomic_write(offsets_path) as offsets,
-            files.atomic_write(offsets_path.with_name("ids")) as ids,
-        ):
+        with (folder / "offsets").open("wb") as offsets, (folder / "ids").open("wb") as ids:
             offsets.write(np.zeros(1, "<i8").tobytes())
             while sentences := subwords.encode(list(islice(lines, _LINES_AT_ONCE))):
                 ends = total + np.cumsum([len(sentence) for sentence in sentences])

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.nmt import vectors
 from leyden.datamodules.nmt.corpus import cache_name
 from leyden.datamodules.nmt.streams import Streams
 from leyden.datamodules.nmt.warm_start import WarmStart
 from leyden.errors import require
-from leyden.io import files
 from leyden.tasks.nmt.batches import SubwordVectors
 
 log = logging.getLogger(__name__)
@@ -48,14 +47,13 @@ class Pretrained:
         return self._skip_gram(dim, streams) if self.kind else None
 
     def _skip_gram(self, dim: int, streams: Streams) -> SubwordVectors:
-        def train(path: Path) -> None:
+        def train(folder: Path) -> None:
             log.info("Training skip-gram vectors on the monolingual text, once.")
             texts = [streams.pairs(lang, lang) for lang in streams.sources.mono]
-            with files.atomic_write(path) as file:
-                np.savez(file, *vectors.skip_gram(texts, dim, self.epochs))
+            np.savez(folder / "vectors.npz", *vectors.skip_gram(texts, dim, self.epochs))
 
         identities = [text.identity for text in streams.sources.mono.values()]
         settings = (streams.subwords.serialised, streams.size.max_length, dim, self.epochs)
-        name = cache_name("skip-gram", identities, settings) + "/vectors.npz"
-        with np.load(cached(name, train)) as saved:
+        name = cache_name("skip-gram", identities, settings)
+        with np.load(cached(name, train) / "vectors.npz") as saved:
             return SubwordVectors(*saved.values())

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.holding_out import groups_of
 from leyden.datamodules.nmt.corpus import TextFile, cache_name
-from leyden.io import files
 from leyden.tasks.nmt.subwords import normalise
 
 BLANK = 0
@@ -36,11 +35,10 @@ def hashes_of_lines(lines: Iterable[str]) -> Hashes:
 
 
 def hashes(file: TextFile) -> Hashes:
-    def compute(path: Path) -> None:
-        with files.atomic_write(path) as saved:
-            np.save(saved, np.stack(hashes_of_lines(file.lines())))
+    def compute(folder: Path) -> None:
+        np.save(folder / "hashes.npy", np.stack(hashes_of_lines(file.lines())))
 
-    path = cached(cache_name("hashes", file.identity) + "/hashes.npy", compute)
+    path = cached(cache_name("hashes", file.identity), compute) / "hashes.npy"
     return Hashes(*np.asarray(np.load(path, mmap_mode="r")))
 
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.nmt import masks
 from leyden.datamodules.nmt.corpus import cache_name
 from leyden.datamodules.nmt.sources import Sources
 from leyden.errors import require
-from leyden.io import checkpoint, files
+from leyden.io import checkpoint
 from leyden.tasks.nmt.subwords import Algorithm, Subwords, normalise
 
 _FEW_LINES = 5000
@@ -26,17 +26,17 @@ class Vocabulary:
     def learn(self, size: int, algorithm: Algorithm) -> Subwords:
         texts, langs = list(self.sources.by_role().values()), self.sources.plan.langs
 
-        def learn(path: Path) -> None:
+        def learn(folder: Path) -> None:
             lines = []
             for text in texts:
                 selected = text.file.select(text.sample(self.lines))
                 require(any(map(normalise, selected)), f"{text.file.path} holds only blank lines.")
                 lines += selected
-            files.write_text(path, Subwords.learn(lines, langs, size, algorithm).serialised)
+            (folder / "model").write_text(Subwords.learn(lines, langs, size, algorithm).serialised)
 
         settings = (langs, size, algorithm, self.lines)
         name = cache_name("subwords", [text.identity for text in texts], settings)
-        return Subwords(cached(f"{name}/model", learn).read_text())
+        return Subwords((cached(name, learn) / "model").read_text())
 
     def of_checkpoint(self, path: Path) -> Subwords:
         vocabs = checkpoint.read(path)[checkpoint.RECORD].get("vocabs") or {}

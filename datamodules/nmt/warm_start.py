@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.nmt.corpus import TextFile, cache_name
 from leyden.datamodules.nmt.sources import NO_LINES, Sources, TrainingText
 from leyden.datamodules.nmt.vectors import unit
@@ -45,6 +45,7 @@ class WarmStart:
 
     def __init__(self, settings: PBSMTSettings, sources: Sources) -> None:
         self.settings, self.sources = settings, sources
+        self._folders: dict[str, Path] = {}
 
     def sides(self, direction: Direction) -> list[TrainingText]:
         """Return phrase-based translations of the target language's lines, and those lines."""
@@ -78,13 +79,16 @@ class WarmStart:
     def _folder(self, *langs: str) -> Path:
         texts = [self.sources.mono[lang] for lang in sorted(langs)]
         identity = [text.identity for text in texts], astuple(self.settings), _VERSION
-        name = cache_name("rough", *identity) + "/vectors.npz"
-        return cached(name, lambda path: self._learn(texts, path)).parent
+        name = cache_name("rough", *identity)
+        if name not in self._folders:
+            folder = self._folders[name] = cached(name, lambda new: self._learn(texts, new))
+            log.info("The lexicon and the phrase-based translations are in %s.", folder)
+        return self._folders[name]
 
-    def _learn(self, texts: list[TrainingText], vectors_path: Path) -> None:
+    def _learn(self, texts: list[TrainingText], folder: Path) -> None:
         from leyden.models.pbsmt import PhraseBasedTranslator  # scipy is slow to import
 
-        langs, folder = [text.lang for text in texts], vectors_path.parent
+        langs = [text.lang for text in texts]
         log.info("Learning a phrase-based translator for %s and %s, once.", *langs)
         real = [
             list(map(normalise, text.file.select(text.sample(self.settings.lines))))
@@ -100,9 +104,7 @@ class WarmStart:
                 (f"lexicon.{lang}-{other}.tsv", entries),
             ):
                 files.write_text(folder / name, "".join(f"{line}\n" for line in lines))
-        log.info("The lexicon and the phrase-based translations are in %s.", folder)
         arrays: dict[str, Any] = {}
         for lang, (words, values) in zip(langs, translator.vectors(_VECTOR_SIZE), strict=True):
             arrays |= {f"words.{lang}": np.array(" ".join(words)), lang: values}
-        with files.atomic_write(vectors_path) as file:
-            np.savez(file, **arrays)
+        np.savez(folder / "vectors.npz", **arrays)

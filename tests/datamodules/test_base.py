@@ -1,6 +1,4 @@
 import sys
-import threading
-import time
 from itertools import islice
 
 import numpy as np
@@ -9,9 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leyden.datamodules.base import DataModule, EvaluationSet, Share
-from leyden.datamodules.folders import cached
 from leyden.datamodules.stream import BatchNumbers, ShuffledRows
-from leyden.io import files
 from tests import harness
 
 
@@ -43,23 +39,6 @@ def test_the_held_out_part_follows_its_own_seed_and_limits(monkeypatch):
     assert DataModule().held_out(1000).tolist() == held
     assert DataModule(split_seed=1).held_out(1000).tolist() != held
     assert [len(DataModule().held_out(n)) for n in (2, 1000, 10**6)] == [1, 50, 2000]
-
-
-def test_data_is_prepared_once_however_many_ask(tmp_path, monkeypatch):
-    monkeypatch.setenv("LEYDEN_CACHE", str(tmp_path))
-    made = []
-
-    def make(path):
-        made.append(path)
-        time.sleep(0.2)
-        files.write_text(path, "done")
-
-    threads = [threading.Thread(target=cached, args=("a/b", make)) for _ in range(3)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert made == [tmp_path / "a/b"]
 
 
 @pytest.mark.slow

@@ -10,12 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leyden.datamodules.folders import cached
+from leyden.datamodules.cache import cached
 from leyden.datamodules.nmt.corpus import TextFile, cache_name
 from leyden.datamodules.nmt.formats import delimited, json_records, tmx
 from leyden.datamodules.nmt.formats.columns import Columns, Record, source_and_target
 from leyden.errors import UserError, require
-from leyden.io import files
 from leyden.io.text import TextReader
 
 SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".tmx")
@@ -48,21 +47,25 @@ class PairFile:
     @property
     def found_langs(self) -> list[str]:
         """The wanted languages that it holds, which are at least two."""
-        return json.loads(self._index.read_text("utf-8"))["langs"]
+        return self._index["langs"]
 
     @property
     def notes(self) -> list[str]:
-        return [f"{self.path} {x}." for x in json.loads(self._index.read_text("utf-8"))["notes"]]
+        return [f"{self.path} {x}." for x in self._index["notes"]]
 
     def lines(self, lang: str) -> Iterator[str]:
         """Yield a line for each pair, which is blank if the pair lacks this language."""
-        side = self._index.with_name(str(self.langs.index(lang)))
+        side = self._folder / str(self.langs.index(lang))
         with side.open(encoding="utf-8", newline="\n") as file:
             yield from (line[:-1] for line in file)
 
     @cached_property
-    def _index(self) -> Path:
-        return cached(cache_name("pairs", self.identity) + "/index.json", self._split)
+    def _folder(self) -> Path:
+        return cached(cache_name("pairs", self.identity), self._split)
+
+    @property
+    def _index(self) -> dict[str, list[str]]:
+        return json.loads((self._folder / "index.json").read_bytes())
 
     def _records(self, columns: Columns) -> Iterator[Record]:
         suffix = format_of(self.path)
@@ -73,12 +76,12 @@ class PairFile:
         reader = replace(self.reader, max_line_length=sys.maxsize)
         return (tmx if suffix == ".tmx" else json_records).records(self.path, reader, columns)
 
-    def _split(self, index: Path) -> None:
+    def _split(self, folder: Path) -> None:
         columns = Columns(self.langs, self.columns)
         matches: dict[tuple[str, ...], dict[str, str]] = {}
         with ExitStack() as stack:
             sides = {
-                lang: stack.enter_context(files.atomic_write(index.with_name(str(number))))
+                lang: stack.enter_context((folder / str(number)).open("wb"))
                 for number, lang in enumerate(self.langs)
             }
             for place, fields in self._records(columns):
@@ -100,7 +103,7 @@ class PairFile:
                 f"{', '.join(seen[:12]) or 'no names'}. Correct --data.langs, or give "
                 "--data.columns a name for each language.",
             )
-        files.write_text(index, json.dumps({"langs": found, "notes": columns.notes}))
+        (folder / "index.json").write_text(json.dumps({"langs": found, "notes": columns.notes}))
 
     def _line(self, value: Any, where: str) -> bytes:
         if not isinstance(value, str | None):
