@@ -8,6 +8,7 @@ import yaml
 from leyden.config import yaml_reader
 from leyden.config.setting_names import RUNTIME_SETTINGS, flatten, setting
 from leyden.errors import require
+from leyden.io.passwords import without_passwords
 from leyden.sweeps.space import Space
 
 _RESERVED = {
@@ -65,6 +66,17 @@ def require_no_conflict(space: Space, flags: Sequence[str]) -> None:
         require(
             key == "config",
             f"{key} is both a flag and one of the sweep's parameters. Leave out one of them.",
+        )
+
+
+def require_no_stray_password(flags: Sequence[str]) -> None:
+    """Refuse a mistyped --storage, which would be saved and put on each trial's command line."""
+    for flag in flags:
+        is_setting = flag.startswith("--") and "." in _key(flag)
+        require(
+            is_setting or without_passwords(flag) == flag,
+            f"{without_passwords(flag)} would give a password to every trial. Did you mean "
+            "--storage?",
         )
 
 

@@ -93,9 +93,10 @@ class SweepFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with self.locked():
             if saved := self.read_options():
-                remedy = f"--storage {saved.storage}" if saved.storage else "no --storage"
+                was = saved.storage and storage.redacted(saved.storage)  # as it is spelt today
+                remedy = f"--storage {was}" if was else "no --storage"
                 require(
-                    saved.storage == options.storage,
+                    was == options.storage,
                     f"{self.path} was started with {remedy}. Give the same to resume it.",
                 )
                 options = replace(options, home=saved.home, study=saved.study)
