@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from leyden.reports import curves
 from leyden.reports.axes import Axis
 from leyden.reports.curves import Curve, Point
-from leyden.reports.markup import Html, joined, number, svg, tag, text_width
+from leyden.reports.markup import Html, fitting, joined, left_out, number, svg, tag, text_width
 
 _WIDTH, _HEIGHT, _TOP, _BOTTOM, _RIGHT = 290, 160, 10, 22, 14
 _MAX_POINTS, _MAX_DOTS = 300, 24
+_POINTS_IN_A_CHART, _MIN_POINTS = 4800, 10  # a sweep's hundreds of trials share them
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ def lines(
 ) -> Html:
     """Return a chart of curves against the step, the first on top."""
     steps = [0, *(line.points[-1][0] for line in shown)]
-    drawn = [curves.downsample(line.points, _MAX_POINTS) for line in shown]
+    most = min(_MAX_POINTS, max(_MIN_POINTS, _POINTS_IN_A_CHART // len(shown)))
+    drawn = [curves.downsample(line.points, most) for line in shown]
     values = [y for points in drawn for _, y in points] + [0.0] * from_zero
     # A log scale opens up the end of a falling curve, but would flatten a rising score's.
     falling = all(points[-1][1] <= points[0][1] for points in drawn)
@@ -120,13 +122,21 @@ def legend_entry(name: str, colour: str) -> Html:
 
 
 def grid(figures: Iterable[Html]) -> Html:
-    return tag("div", inside, class_="charts") if (inside := joined(figures)) else Html()
+    inside, more = fitting(list(figures), Html)
+    shown = tag("div", inside, class_="charts") if inside else Html()
+    return joined([shown, left_out(more, "charts", "metrics.csv")])
 
 
 def _curve(frame: _PlotArea, line: Line, points: Curve) -> Html:
     parts = [tag("title", line.name)]
     if line.spread:
-        parts.append(tag("polygon", points=frame.path(_band_outline(line)), class_="band"))
+        parts.append(
+            tag(
+                "polygon",
+                points=frame.path(_band_outline(line, max(len(points), _MIN_POINTS))),
+                class_="band",
+            )
+        )
     kind = "curve thin" if line.thin else "curve"
     parts.append(tag("polyline", points=frame.path(points), class_=kind))
     if len(points) <= (1 if line.thin else _MAX_DOTS):
@@ -135,8 +145,8 @@ def _curve(frame: _PlotArea, line: Line, points: Curve) -> Html:
     return tag("g", *parts, class_=line.colour)
 
 
-def _band_outline(line: Line) -> Curve:
+def _band_outline(line: Line, most: int = _MAX_POINTS) -> Curve:
     """Return the way round a line's band: out along its top, and back along its bottom."""
     pairs = list(zip(line.points, line.spread, strict=False))
     top, bottom = ([(x, y + sign * half) for (x, y), half in pairs] for sign in (1, -1))
-    return curves.downsample(top, _MAX_POINTS) + curves.downsample(bottom, _MAX_POINTS)[::-1]
+    return curves.downsample(top, most) + curves.downsample(bottom, most)[::-1]

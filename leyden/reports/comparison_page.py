@@ -5,10 +5,20 @@ from collections.abc import Container, Iterable, Sequence
 from leyden.reports import charts, components, curves, page, seeds, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
-from leyden.reports.markup import MISSING, Html, duration, joined, number, section, table, tag
+from leyden.reports.markup import (
+    MISSING,
+    Html,
+    duration,
+    joined,
+    left_out,
+    number,
+    section,
+    table,
+    tag,
+)
 from leyden.reports.runs import Run
 
-_MAX_REASONS = 5
+_MAX_REASONS, _MAX_METRICS = 5, 40
 
 
 def report(runs: Sequence[Run]) -> Html:
@@ -46,7 +56,7 @@ class Comparison:
     def scores(self) -> Html:
         judged = any(run.verdict for run in self.runs)
         columns = []  # each one's heading, and its value for each run
-        for metric in self.metrics:
+        for metric in self.metrics[:_MAX_METRICS]:
             columns.append((metric, [run.scores.get(metric) for run in self.runs]))
             if any(metric in run.baselines for run in self.runs):
                 columns.append(("baseline", [run.baselines.get(metric) for run in self.runs]))
@@ -63,8 +73,9 @@ class Comparison:
             for at, run in enumerate(self.runs)
         ]
         shown = table(head, rows, numeric=range(2 + judged, len(head)))
+        more = left_out(len(self.metrics[_MAX_METRICS:]), "scores", "report --output scores.csv")
         warned = components.problems(_comparability_warnings(self.runs))
-        return section("Scores", warned, shown, note="of each run's best checkpoint")
+        return section("Scores", warned, shown, more, note="of each run's best checkpoint")
 
     def over_seeds(self) -> Html:
         if not any(len(group.finished_seeds) > 1 for group in self.groups):
@@ -73,11 +84,11 @@ class Comparison:
             [
                 charts.legend_entry(group.name, style.colour(n)),
                 len(group.finished_seeds),
-                *(_with_spread(group.score(metric)) for metric in self.metrics),
+                *(_with_spread(group.score(metric)) for metric in self.metrics[:_MAX_METRICS]),
             ]
             for n, group in enumerate(self.groups)
         ]
-        head = ["configuration", "seeds", *self.metrics]
+        head = ["configuration", "seeds", *self.metrics[:_MAX_METRICS]]
         note = "mean ± sample standard deviation, of finished runs"
         return section("Over seeds", table(head, rows, numeric=range(1, len(head))), note=note)
 

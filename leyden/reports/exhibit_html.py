@@ -4,7 +4,7 @@ import base64
 
 from leyden.exhibits import Exhibit, Heatmaps, Picture, Table, Trees
 from leyden.reports import arcs, heatmaps, page
-from leyden.reports.markup import Html, joined, section, table, tag
+from leyden.reports.markup import Html, fitting, joined, left_out, section, table, tag
 from leyden.reports.runs import Run
 
 
@@ -29,15 +29,17 @@ def standalone_page(exhibit: Exhibit) -> Html:
 def render(exhibit: Exhibit) -> Html:
     if isinstance(exhibit, Table):
         return table(exhibit.columns, exhibit.rows)
+    key = Html()
     if isinstance(exhibit, Trees):
-        figures, layout = [arcs.draw(tree) for tree in exhibit.trees], "stack"
+        (figures, more), layout = fitting(exhibit.trees, arcs.draw), "stack"
         if any(any(tree.wrong) for tree in exhibit.trees):
-            figures.append(tag("small", "A red, dashed arc has the wrong head or label."))
+            key = tag("small", "A red, dashed arc has the wrong head or label.")
     elif isinstance(exhibit, Heatmaps):
-        figures, layout = [heatmaps.draw(each) for each in exhibit.maps], "row"
+        (figures, more), layout = fitting(exhibit.maps, heatmaps.draw), "row"
     else:
-        figures, layout = [_picture(each) for each in exhibit.pictures], "gallery"
-    return tag("div", *figures, class_=layout) if figures else Html()
+        (figures, more), layout = fitting(exhibit.pictures, _picture), "gallery"
+    shown = tag("div", figures, key, class_=layout) if figures else Html()
+    return joined([shown, left_out(more, "figures", "exhibits.json")])
 
 
 def _picture(picture: Picture) -> Html:

@@ -1,15 +1,19 @@
 """Drawing a heatmap."""
 
 import math
+from dataclasses import replace
 
 from leyden.exhibits import Heatmap
 from leyden.reports.markup import Html, is_number, number, svg, tag, text_width
 
 _FONT, _LONGEST_LABEL = 11, 24
+_MOST_A_SIDE = 64
 _MIN_OPACITY = 0.01  # a fainter cell would only add bytes
 
 
 def draw(heatmap: Heatmap) -> Html:
+    totals = [sum(x for x in row if is_number(x) and math.isfinite(x)) for row in heatmap.values]
+    heatmap = _cropped(heatmap)
     rows, columns = ([_short(x) for x in names] for names in (heatmap.rows, heatmap.columns))
     values = [
         {at: x for at, x in enumerate(row) if is_number(x) and math.isfinite(x)}
@@ -35,7 +39,7 @@ def draw(heatmap: Heatmap) -> Html:
         y = top + place * side
         line = y + side / 2 + 4
         parts.append(tag("text", label, x=left - 6, y=line, text_anchor="end", class_="ink"))
-        floor, span = (0, sum(row.values())) if heatmap.by_row else (low, high - low)
+        floor, span = (0, totals[place]) if heatmap.by_row else (low, high - low)
         for at, value in row.items():
             x, shade = left + at * side, (value - floor) / (span or 1)
             if shade >= _MIN_OPACITY:
@@ -50,6 +54,19 @@ def draw(heatmap: Heatmap) -> Html:
     size = (max(left + width + slant, 200), top + height + 2)
     drawing = svg(*size, heatmap.caption, *parts, width=size[0], class_="c0")
     return tag("figure", drawing, tag("figcaption", heatmap.caption), class_="card drawing scrolls")
+
+
+def _cropped(heatmap: Heatmap) -> Heatmap:
+    most, height, width = _MOST_A_SIDE, len(heatmap.rows), len(heatmap.columns)
+    if max(height, width) <= most:
+        return heatmap
+    return replace(
+        heatmap,
+        caption=f"{heatmap.caption} This is a corner of {height:,} rows and {width:,} columns.",
+        rows=heatmap.rows[:most],
+        columns=heatmap.columns[:most],
+        values=[row[:most] for row in heatmap.values[:most]],
+    )
 
 
 def _short(label: object) -> str:

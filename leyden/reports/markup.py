@@ -3,11 +3,13 @@
 import html
 import math
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 MISSING = "\N{EN DASH}"
 _LONG_CELL = 30  # may break inside a word, as a path or a relation's name must
+_PART_SIZE = 600_000  # characters in a table, an exhibit or a section's charts
 
 
 class Html(str):
@@ -27,6 +29,23 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
     )
     end = "" if name in ("img", "meta") else f"{joined(children)}</{name}>"
     return Html(f"<{name}{written}>{end}")
+
+
+def fitting(items: Sequence[T], draw: Callable[[T], Html]) -> tuple[Html, int]:
+    """Draw the first items until they fill one part of a page, and count those left out."""
+    drawn, size = [], 0
+    for item in items:
+        if size >= _PART_SIZE:
+            break
+        drawn.append(draw(item))
+        size += len(drawn[-1])
+    return joined(drawn), len(items) - len(drawn)
+
+
+def left_out(count: int, what: str, where: str) -> Html:
+    """Return a remark on what a page has no room for, if there is any."""
+    remark = f"{count:,} more {what} are left out; see {where}."
+    return tag("p", remark, class_="faint") if count else Html()
 
 
 def svg(
@@ -66,8 +85,11 @@ def table(
         return tag("tr", *(tag(name, x, class_=k) for x, k in zip(texts, kinds, strict=True)))
 
     head = tag("thead", line("th", columns)) if columns else ""
-    body = tag("tbody", *(line("td", row) for row in rows))
-    return tag("div", tag("table", head, body), class_="card scrolls")
+    body, more = fitting(rows, lambda row: line("td", row))
+    shown = tag("table", head, tag("tbody", body))
+    return tag(
+        "div", shown, left_out(more, "rows", "the folder's JSON files"), class_="card scrolls"
+    )
 
 
 def is_number(value: object) -> bool:

@@ -9,7 +9,7 @@ from leyden.models.nmt.evaluation import Line, Way
 from leyden.models.nmt.translate import TextTranslator, Trace
 from leyden.tasks.nmt.batches import Direction, Route, pad_sentences
 
-_ROWS, _MAPS = 6, 3
+_ROWS, _MAPS, _MOST_MAPS = 6, 3, 12
 _READABLE = range(6, 17)  # subwords of a source whose map is neither dull nor huge
 _MOST_SUBWORDS = 32
 _END = "</s>"
@@ -39,7 +39,7 @@ def of_pass(lines: Lines, translator: Callable[[Direction], TextTranslator]) -> 
         for way, each in (directions or routes).items()
     }
     maps = []
-    for way, line in _few(readable, _MAPS):
+    for way, line in _few(readable, _MAPS)[:_MOST_MAPS]:
         hop = Direction(way.via, way.target) if isinstance(way, Route) else way
         if line.trace and (found := attention_map(translator(hop), line.trace)):
             maps.append(found)
