@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 
 from leyden import ranks
 from leyden.errors import UserError, require
-from leyden.io import tables
+from leyden.io import tables, terminal
 from leyden.io.files import spreadsheet_text
 from leyden.protocols import Tabulates
 
@@ -103,7 +103,7 @@ class PredictionWriter(pl.Callback):
 
     def _write(self, data: bytes) -> None:
         if self.stream is not None:
-            self.stream.write(data)
+            terminal.write(self.stream, data)
             self.stream.flush()
 
 

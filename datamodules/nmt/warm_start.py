@@ -13,6 +13,7 @@ from leyden.datamodules.nmt.sources import NO_LINES, Sources, TrainingText
 from leyden.datamodules.nmt.vectors import unit
 from leyden.errors import require
 from leyden.io import files
+from leyden.io.tables import tab_separated
 from leyden.io.text import TextReader
 from leyden.tasks.nmt.batches import Direction
 from leyden.tasks.nmt.subwords import normalise
@@ -97,7 +98,10 @@ class WarmStart:
         translator = PhraseBasedTranslator.learn(real[0], real[1], self.settings.rounds)
         for side, (lang, other) in enumerate((langs, langs[::-1])):
             synthetic = translator.translate(real[side], side)
-            entries = [f"{word}\t{best}\t{p:.3f}" for word, best, p in translator.lexicon(side)]
+            entries = [
+                f"{tab_separated(word)}\t{tab_separated(best)}\t{p:.3f}"
+                for word, best, p in translator.lexicon(side)
+            ]
             for name, lines in (
                 (f"real.{lang}", real[side]),
                 (f"rough.{other}", synthetic),

@@ -7,9 +7,10 @@ from importlib import import_module
 
 from leyden.cli import usage
 from leyden.cli.child_process import Caller
-from leyden.cli.failures import as_leyden_error, printable
+from leyden.cli.failures import as_leyden_error
 from leyden.errors import LeydenError
 from leyden.io.release import VERSION
+from leyden.io.terminal import printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,6 +13,7 @@ from leyden.cli import usage
 from leyden.config.sizing import Choice
 from leyden.io.metric_names import baseline_name, is_baseline
 from leyden.io.run_folder import RunFolder
+from leyden.io.terminal import printable
 from leyden.protocols import Predicts
 from leyden.reports import page
 
@@ -20,7 +21,7 @@ from leyden.reports import page
 def say(*lines: str, stderr: bool = False) -> None:
     """Print text as it is: unwrapped, so that commands can be copied."""
     for line in lines:
-        _console(stderr).print(line, soft_wrap=True)
+        _console(stderr).print(printable(line), soft_wrap=True)
 
 
 def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
@@ -28,7 +29,7 @@ def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for number, column in enumerate(columns):
-        shown.add_column(column, justify="right" if number else "left", overflow="fold")
+        shown.add_column(_cell(column), justify="right" if number else "left", overflow="fold")
     for row in rows:
         shown.add_row(*(_cell(row.get(column, "")) for column in columns))
     _console(stderr).print(shown)
@@ -56,7 +57,7 @@ def verdict(described: Mapping[str, Any]) -> None:
     """Print any verdict. It goes last, and a failure between rules, so that it is not missed."""
     if described.get("verdict") == "failed":
         rule = "!" * 80
-        failure = f"Verdict: failed. {described['reason']}"
+        failure = printable(f"Verdict: failed. {described['reason']}")
         _console(False).print("", rule, failure, rule, sep="\n", style="bold red", soft_wrap=True)
     elif "verdict" in described:
         say("", "Verdict: ok. The model beats the baseline.")
@@ -115,4 +116,4 @@ def _console(stderr: bool) -> Console:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2f}" if abs(value) >= 10 else f"{value:.4f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))

@@ -1,17 +1,10 @@
 """Which exceptions are no fault in the program, and so end a command with one message."""
 
 import errno
-import re
 
 from leyden.errors import LeydenError, UserError
 
 _PATH_ERRORS = (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError)
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(message: str) -> str:
-    """Spell out the characters that a terminal would obey. Messages quote the user's files."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], message)
 
 
 def as_leyden_error(error: Exception) -> LeydenError | None:

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from leyden.cli.failures import printable
 from leyden.errors import UserError
+from leyden.io.terminal import printable
 from leyden.io.text import STANDARD_STREAM
 
 

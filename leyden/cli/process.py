@@ -17,8 +17,8 @@ import numpy as np
 import torch
 
 from leyden import ranks
-from leyden.cli.failures import printable
 from leyden.errors import STOP_SIGNALS, Interrupted
+from leyden.io.terminal import printable
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
 _IGNORED_WARNINGS = (
@@ -56,12 +56,15 @@ def prepared() -> Iterator[None]:
     # Unwinding on SIGTERM removes half-written files; a fit installs its own handler later.
     on_main_thread = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, _terminate) if on_main_thread else None
+    formatted = warnings.formatwarning  # a library's warning may quote a name too
+    warnings.formatwarning = lambda *args, **kwargs: printable(formatted(*args, **kwargs))
     try:
         with warnings.catch_warnings():
             for message in _IGNORED_WARNINGS:
                 warnings.filterwarnings("ignore", message)
             yield
     finally:
+        warnings.formatwarning = formatted
         log.removeHandler(handler)
         if previous is not None:
             signal.signal(signal.SIGTERM, previous)

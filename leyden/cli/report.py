@@ -8,7 +8,7 @@ from typing import Any
 
 from leyden.cli.plain_parser import PlainParser
 from leyden.errors import require
-from leyden.io import files, tables
+from leyden.io import files, tables, terminal
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
 from leyden.reports import comparison_page, discovery, page, run_page, score_table, sweep_page
@@ -32,15 +32,15 @@ def run(arguments: list[str]) -> None:
     path = options.output.expanduser() if options.output else default
     written = None if score_table.is_named(path) else _page(runs, swept)
     for problem in (problem for each in runs for problem in each.problems):
-        print(f"Warning: {problem}", file=sys.stderr)
+        print(terminal.printable(f"Warning: {problem}"), file=sys.stderr)
     if written is None:
         _write_scores(path, runs, swept)
     elif str(options.output) == STANDARD_STREAM:
-        sys.stdout.buffer.write(written.encode())
+        terminal.write(sys.stdout.buffer, written.encode())
         return
     else:
         page.write(path, written)
-    print(f"Report: {path}")
+    print(terminal.printable(f"Report: {path}"))
 
 
 def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:

@@ -6,7 +6,7 @@ from leyden.callbacks import evaluation
 from leyden.cli import display, outputs
 from leyden.cli.parser import CLI
 from leyden.errors import require
-from leyden.io import tables
+from leyden.io import tables, terminal
 from leyden.io.run_folder import to_json
 
 
@@ -27,7 +27,7 @@ def run(cli: CLI) -> dict[str, float]:
             display.scores(scores, described)
             display.verdict(described)
             if stream is not None:
-                stream.write(_encoded(scores, cli.config.output))
+                terminal.write(stream, _encoded(scores, cli.config.output))
     return scores
 
 

@@ -37,6 +37,12 @@ write_first_error(*arguments)
 def run(arguments: list[str]) -> None:
     """Start, resume or join a sweep, and rank its trials."""
     options, rest = _parser().parse_known_args(arguments)
+    fit_flags.require_no_stray_password(fit_flags.joined(rest))
+    with storage.explained(options.storage):
+        _run(options, rest)
+
+
+def _run(options: argparse.Namespace, rest: list[str]) -> None:
     require(options.workers >= 1, "--workers must be at least 1.")
     require(options.run_cap is None or options.run_cap >= 1, "--run_cap must be at least 1.")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -202,23 +208,23 @@ def _close(folder: SweepFolder, sweep: Sweep, study: Study) -> set[str]:
     display.table(sweep, rows)
     statuses = {row["status"] for row in rows}
     if "running" in statuses:
-        print("The trials marked as running were cut off, or are with other workers.")
+        display.result("The trials marked as running were cut off, or are with other workers.")
     if "finished" in statuses:
         best = folder.trial(rows[0]["number"])
-        print(f"Trial {rows[0]['number']} is the best. Next:")
+        display.result(f"Trial {rows[0]['number']} is the best. Next:")
         if best.best.exists():
             tested = any(
                 role.startswith("test") for role in best.read_summary().get("checksums", ())
             )
             for command in ("test", "predict") if tested else ("predict",):
-                print(f"  {usage.program()} {command} --ckpt_path {_quoted(best.best)}")
-        print(f"  {usage.program()} fit --config {_quoted(folder.best)}")
+                display.result(f"  {usage.program()} {command} --ckpt_path {_quoted(best.best)}")
+        display.result(f"  {usage.program()} fit --config {_quoted(folder.best)}")
     try:
         report.run([str(folder.path)])
     except LeydenError as error:  # the ranking stands without it
         say(f"Warning: no report was written. {error}")
     if rows and rows[0].get("verdict") == "failed":
-        print(f"\nVerdict: failed, for the best trial. {rows[0].get('reason', '')}")
+        display.result(f"\nVerdict: failed, for the best trial. {rows[0].get('reason', '')}")
     return statuses
 
 

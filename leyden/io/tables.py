@@ -75,6 +75,15 @@ def delimited(form: str, rows: Iterable[Sequence[Cell]]) -> bytes:
     return "".join(lines).encode(errors="backslashreplace")
 
 
+def tab_separated(name: str) -> str:
+    """Return a name as a TSV cell that no spreadsheet will run.
+
+    Programs split these files at tabs, so only a name that a TSV reader would mistake is quoted.
+    """
+    cell = spreadsheet_text(name)
+    return '"{}"'.format(cell.replace('"', '""')) if re.search(r'^"|[\t\r\n]', cell) else cell
+
+
 def columns_in(path: Path) -> list[str]:
     """Return a file's columns as they are written there, if it holds such a table and no more."""
     if (form := form_of(path)) is None or not path.is_file():

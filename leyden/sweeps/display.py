@@ -8,18 +8,24 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from leyden.io.terminal import printable
 from leyden.sweeps.sweep_file import Sweep
 
 
 def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    """Print progress, on standard error."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def result(line: str) -> None:
+    print(printable(line))
 
 
 def shown(value: Any) -> str:
     """Return a score or a parameter's value, short enough for a line."""
     if isinstance(value, float):
         return f"{value:.5g}"
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return printable(value) if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def table(sweep: Sweep, rows: list[dict[str, Any]]) -> None:
@@ -28,7 +34,7 @@ def table(sweep: Sweep, rows: list[dict[str, Any]]) -> None:
     ranking = Table(box=box.SIMPLE_HEAD, show_edge=False)
     judged = any(row.get("verdict") == "failed" for row in rows)
     for column in ("trial", "status", *["verdict"] * judged, sweep.metric.name, *names):
-        ranking.add_column(column, justify="right", overflow="fold")
+        ranking.add_column(printable(column), justify="right", overflow="fold")
     for row in rows:
         score = "" if row["score"] is None else row["score"]
         first = (row["number"], row["status"], *[row.get("verdict", "")] * judged, score)

@@ -1,13 +1,11 @@
 """A pass's confusion matrix and scores by class, as tables for a spreadsheet."""
 
-import csv
-import io
 import math
 from collections.abc import Iterable
 from pathlib import Path
 
 from leyden.errors import require
-from leyden.io import files
+from leyden.io import files, tables
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Results
 
@@ -26,7 +24,7 @@ def require_free(folder: Path) -> None:
 
 
 def write(folder: Path, results: Results) -> None:
-    confusion, names = results.confusion(), list(map(files.spreadsheet_text, results.classes))
+    confusion, names = results.confusion(), list(results.classes)
     _write(folder / "confusion.csv", names, names, confusion.tolist())
     columns = {"pictures": confusion.sum(1), **metrics.by_class(confusion)}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
@@ -34,9 +32,9 @@ def write(folder: Path, results: Results) -> None:
     _write(folder / "classes.csv", list(columns), names, cells)
 
 
-def _write(path: Path, header: list[str], names: list[str], rows: Iterable[list[object]]) -> None:
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow([_CORNERS[path.name], *header])
-    table.writerows([name, *row] for name, row in zip(names, rows, strict=True))
-    files.write_text(path, text.getvalue())
+def _write(
+    path: Path, header: list[str], names: list[str], rows: Iterable[Iterable[tables.Cell]]
+) -> None:
+    body = [[name, *row] for name, row in zip(names, rows, strict=True)]
+    with files.atomic_write(path) as file:
+        file.write(tables.encode(".csv", [_CORNERS[path.name], *header], body))

@@ -1,5 +1,6 @@
 """Named vectors, as plain tables and for TensorBoard's projector."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from leyden.errors import require
 from leyden.io import files
+from leyden.io.tables import tab_separated
 from leyden.models.kg.names import Names
 from leyden.models.kg.network import Network
 
@@ -47,10 +49,15 @@ def tables(network: Network, names: Names) -> list[NamedVectors]:
 
 
 def write_vectors(folder: Path, found: list[NamedVectors]) -> None:
-    """Write a line for each row: its name, and its numbers, all separated by tabs."""
+    """Write a line for each row: its name, and its numbers, all separated by tabs.
+
+    A table must disguise a name such as `=1+1`, so `names.json` has them all as they are.
+    """
     for table in found:
-        rows = zip(table.names, _numbers(table.vectors), strict=True)
+        rows = zip(map(tab_separated, table.names), _numbers(table.vectors), strict=True)
         _write_lines(folder / f"{table.title}.tsv", (f"{name}\t{x}" for name, x in rows))
+    exact = {table.title: table.names for table in found}
+    files.write_text(folder / "names.json", json.dumps(exact, ensure_ascii=False) + "\n")
 
 
 def write_projector(folder: Path, found: list[NamedVectors]) -> None:
@@ -59,9 +66,7 @@ def write_projector(folder: Path, found: list[NamedVectors]) -> None:
     for table in found:
         vectors, labels = (f"projector/{table.title}.{x}.tsv" for x in ("vectors", "labels"))
         _write_lines(folder / vectors, _numbers(table.vectors))
-        # The projector would take a blank label for no row, and a tab for a header.
-        shown = (" ".join(label.split()) or repr(label) for label in table.labels)
-        _write_lines(folder / labels, shown)
+        _write_lines(folder / labels, map(_label, table.labels))
         config += (
             f'embeddings {{\n  tensor_name: "{table.title}"\n'
             f'  tensor_path: "{vectors}"\n  metadata_path: "{labels}"\n}}\n'
@@ -75,6 +80,13 @@ def require_no_other_projector(folder: Path) -> None:
         not path.exists() or b"projector/entities.vectors.tsv" in path.read_bytes(),
         f"--model.log_projector would replace {path}; choose another --run_dir.",
     )
+
+
+def _label(name: str) -> str:
+    """The projector would take a blank label for no row and a tab for a header, and show quotes."""
+    shown = " ".join(name.split()) or repr(name)
+    unquoted = shown.lstrip('"')
+    return shown if files.spreadsheet_text(unquoted) == unquoted else f"'{shown}"
 
 
 def _numbers(vectors: Tensor) -> Iterator[str]:
