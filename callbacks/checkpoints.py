@@ -7,7 +7,8 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
-from leyden.callbacks import evaluation, exhibiting
+from leyden import ranks
+from leyden.callbacks import best_checkpoint, evaluation, exhibiting
 from leyden.callbacks.monitor import Mode, MonitoringCallback
 from leyden.errors import require
 from leyden.io.run_folder import RunFolder
@@ -70,7 +71,7 @@ class Checkpoints(MonitoringCallback, Checkpoint):
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self.saved_step = self._settled_step = trainer.global_step
         if not trainer.strategy.broadcast(self.folder.best.exists()):
-            self.best = {}  # resumed in a new folder, which needs a best checkpoint of its own
+            self.best = {}  # a callback that is used again, in a new folder
 
     def on_step_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, end: StepEnd) -> None:
         # last.ckpt goes last: if the job dies in between, the step is repeated with the others.
@@ -106,7 +107,11 @@ class Checkpoints(MonitoringCallback, Checkpoint):
         return {"best": self.best, "latest": self._latest}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best, self._latest = state_dict["best"], state_dict["latest"]
+        # Here, since a run that is resumed at its last step never reaches `on_train_start`.
+        best, self._latest = state_dict["best"], state_dict["latest"]
+        if ranks.is_first_process():
+            best = best_checkpoint.verified(self.folder, best, self)
+        self.best = ranks.broadcast(best)
 
     def _fall_back_on_final_weights(self, trainer: pl.Trainer) -> bool:
         if "score" in self.best or self.best.get("step") == trainer.global_step:

@@ -16,13 +16,13 @@ from torch import Tensor
 
 from leyden import ranks
 from leyden.callbacks.recording import record
-from leyden.errors import require
-from leyden.io import files
+from leyden.io import files, ownership
+from leyden.io.run_folder import RunFolder
 from leyden.protocols import KeepsHistory
 from leyden.training import clock, replicas
 
 log = logging.getLogger(__name__)
-_FILE = "history.json"
+_is_history = ownership.begins_with('{"mean_epoch_seconds"')
 # Losses are summed in fixed point, since whole numbers add up alike in any order.
 _LOSS_SCALE = 2**24
 
@@ -47,11 +47,13 @@ class History(pl.Callback):
             self._begin_epoch()
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        path = Path(trainer.default_root_dir, _FILE)
-        require(
-            not path.exists() or path.read_bytes().startswith(b'{"mean_epoch_seconds"'),
-            f"{path} exists and is not a run's history; choose another --run_dir.",
-        )
+        folder = RunFolder(Path(trainer.default_root_dir))
+        path = folder.history
+        if not folder.last.exists():
+            ownership.require_replaceable(path, _is_history, "a run's history", "--run_dir")
+        elif ranks.is_first_process() and ownership.holds_something(path) and not _is_history(path):
+            kept = ownership.back_up(path, move=True)
+            log.warning("%s is damaged, and is written anew. It is kept as %s.", path, kept)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._mark = time.perf_counter()
@@ -147,7 +149,8 @@ class History(pl.Callback):
         epochs = self._rows["epochs"] + ([self._epoch_so_far(trainer)] if self._steps else [])
         whole = {"mean_epoch_seconds": self._mean_epoch_seconds(), **self._rows, "epochs": epochs}
         if ranks.is_first_process():
-            files.write_text(Path(trainer.default_root_dir, _FILE), json.dumps(whole) + "\n")
+            folder = RunFolder(Path(trainer.default_root_dir))
+            files.write_text(folder.history, json.dumps(whole) + "\n")
 
 
 def _position(trainer: pl.Trainer) -> dict[str, Any]:

@@ -1,20 +1,16 @@
 """`export`: write a model for use elsewhere."""
 
-import json
 import logging
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from leyden.cli.parser import CLI
 from leyden.config import loading
 from leyden.errors import CannotExport, require, suggestion
-from leyden.io import checkpoint, files, portable
-from leyden.io.release import VERSION
+from leyden.io import checkpoint, ownership, portable
+from leyden.io.export_folder import MANIFEST, ExportFolder
 from leyden.io.text import STANDARD_STREAM
 from leyden.protocols import Exports
 
 log = logging.getLogger(__name__)
-MANIFEST = "export.json"
 
 
 def run(cli: CLI) -> None:
@@ -25,8 +21,8 @@ def run(cli: CLI) -> None:
         cli.config.output is not None and str(cli.config.output) != STANDARD_STREAM,
         "export needs --output, the folder to write to.",
     )
-    folder = cli.config.output.expanduser()
-    require(folder.is_dir() or not folder.exists(), f"--output {folder} is a file; name a folder.")
+    folder = ExportFolder(cli.config.output.expanduser())
+    ownership.require_folder(folder.path, "--output")
     cli.build()
     model = cli.model
     own = list(model.export_formats()) if isinstance(model, Exports) else []
@@ -43,45 +39,19 @@ def run(cli: CLI) -> None:
     config |= {section: given[section] for section in ("model", "data") if given.get(section)}
     hyper_parameters = contents.get("hyper_parameters", {})
     hyper_parameters |= {k: v for k, v in model.hparams.items() if k in hyper_parameters}
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(files.PARTIAL_SUFFIX, ".export", folder) as staging:
+    if private := portable.anonymise(contents, cli.path_settings):
+        log.info("An export holds no paths, so these are left out: %s.", ", ".join(private))
+    with folder.staging() as staged:
         for name in [wanted] if wanted else formats:
             try:
                 if name in own:
-                    model.export(Path(staging), name)
+                    model.export(staged, name)
                 else:
-                    portable.FORMATS[name](contents, model, Path(staging))
+                    portable.FORMATS[name](contents, model, staged)
             except CannotExport as error:
                 require(wanted is None, f"--format {name}: {error}")
                 log.warning("%s is left out. %s", name, error)
-        written = _move_in(Path(staging), folder, whole=wanted is None)
-    log.info("Wrote %s to %s.", ", ".join(written), folder)
-
-
-def _move_in(staging: Path, folder: Path, whole: bool) -> list[str]:
-    found = (path for path in staging.rglob("*") if path.is_file())
-    written = sorted(path.relative_to(staging).as_posix() for path in found)
-    earlier = _earlier_files(folder / MANIFEST)
-    for name in (*written, MANIFEST):
-        require(
-            name in earlier or not (folder / name).exists(),
-            f"{folder / name} exists and is not from an export; choose another --output.",
-        )
-    # The list goes first, so that an export which is cut short can be repeated.
-    manifest = {"leyden": VERSION, "files": sorted({*earlier, *written, MANIFEST})}
-    files.write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-    for name in written:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
-    stale = sorted(earlier - {*written, MANIFEST}) if whole else []
-    if stale := [name for name in stale if (folder / name).exists()]:
-        log.warning("%s still holds an earlier export's %s.", folder, ", ".join(stale))
-    return written
-
-
-def _earlier_files(manifest: Path) -> set[str]:
-    try:
-        contents = json.loads(manifest.read_bytes())
-        return set(map(str, contents["files"])) if "leyden" in contents else set()
-    except (OSError, ValueError, TypeError, KeyError):
-        return set()
+        written = folder.move_in(staged)
+    log.info("Wrote %s to %s.", ", ".join(written), folder.path)
+    if wanted is None and (stale := sorted(folder.listed().keys() - {*written, MANIFEST})):
+        log.warning("%s still holds an earlier export's %s.", folder.path, ", ".join(stale))

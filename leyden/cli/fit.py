@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +12,13 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, ranks
-from leyden.cli import display, report, resuming
+from leyden.cli import display, recovery, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
 from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
-from leyden.io import files
+from leyden.io import files, ownership
 from leyden.io.migrations import PINNED
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
@@ -37,7 +37,7 @@ def run(cli: CLI) -> Path:
     resumed = cli.start.saved if cli.start.resumes else None
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
-    in_place = bool(named and resumed and resumed.path == named.last)
+    in_place = cli.start.in_place
     for line in () if resumed else display.choices(cli.choices):
         log.info("%s", line)
     cli.build()
@@ -46,8 +46,10 @@ def run(cli: CLI) -> Path:
         resuming.require_same_data(resumed, checksums)
     loading = load_starting_weights(cli)
     earlier = named.read_summary() if named and in_place else {}
-    finished = resumed and earlier.get("status") == "finished" and earlier["step"] == resumed.step
-    if named and finished and not raised:
+    finished = (
+        resumed and earlier.get("status") == "finished" and earlier.get("step") == resumed.step
+    )
+    if named and finished and not raised and recovery.is_whole(named, earlier):
         log.info("This run has finished. A larger --trainer.max_steps would extend it.")
         if ranks.is_first_process():
             if not named.report.exists():  # killed just before it, or from an earlier release
@@ -91,7 +93,7 @@ def _open_folder(
     if not ranks.is_first_process():
         return named or RunFolder(parent)
     folder = named or RunFolder.create(parent)
-    require(not folder.path.is_file(), f"--run_dir {folder.path} is a file; name a folder.")
+    ownership.require_folder(folder.path, "--run_dir")
     stack.enter_context(folder.locked())
     saved = cli.start.saved
     # Another process may have trained here between the first look and the lock.
@@ -100,7 +102,9 @@ def _open_folder(
         f"Another process has just trained in {folder.path}. Repeat the command.",
     )
     if step is None:
-        folder.require_nothing_to_lose()
+        recovery.prepare_to_start(folder)
+    else:
+        recovery.prepare_to_resume(folder)
     return folder
 
 
@@ -121,6 +125,7 @@ def _train(
     saved_before = step if folder.last.exists() else 0  # the checkpoint may be another run's
     first = ranks.is_first_process()
     if first:
+        trainer.callbacks.insert(0, _NoteSaves(summary, saver, step))
         summary.write("running", trainer, saver.best, saved_before)
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
         log.info("Run folder: %s", folder.path)
@@ -195,6 +200,19 @@ def _how_to_continue(error: LeydenError, folder: RunFolder) -> str:
             f"clipping, in a new run with --init_from {shlex.quote(str(folder.last))}."
         )
     return f"To resume, repeat the command with --run_dir {shlex.quote(str(folder.path))}."
+
+
+class _NoteSaves(pl.Callback):
+    """Keeps the summary's step current, which tells a lost `last.ckpt` from one never written."""
+
+    def __init__(self, summary: Summary, saver: callbacks.Checkpoints, step: int) -> None:
+        self._summary, self._saver, self._step = summary, saver, step
+
+    def on_train_batch_start(self, trainer: Any, *args: Any) -> None:
+        if self._saver.saved_step > self._step:
+            self._step = self._saver.saved_step
+            with suppress(OSError):  # a full disk is for the next save to report
+                self._summary.write("running", trainer, self._saver.best, self._step)
 
 
 class _RequireSameStep(pl.Callback):

@@ -1,6 +1,5 @@
 """Opening `--output` without harm to anything that the command reads."""
 
-import codecs
 import json
 import os
 import sys
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from leyden import ranks
+from leyden.cli import replacing
 from leyden.cli.parser import CLI
 from leyden.config.setting_names import flatten
 from leyden.errors import require
-from leyden.io import files, tables
-from leyden.io.run_folder import RunFolder
+from leyden.io import files, ownership, tables
 from leyden.io.text import STANDARD_STREAM
 
 SCORE_COLUMNS = ["metric", "score", "baseline"]
@@ -34,14 +33,21 @@ def opened(cli: CLI) -> Iterator[BinaryIO | None]:
         with redirect_stdout(sys.stderr):  # whatever else is printed must not mix with it
             yield stream
     else:
-        with files.atomic_write(path) as file:
+        with replacing.replacing(path) as file:
             yield file
 
 
 def _require_safe_to_replace(cli: CLI, output: Path) -> None:
-    require(not output.is_dir(), f"--output {output} is a folder; name a file.")
-    if not output.is_file():
-        return
+    if output.is_file():
+        _require_unread(cli, output)
+    replacing.require_unreserved(output)
+    if cli.request.command == "predict":
+        ownership.require_replaceable(output, _may_hold_predictions, "predictions", "--output")
+    else:
+        ownership.require_replaceable(output, _holds_scores, "a file of scores", "--output")
+
+
+def _require_unread(cli: CLI, output: Path) -> None:
     settings = dict(flatten(cli.resolved()))
     read = {f"--{key}": Path(settings[key]) for key in cli.path_settings}
     read |= {"--ckpt_path": cli.config.ckpt_path, "--input": cli.config.get("input")}
@@ -52,7 +58,7 @@ def _require_safe_to_replace(cli: CLI, output: Path) -> None:
         require(not same, f"--output {output} is the same file as {option}; choose another.")
         inside = output.resolve().is_relative_to(path.expanduser().resolve())
         require(
-            not (inside and _is_binary(output)),
+            not inside or ownership.is_text(output),
             f"--output {output} is one of the files of {option}; choose another.",
         )
     saved = cli.start.saved
@@ -63,42 +69,22 @@ def _require_safe_to_replace(cli: CLI, output: Path) -> None:
     )
     role = data.get(files.sha256(output))
     require(not role, f"--output {output} is the model's {role} data; choose another.")
-    run = RunFolder(output.parent)
-    of_run = run.read_summary() and output in (
-        run.config,
-        run.metrics,
-        run.summary,
-        run.exhibits,
-        run.report,
-    )
-    require(
-        not of_run and output.suffix.lower() != ".ckpt",
-        f"--output {output} is part of a training run; choose another.",
-    )
-    if cli.request.command != "predict":  # it may be one of the files that are being scored
-        require(
-            _holds_scores(output), f"--output {output} exists and holds no scores; choose another."
-        )
+
+
+def _may_hold_predictions(path: Path) -> bool:
+    """A table's columns are compared later, when the first answer has settled them."""
+    return ownership.is_text(path) and bool(not tables.form_of(path) or tables.columns_in(path))
 
 
 def _holds_scores(path: Path) -> bool:
     if tables.form_of(path):
-        return not tables.holds_something(path) or tables.columns_in(path) == SCORE_COLUMNS
+        return tables.columns_in(path) == SCORE_COLUMNS
     with path.open("rb") as file:
         head = file.read(1 << 20)
     try:
-        return all(isinstance(x, int | float | None) for x in json.loads(head or b"{}").values())
+        return all(isinstance(x, int | float | None) for x in json.loads(head).values())
     except (ValueError, AttributeError):
         return False
-
-
-def _is_binary(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(1 << 16)
-    try:
-        return "\0" in codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return True
 
 
 def _same(output: Path, path: Path) -> bool:

@@ -16,7 +16,7 @@ from leyden.cli import outputs
 from leyden.cli.interactive import Prompt
 from leyden.cli.parser import CLI
 from leyden.errors import UserError, require
-from leyden.io import tables
+from leyden.io import ownership, tables
 from leyden.io.text import STANDARD_STREAM, TextReader
 from leyden.protocols import Predicts, ReadsInputs
 
@@ -69,8 +69,7 @@ def _table(output: Path) -> PredictionTable | None:
     )
     if form is None:
         return None
-    replaced = tables.columns_in(output) if tables.holds_something(output) else None
-    require(replaced != [], f"--output {output} exists and is not a table; choose another.")
+    replaced = tables.columns_in(output) if ownership.holds_something(output) else None
     return PredictionTable(form, f"--output {output}", replaced)
 
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from leyden.cli import replacing
 from leyden.cli.plain_parser import PlainParser
-from leyden.errors import require
-from leyden.io import files, tables, terminal
+from leyden.io import ownership, terminal
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
 from leyden.reports import comparison_page, discovery, page, run_page, score_table, sweep_page
@@ -39,6 +39,8 @@ def run(arguments: list[str]) -> None:
         terminal.write(sys.stdout.buffer, written.encode())
         return
     else:
+        if path.name != default.name and not path.exists():  # a run's page is for this command
+            replacing.require_unreserved(path)
         page.write(path, written)
     print(terminal.printable(f"Report: {path}"))
 
@@ -61,13 +63,10 @@ def _page(runs: list[Run], swept: sweep_page.Sweep | None) -> Html:
 
 
 def _write_scores(path: Path, runs: list[Run], swept: sweep_page.Sweep | None) -> None:
-    require(not path.is_dir(), f"{path} is a folder; name a file with --output.")
-    require(
-        not tables.holds_something(path) or score_table.is_in(path),
-        f"{path} exists and is not a report's table. Move it, or give `report` another --output.",
-    )
+    ownership.require_replaceable(path, score_table.is_in, "a report's table", "--output")
+    replacing.require_unreserved(path)
     parameters = {trial.name: trial.parameters for trial in swept.trials} if swept else {}
-    with files.atomic_write(path) as file:
+    with replacing.replacing(path) as file:
         file.write(score_table.encode(path, runs, parameters))
 
 

@@ -9,6 +9,7 @@ from leyden.cli.starting_point import CheckpointInfo
 from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
 from leyden.config.sizing import LENGTHS
 from leyden.errors import UserError, require
+from leyden.io import inheritance
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def extensions(cli: CLI, saved: CheckpointInfo) -> dict[str, tuple[Any, Any]]:
         for key in {**before, **now}
         if before.get(key) != now.get(key)
     }
+    if not cli.start.in_place:  # what a checkpoint may not bring is the user's to choose anew
+        free += [key for key in changes if not inheritance.carries_over(key)]
     raised = {k: pair for k, pair in changes.items() if k in LENGTHS and _grows(*pair)}
     refused = [
         f"  {key}: {_shown(old)} -> {_shown(new)}"

@@ -1,21 +1,24 @@
 """Which checkpoint a command starts from, and which of its settings carry over."""
 
 import copy
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from leyden.cli import recovery
 from leyden.cli.request import Request
 from leyden.config.setting_names import flatten
 from leyden.errors import UserError, require
-from leyden.io import checkpoint
+from leyden.io import checkpoint, inheritance
 from leyden.io.migrations import PINNED
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import require_file
 
+log = logging.getLogger(__name__)
+
 _COMMAND_OPTIONS = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
 _TRAINING_FILES = ("data.train_file", "data.mono_file")
-_HARDWARE = ("accelerator", "devices", "num_nodes", "strategy", "precision", "plugins")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,20 @@ class CheckpointInfo:
         step, is_slim = contents.get("global_step", 0), "optimizer_states" not in contents
         return cls(path, contents[checkpoint.RECORD], step, modified, is_slim)
 
+    @classmethod
+    def borrow(cls, path: Path) -> "CheckpointInfo":
+        """Read one from outside the run's folder, whose record may fix no destination."""
+        saved = cls.read(_checkpoint_file(path))
+        record = dict(saved.record)
+        known = {key for key, _ in flatten(record["config"]) if inheritance.carries_over(key)}
+        record[PINNED] = {key: x for key, x in record.get(PINNED, {}).items() if key in known}
+        record["choices"] = [
+            choice
+            for choice in record.get("choices", ())
+            if all(key in known for key, _ in flatten({choice["setting"]: choice["value"]}))
+        ]
+        return replace(saved, record=record)
+
     def is_current(self) -> bool:
         """Whether the file is still the one that was read."""
         return self.path.stat().st_mtime_ns == self.modified
@@ -47,11 +64,14 @@ class StartingPoint:
 
     Attributes:
         resumes: The checkpoint is the state of this very run, not only weights.
+        in_place: It is the `last.ckpt` of the folder that the user named, so every setting in it
+            is the user's own. Any other checkpoint may be a stranger's.
     """
 
     saved: CheckpointInfo | None
     settings: dict[str, Any]
     resumes: bool = False
+    in_place: bool = False
 
     def pinned(self, request: Request) -> dict[str, Any]:
         """Return the stored values that a repeated command keeps, though defaults have changed."""
@@ -75,10 +95,12 @@ class StartingPoint:
                 f"{request.command} needs --ckpt_path, such as runs/NAME/checkpoints/best.ckpt.",
             )
             return cls(None, {})
-        saved = CheckpointInfo.read(_checkpoint_file(named))
-        settings = _inherited_settings(
-            saved, request, lambda key: key in ("model", "data", "seed_everything")
-        )
+        saved = CheckpointInfo.borrow(named)
+        config = inheritance.for_new_run(saved.record["config"])
+        wanted = {
+            key: x for key, x in config.items() if key in ("model", "data", "seed_everything")
+        }
+        settings = _not_replaced(wanted, saved, request)
         if request.command == "predict":  # the input is not one of the training files
             settings.get("data", {}).get("init_args", {}).pop("encoding", None)
         return cls(saved, settings)
@@ -87,9 +109,14 @@ class StartingPoint:
     def _for_training(cls, request: Request, named: Path | None) -> "StartingPoint":
         start, run_dir = request.path("init_from"), request.path("run_dir")
         require(not (named and start), "--ckpt_path resumes and --init_from fine-tunes; give one.")
-        own = RunFolder(run_dir).last if run_dir and request.command == "fit" else None
-        if own is not None and own.exists():
-            saved = CheckpointInfo.read(own)
+        folder = RunFolder(run_dir) if run_dir and request.command == "fit" else None
+        if folder is not None:
+            recovery.require_no_lost_run(folder)
+        if folder is not None and (own := folder.last).exists():
+            try:
+                saved = CheckpointInfo.read(own)
+            except UserError as error:
+                raise recovery.without_last(folder, str(error)) from None
             if named and named.resolve() != own.resolve():
                 require(
                     saved.record.get("resumed_from") == str(named.resolve()),
@@ -98,20 +125,29 @@ class StartingPoint:
                 )
             # A recipe states every setting again, so that leaving one out counts as a change.
             restated = request.configs and not (start or named)
-            return cls(saved, {} if restated else _inherited_settings(saved, request), resumes=True)
+            config = {} if restated else copy.deepcopy(saved.record["config"])
+            settings = {
+                k: x for k, x in config.items() if k not in _COMMAND_OPTIONS and x is not None
+            }
+            return cls(saved, _not_replaced(settings, saved, request), resumes=True, in_place=True)
         if named:
-            saved = CheckpointInfo.read(_checkpoint_file(named))
+            saved = CheckpointInfo.borrow(named)
             require(
                 not saved.is_slim,
                 f"{named} holds weights alone, so it cannot resume. Fine-tune it with --init_from.",
             )
-            return cls(saved, _inherited_settings(saved, request), resumes=True)
+            settings, left_out = inheritance.for_resuming(saved.record["config"])
+            if left_out:
+                log.warning(
+                    "A checkpoint may not say where to write, so these of its trainer's parts are "
+                    "left out unless you give them: %s.",
+                    ", ".join(left_out),
+                )
+            return cls(saved, _not_replaced(settings, saved, request), resumes=True)
         if start:
-            saved = CheckpointInfo.read(_checkpoint_file(start))
-            settings = _inherited_settings(saved, request, lambda key: key != "wandb")
-            for key in (*_HARDWARE, "compile", "callbacks", "logger", "default_root_dir"):
-                settings.get("trainer", {}).pop(key, None)
-            return cls(saved, settings)
+            saved = CheckpointInfo.borrow(start)
+            settings = inheritance.for_new_run(saved.record["config"])
+            return cls(saved, _not_replaced(settings, saved, request))
         return cls(None, {})
 
 
@@ -122,15 +158,10 @@ def _checkpoint_file(path: Path) -> Path:
     return path
 
 
-def _inherited_settings(
-    saved: CheckpointInfo, request: Request, wanted: Any = lambda key: True
+def _not_replaced(
+    settings: dict[str, Any], saved: CheckpointInfo, request: Request
 ) -> dict[str, Any]:
-    config = saved.record["config"]
-    settings = {
-        key: copy.deepcopy(value)
-        for key, value in config.items()
-        if wanted(key) and key not in _COMMAND_OPTIONS and value is not None
-    }
+    """Take out of a checkpoint's settings those that the request replaces as a whole."""
     given = [key for key, value in request.settings if value not in (None, "null")]
     # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
     if any(key == "data.root" or key.startswith(_TRAINING_FILES) for key in given):

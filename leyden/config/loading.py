@@ -3,16 +3,18 @@
 import inspect
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 from jsonargparse import ArgumentError, ArgumentParser
+from torch import nn
 
 from leyden.config import trust, yaml_reader
 from leyden.config.parser_internals import import_object
 from leyden.errors import UserError, require, suggestion, unwrapped
-from leyden.io import checkpoint
+from leyden.io import checkpoint, inheritance
 
 
 def load_model(
@@ -27,7 +29,22 @@ def load_model(
             model = _build(contents[checkpoint.RECORD], settings)
         except (ArgumentError, ImportError, KeyError) as error:
             raise UserError(f"The model in {path} cannot be built: {error}") from None
+    frozen = [module for module in model.modules() if not module.training]
+    # Lightning trains a module in whatever mode it finds it. The hook is put on the object, since
+    # the class may be any LightningModule, and the trainer any Trainer.
+    model.setup = partial(_setup_after_loading, model, frozen)  # type: ignore[method-assign]
     return load_weights(model, contents, path)
+
+
+def _setup_after_loading(model: pl.LightningModule, frozen: list[nn.Module], stage: str) -> None:
+    """Undo loading's `eval()` for a first fit, unless the user has already chosen the modes."""
+    if stage == "fit":
+        del model.setup
+        if not model.training:
+            model.train()
+            for module in frozen:
+                module.training = False
+    type(model).setup(model, stage)
 
 
 def load_weights(
@@ -42,7 +59,7 @@ def load_weights(
 
 
 def _build(record: Mapping[str, Any], settings: Mapping[str, Any]) -> pl.LightningModule:
-    saved = record["config"]["model"]
+    saved = inheritance.for_new_run(record["config"])["model"]
     arguments = dict(saved.get("init_args", {}))
     accepted = {*inspect.signature(import_object(saved["class_path"])).parameters, *arguments}
     for name in settings:

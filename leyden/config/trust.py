@@ -21,6 +21,9 @@ _START_PROGRAMS = (
     "leyden.sweeps",
     "leyden.testing",
 )
+# Its settings name a folder to download to.
+_DOWNLOADS = "pytorch_lightning.demos.mnist_datamodule"
+_NEVER = (*_START_PROGRAMS, _DOWNLOADS)
 _PROBES = "leyden.testing.probes"  # callbacks that the contract's runs have
 
 
@@ -40,7 +43,7 @@ def imports_limited(allowed: Iterable[str], source: Path, remedy: str) -> Iterat
     try:
         with restoring_parsing_settings():
             set_parsing_settings(
-                import_path_denylist=["*", *_START_PROGRAMS],
+                import_path_denylist=["*", *_NEVER],
                 import_path_allowlist=[*TRUSTED, _PROBES, *allowed],
             )
             yield
@@ -49,7 +52,7 @@ def imports_limited(allowed: Iterable[str], source: Path, remedy: str) -> Iterat
         if denied is None:
             raise
         require(
-            not denied[1].startswith(_START_PROGRAMS),
+            not denied[1].startswith(_NEVER),
             f"{source} names {denied[1]}, which no run uses.",
         )
         raise UserError(

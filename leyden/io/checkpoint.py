@@ -95,6 +95,14 @@ def read(path: Path) -> dict[str, Any]:
     return contents
 
 
+def read_if_whole(path: Path) -> dict[str, Any] | None:
+    """Return a checkpoint, or None if it is missing, damaged or foreign."""
+    try:
+        return read(path)
+    except UserError:
+        return None
+
+
 @contextmanager
 def explaining_mismatch(path: Path | None) -> Iterator[None]:
     """Turn torch's list of weights that do not fit the model into one message."""

@@ -1,20 +1,22 @@
 """Writing a file so that it is whole or untouched, and checksumming one."""
 
+import glob
 import hashlib
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
+_PARTIAL = re.compile(rf"\.(?P<name>.+)\.(?P<pid>\d+)\{PARTIAL_SUFFIX}", re.DOTALL)
 _NO_FORMULA = re.compile(r"[-+=@]|-\d+(\.\d+)?([eE][-+]?\d+)?")  # a lone sign, or a number
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, *, follow_link: bool = True) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends without an error.
 
     The temporary file is a sibling, because a rename is atomic only within one filesystem.
@@ -23,7 +25,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         with path.open("wb") as device:
             yield device
         return
-    path = path.resolve()  # write through a link, not over it
+    path = path.resolve() if follow_link else path
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
@@ -54,7 +56,21 @@ def spreadsheet_text(name: str) -> str:
 def remove_partial_files(folder: Path) -> None:
     """Delete what killed writers left in `folder`. No live writer may be using it."""
     for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-        leftover.unlink()
+        if _PARTIAL.fullmatch(leftover.name) and not leftover.is_dir():
+            leftover.unlink(missing_ok=True)
+
+
+def remove_abandoned_partials(path: Path) -> None:
+    """Delete what killed writers of one file left, in a folder that others may be using."""
+    if os.name != "posix":  # where signal 0 only asks whether a process exists
+        return
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*{PARTIAL_SUFFIX}"):
+        if (found := _PARTIAL.fullmatch(leftover.name)) and found["name"] == path.name:
+            with suppress(OSError, OverflowError):
+                try:
+                    os.kill(int(found["pid"]), 0)
+                except ProcessLookupError:
+                    leftover.unlink()
 
 
 def sha256(path: Path) -> str:

@@ -12,9 +12,13 @@ from typing import Any
 import filelock
 
 from leyden import exhibits
-from leyden.errors import UserError, require
+from leyden.errors import UserError
 from leyden.exhibits import Exhibit
-from leyden.io import files
+from leyden.io import files, ownership
+
+# What a task, W&B or a sweep may add to a run's folder.
+_TASK_FILES = ("confusion.csv", "classes.csv", "projector_config.pbtxt")
+_OTHER_ENTRIES = ("projector", "wandb", "output.log", ".claim")
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,10 @@ class RunFolder:
         return self.path / "exhibits.json"
 
     @property
+    def history(self) -> Path:
+        return self.path / "history.json"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
@@ -80,6 +88,23 @@ class RunFolder:
         """Return the retained checkpoints, oldest first."""
         return sorted(self.checkpoints.glob("step-" + "[0-9]" * 8 + ".ckpt"))
 
+    def kept_checkpoints(self) -> list[Path]:
+        """Return those that exist besides `last.ckpt`."""
+        return [self.best] * self.best.exists() + self.periodic_checkpoints()
+
+    def records(self) -> list[Path]:
+        """Return the files that a run may write beside its checkpoints."""
+        own = [self.config, self.metrics, self.summary, self.exhibits, self.history, self.report]
+        return own + [self.path / name for name in _TASK_FILES]
+
+    def owns(self, path: Path) -> bool:
+        """Whether this is a run's folder, however it ended, and a path inside it is the run's."""
+        entries = [*self.records(), self.lock, self.checkpoints]
+        entries += [self.path / name for name in _OTHER_ENTRIES]
+        return any(map(path.is_relative_to, entries)) and bool(
+            self.read_summary() or self.last.exists() or self.kept_checkpoints()
+        )
+
     def read_summary(self) -> dict[str, Any]:
         """Return `summary.json`, or nothing if it is missing or is not a run's."""
         try:
@@ -102,27 +127,13 @@ class RunFolder:
             raise UserError(f"{self.exhibits} is damaged, or is not a run's.") from None
 
     def write_exhibits(self, step: int, shown: Sequence[Exhibit]) -> None:
-        require(
-            not self.exhibits.exists() or b'"leyden_exhibits"' in self.exhibits.read_bytes()[:80],
-            f"{self.exhibits} exists and is not a run's; move it away.",
-        )
+        is_ours = ownership.begins_with('{"leyden_exhibits"')
+        ownership.require_replaceable(self.exhibits, is_ours, "a run's", "--run_dir")
         plain = {"leyden_exhibits": 1, "step": step, "exhibits": [*map(exhibits.to_plain, shown)]}
         # A task's numbers may well be NumPy's or torch's.
         relaxed = json.dumps(plain, default=lambda number: number.item())
         strict = json.loads(relaxed, parse_constant=lambda name: None)
         files.write_text(self.exhibits, json.dumps(strict) + "\n")
-
-    def require_nothing_to_lose(self) -> None:
-        """Refuse to start from step 0 over files that are not from an attempt just like it."""
-        summary = self.read_summary()
-        ours = (self.config, self.metrics, self.summary, self.best, *self.periodic_checkpoints())
-        for path in ours:
-            unsaved = summary and not summary.get("step")  # it died before its first `last.ckpt`
-            require(
-                unsaved or not path.exists(),
-                f"{path} exists, but there is no {self.last} to resume from. Choose another "
-                "--run_dir.",
-            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -99,11 +99,6 @@ def columns_in(path: Path) -> list[str]:
         return []
 
 
-def holds_something(path: Path) -> bool:
-    """Whether writing to a path would lose anything."""
-    return path.is_file() and path.stat().st_size > 0
-
-
 def _finite(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
 

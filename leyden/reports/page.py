@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from leyden.errors import require
-from leyden.io import files
+from leyden.io import files, ownership
 from leyden.io.release import VERSION
 from leyden.reports import style
 from leyden.reports.markup import Html, tag
@@ -38,9 +37,6 @@ def is_report(path: Path) -> bool:
 
 def write(path: Path, page: Html) -> None:
     """Write a page, over nothing but an earlier report."""
-    require(not path.is_dir(), f"{path} is a folder; name a file with --output.")
-    require(
-        not path.is_file() or not path.stat().st_size or is_report(path),
-        f"{path} exists and is not a report. Move it, or give `report` another --output.",
-    )
+    ownership.require_replaceable(path, is_report, "a report", "--output")
+    files.remove_abandoned_partials(path.resolve())
     files.write_text(path, page)

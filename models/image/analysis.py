@@ -4,23 +4,18 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from leyden.errors import require
-from leyden.io import files, tables
+from leyden.io import files, ownership, tables
 from leyden.models.image import metrics
 from leyden.models.image.evaluation import Results
 
 _CORNERS = {"confusion.csv": "true \\ predicted", "classes.csv": "class name"}
 
 
-def require_free(folder: Path) -> None:
+def require_free(folder: Path, option: str) -> None:
     """Refuse to replace files that are not an earlier analysis."""
-    require(not folder.is_file(), f"{folder} is a file; give --model.analysis_dir a folder.")
     for name, corner in _CORNERS.items():
-        require(
-            not (folder / name).exists()
-            or (folder / name).read_bytes().startswith(corner.encode()),
-            f"{folder / name} exists and is no analysis; choose another folder.",
-        )
+        is_ours = ownership.begins_with(corner)
+        ownership.require_replaceable(folder / name, is_ours, "an analysis", option)
 
 
 def write(folder: Path, results: Results) -> None:

@@ -188,7 +188,6 @@ class ImageClassifier(TaskModule[nn.Module]):
             self.hparams["analysis_dir"] is None,
             "--model.analysis_dir is for validate and test. A fit's tables go in its run folder.",
         )
-        self.train()  # `leyden.load` gives a model that is ready to predict
         if self._pretrained is not None:
             weights = {f"network.{name}": x for name, x in self._pretrained.weights().items()}
             self.trainer.strategy.load_model_state_dict({"state_dict": weights}, strict=False)
@@ -207,7 +206,9 @@ class ImageClassifier(TaskModule[nn.Module]):
     def on_validation_epoch_start(self) -> None:
         self._evaluation = Evaluation(self.classes, commonest_classes(self.hparams["vocabs"]))
         if folder := self._analysis_dir():
-            analysis.require_free(folder)
+            analysis.require_free(
+                folder, "--run_dir" if self.is_fitting else "--model.analysis_dir"
+            )
 
     def validation_step(self, batch: EvaluationBatch) -> None:
         # A rank that has run short must still call a sharded network, and not all take no picture.

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import torch
 
-from leyden.errors import require
 from leyden.exhibits import Table
-from leyden.io import files
+from leyden.io import files, ownership
 from leyden.models.kg.evidence import evidence
 from leyden.models.kg.names import Names
 from leyden.models.kg.ranking import Ranker
@@ -57,15 +56,9 @@ def table(cases: list[Case]) -> Table:
 
 def require_free(folder: Path) -> None:
     """Refuse to replace files that are not an earlier analysis."""
-    require(not folder.is_file(), f"--model.analysis_dir {folder} is a file; name a folder.")
-    for path in (folder / name for name in _FILES.values()):
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(len(_FIRST_LABEL) + 1)
-            require(
-                head in (b"", f"{_FIRST_LABEL}:".encode()),
-                f"{path} exists and is no analysis; choose another --model.analysis_dir.",
-            )
+    is_ours = ownership.begins_with(f"{_FIRST_LABEL}:")
+    for name in _FILES.values():
+        ownership.require_replaceable(folder / name, is_ours, "an analysis", "--model.analysis_dir")
 
 
 def write(folder: Path, cases: list[Case]) -> None:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from leyden.errors import require
-from leyden.io import files
+from leyden.io import files, ownership
 from leyden.io.tables import tab_separated
 from leyden.models.kg.names import Names
 from leyden.models.kg.network import Network
@@ -62,24 +61,24 @@ def write_vectors(folder: Path, found: list[NamedVectors]) -> None:
 
 def write_projector(folder: Path, found: list[NamedVectors]) -> None:
     """Write what `tensorboard --logdir` needs to show the tables in its projector."""
-    config = ""
-    for table in found:
-        vectors, labels = (f"projector/{table.title}.{x}.tsv" for x in ("vectors", "labels"))
+    paths = [[f"projector/{x.title}.{part}.tsv" for part in ("vectors", "labels")] for x in found]
+    config = "".join(
+        f'embeddings {{\n  tensor_name: "{table.title}"\n'
+        f'  tensor_path: "{vectors}"\n  metadata_path: "{labels}"\n}}\n'
+        for table, (vectors, labels) in zip(found, paths, strict=True)
+    )
+    files.write_text(folder / _PROJECTOR_CONFIG, config)  # first, as it vouches for the tables
+    for table, (vectors, labels) in zip(found, paths, strict=True):
         _write_lines(folder / vectors, _numbers(table.vectors))
         _write_lines(folder / labels, map(_label, table.labels))
-        config += (
-            f'embeddings {{\n  tensor_name: "{table.title}"\n'
-            f'  tensor_path: "{vectors}"\n  metadata_path: "{labels}"\n}}\n'
-        )
-    files.write_text(folder / _PROJECTOR_CONFIG, config)
 
 
 def require_no_other_projector(folder: Path) -> None:
-    path = folder / _PROJECTOR_CONFIG
-    require(
-        not path.exists() or b"projector/entities.vectors.tsv" in path.read_bytes(),
-        f"--model.log_projector would replace {path}; choose another --run_dir.",
-    )
+    """Refuse to log a projector over files that are not an earlier one's."""
+    config, own = folder / _PROJECTOR_CONFIG, b"projector/entities.vectors.tsv"
+    ours = config.is_file() and own in config.read_bytes()
+    for path in (config, *folder.glob("projector/*.tsv")):
+        ownership.require_replaceable(path, lambda _: ours, "Leyden's projector", "--run_dir")
 
 
 def _label(name: str) -> str:

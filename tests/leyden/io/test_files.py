@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,18 @@ def test_links_are_written_through():
     files.write_text(Path("link"), "text")
     assert Path("link").is_symlink()
     assert Path("target").read_text() == "text"
+
+
+def test_only_the_leftovers_of_writers_are_cleared():
+    gone = 2**22 + 1  # above any process id
+    kept = {".notes.partial", f".f.{os.getpid()}.partial", f".f.1.{gone}.partial"}
+    for name in (*kept, f".f.{gone}.partial"):
+        Path(name).touch()
+    files.remove_abandoned_partials(Path("f"))
+    assert {path.name for path in Path().iterdir()} == kept
+    Path(".export.1.partial").mkdir()
+    files.remove_partial_files(Path())
+    assert {path.name for path in Path().iterdir()} == {".notes.partial", ".export.1.partial"}
 
 
 def test_runs_started_in_one_second_get_different_folders():
