@@ -37,7 +37,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 stress: install
-	$(BIN)/python -m tests.stress
+	$(BIN)/python -m tests.stress $(if $(KILLS),--kills $(KILLS))
 
 install: .venv/installed
 

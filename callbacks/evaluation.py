@@ -1,14 +1,18 @@
 """What the latest evaluation has to say beside its numbers."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import pytorch_lightning as pl
 
 from leyden.callbacks.monitor import lower_is_better
+from leyden.errors import Interrupted
 from leyden.io.metric_names import baseline_name
 from leyden.protocols import ExplainsScores, HasBaselines, QualifiesScores
 from leyden.training import verdict
+
+log = logging.getLogger(__name__)
 
 
 def describe(
@@ -21,7 +25,13 @@ def describe(
     module, data = trainer.lightning_module, getattr(trainer, "datamodule", None)
     described: dict[str, Any] = {}
     if isinstance(module, ExplainsScores):
-        described = {"protocol": module.score_protocol(), "samples": module.sample_outputs()}
+        try:
+            described["protocol"] = module.score_protocol()
+            described["samples"] = module.sample_outputs()
+        except Interrupted:
+            raise
+        except Exception as error:  # a checkpoint is waiting to be saved
+            log.warning("The scores' description is incomplete: %r", error)
     if isinstance(data, QualifiesScores) and (notes := data.score_notes(split)):
         described["protocol"] = {**described.get("protocol", {}), **notes}
     if isinstance(module, HasBaselines):

@@ -8,6 +8,7 @@ import torch
 from pytorch_lightning.utilities.seed import isolate_rng
 
 from leyden import exhibits
+from leyden.errors import Interrupted
 from leyden.exhibits import Exhibit
 from leyden.protocols import Exhibits, StepEnd
 
@@ -25,6 +26,8 @@ def pass_on(trainer: pl.Trainer, module: pl.LightningModule, receive: Receiver) 
                 receive(trainer.global_step, module.exhibits())
             elif samples := getattr(module, "sample_outputs", None):
                 receive(trainer.global_step, exhibits.of_samples(samples()))
+    except Interrupted:
+        raise
     except Exception as error:
         log.warning("The exhibits of step %d are left out: %r", trainer.global_step, error)
 

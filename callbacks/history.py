@@ -149,8 +149,11 @@ class History(pl.Callback):
         epochs = self._rows["epochs"] + ([self._epoch_so_far(trainer)] if self._steps else [])
         whole = {"mean_epoch_seconds": self._mean_epoch_seconds(), **self._rows, "epochs": epochs}
         if ranks.is_first_process():
-            folder = RunFolder(Path(trainer.default_root_dir))
-            files.write_text(folder.history, json.dumps(whole) + "\n")
+            path = RunFolder(Path(trainer.default_root_dir)).history
+            try:
+                files.write_text(path, json.dumps(whole) + "\n")
+            except OSError as error:  # the next checkpoint has it all, and must still be saved
+                log.warning("%s could not be written: %s.", path, error.strerror)
 
 
 def _position(trainer: pl.Trainer) -> dict[str, Any]:

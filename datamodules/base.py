@@ -16,7 +16,7 @@ from leyden.io.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
 from leyden.seeding import derive_seed, run_seed
 from leyden.training import replicas
 from leyden.training.internals import progress
-from leyden.training.signals import end_workers_at_exit, ignore_stop_signals
+from leyden.training.signals import IgnoreStopSignals
 
 Split = Literal["val", "test"]
 
@@ -132,15 +132,13 @@ class DataModule(pl.LightningDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         pins = on_cuda and self.batch_device() is None
-        if self.num_workers:
-            end_workers_at_exit()
         return DataLoader(
             Seeded(self.train_batches(run_seed()), run_seed()),
             sampler=BatchNumbers(self._step, *self._place()),
             batch_size=None,
             collate_fn=_unchanged,
             num_workers=self.num_workers,
-            worker_init_fn=ignore_stop_signals,
+            worker_init_fn=IgnoreStopSignals() if self.num_workers else None,
             pin_memory=pins if self.pin_memory is None else self.pin_memory,
             generator=torch.Generator(),  # or starting the loader would draw from the global one
         )

@@ -1,12 +1,8 @@
 """The errors that end a command with one message instead of a traceback."""
 
 import difflib
-import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-
-# Those after which a job saves, and ends as `Interrupted`.
-STOP_SIGNALS = [getattr(signal, s) for s in ("SIGTERM", "SIGINT", "SIGUSR1") if hasattr(signal, s)]
 
 
 class LeydenError(Exception):

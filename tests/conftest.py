@@ -5,11 +5,13 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import gc
+import signal
 import sys
 
 import pytest
 from hypothesis import settings
 
+from leyden import stop_signals
 from leyden.io import retries
 from leyden.testing.isolation import home_folder, isolation
 from leyden.testing.references import finished_run, made_once
@@ -42,6 +44,14 @@ def in_empty_folder(isolated, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("PL_GLOBAL_SEED", "0")
     monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.001)
+
+
+@pytest.fixture
+def default_signals():
+    """Undo what `nohup`, or a shell that runs the tests in the background, has ignored."""
+    ignored = [x for x in stop_signals.ALL if signal.getsignal(x) == signal.SIG_IGN]
+    with stop_signals.handled(ignored, signal.SIG_DFL):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,10 +9,12 @@ from leyden.cli import usage
 from leyden.cli.child_process import Caller
 from leyden.cli.failures import as_leyden_error
 from leyden.errors import LeydenError
+from leyden.io import streams
 from leyden.io.release import VERSION
 from leyden.io.terminal import printable
 
 
+@streams.expendable("stderr")
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
@@ -36,13 +38,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             if caller:
                 caller.reply(result=result)
     except SystemExit as done:  # --help and --print_config
+        if isinstance(done.__context__, BrokenPipeError):  # as rich passes it on
+            return 141
         if not isinstance(done.code, int | None):
             raise
         return done.code or 0
     except KeyboardInterrupt:
         return _fail("Stopped by Ctrl-C.", 130)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        streams.discard(sys.stdout.fileno())
         return 141
     except (LeydenError, OSError, RuntimeError) as error:
         expected = as_leyden_error(error)

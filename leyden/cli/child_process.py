@@ -13,7 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from leyden.errors import STOP_SIGNALS, Interrupted, LeydenError, UserError
+from leyden import stop_signals
+from leyden.errors import Interrupted, LeydenError, UserError
 
 _REPLY_FILE = "LEYDEN_REPLY_FILE"
 
@@ -34,7 +35,7 @@ def run(command: str, arguments: list[str]) -> Any:
         reply = json.loads(reply_file.read_bytes()) if reply_file.exists() else {}
     status = child.returncode
     message = reply.get("error") or f"`leyden {command}` ended with status {status}; see its log."
-    if number := received or next((n for n in STOP_SIGNALS if status in (128 + n, -n)), 0):
+    if number := received or next((n for n in stop_signals.ALL if status in (128 + n, -n)), 0):
         raise Interrupted(message, number)
     if status:
         raise (UserError if status == UserError.exit_status else LeydenError)(message)
@@ -49,13 +50,8 @@ def _wait_forwarding_signals(child: "subprocess.Popen[bytes]") -> int:
         received.append(number)
         child.send_signal(number)
 
-    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
-    handlers = {number: signal.signal(number, forward) for number in numbers}
-    try:
+    with stop_signals.handled(stop_signals.to_catch(), forward):
         child.wait()
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
     return received[-1]
 
 

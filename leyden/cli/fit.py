@@ -18,7 +18,7 @@ from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
 from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
-from leyden.io import files, ownership
+from leyden.io import files, ownership, streams
 from leyden.io.migrations import PINNED
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
@@ -32,6 +32,8 @@ from leyden.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 
+@streams.expendable("stdout")
+@streams.expendable("stderr")
 def run(cli: CLI) -> Path:
     """Train, unless the run has already finished, and return its folder."""
     resumed = cli.start.saved if cli.start.resumes else None
@@ -151,7 +153,7 @@ def _train(
             summary.close(status, trainer, saver.best, saved_step)
             report.write_for(folder, record["config"])
         if tracked is not None:  # last, since an upload can outlast a scheduler's patience
-            _finish_tracking(cli, tracked, folder, failed=status != "finished")
+            tracked.finish(saver.best, folder.read_summary(), failed=status != "finished")
     if first and not cli.config.trainer.fast_dev_run:
         display.closing_summary(folder, folder.read_summary(), cli.model)
 
@@ -173,24 +175,15 @@ def _start_logging(cli: CLI, trainer: Trainer, folder: RunFolder, step: int) -> 
     loggers += [] if isinstance(own, bool | None) else own if isinstance(own, list) else [own]
     tracked = None
     if ranks.is_first_process() and own is not False and not cli.config.trainer.fast_dev_run:
-        tracked = WandbRun.open(settings, folder.path, trainer.run_record["config"])
+        tracked = WandbRun.open(settings, folder, trainer.run_record)
     trainer.loggers = [*loggers, tracked.logger] if tracked else loggers
-    if tracked and settings.log_exhibits:
+    if tracked and tracked.shows_data:
         trainer.callbacks.append(
             callbacks.ShowExhibits(partial(tracked.show, draw=exhibit_html.standalone_page))
         )
     if settings.log_model and not tracked:
         log.warning("W&B is off, so --wandb.log_model logs nothing.")
     return tracked
-
-
-def _finish_tracking(cli: CLI, tracked: WandbRun, folder: RunFolder, failed: bool) -> None:
-    best = cli.config_init["checkpoint"].best
-    if cli.config_init["wandb"].log_model and not failed:
-        tracked.log_model(folder.best, best)
-    tracked.describe_best(best)
-    tracked.record_verdict(folder.read_summary())
-    tracked.finish(best.get("scores", {}), failed)
 
 
 def _how_to_continue(error: LeydenError, folder: RunFolder) -> str:

@@ -11,13 +11,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 
-from leyden import ranks
-from leyden.errors import STOP_SIGNALS, Interrupted
+from leyden import ranks, stop_signals
 from leyden.io.terminal import printable
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
@@ -53,21 +51,18 @@ def prepared() -> Iterator[None]:
     log.addHandler(handler)
     for name in _LIGHTNING_LOGGERS:
         logging.getLogger(name).setLevel(logging.WARNING)
-    # Unwinding on SIGTERM removes half-written files; a fit installs its own handler later.
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, _terminate) if on_main_thread else None
+    # A fit installs its own handler later, and Python's already unwinds on Ctrl-C.
+    numbers = [number for number in stop_signals.to_catch() if number != signal.SIGINT]
     formatted = warnings.formatwarning  # a library's warning may quote a name too
     warnings.formatwarning = lambda *args, **kwargs: printable(formatted(*args, **kwargs))
     try:
-        with warnings.catch_warnings():
+        with stop_signals.handled(numbers, stop_signals.unwind), warnings.catch_warnings():
             for message in _IGNORED_WARNINGS:
                 warnings.filterwarnings("ignore", message)
             yield
     finally:
         warnings.formatwarning = formatted
         log.removeHandler(handler)
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)
 
 
 @contextmanager
@@ -83,7 +78,7 @@ def restored() -> Iterator[None]:
         after(setattr, log, "propagate", log.propagate)
         log.propagate = False  # or the caller's own handlers would print each line again
         if threading.current_thread() is threading.main_thread():
-            for number in STOP_SIGNALS:
+            for number in stop_signals.ALL:
                 if (handler := signal.getsignal(number)) is not None:
                     after(signal.signal, number, handler)
         after(random.setstate, random.getstate())
@@ -107,10 +102,6 @@ def _set_environment(variables: dict[str, str]) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
     os.environ.update(variables)
-
-
-def _terminate(number: int, frame: Any) -> None:
-    raise Interrupted("Stopped by SIGTERM.", number)
 
 
 def keep_freed_memory() -> None:

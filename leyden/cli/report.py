@@ -8,6 +8,7 @@ from typing import Any
 
 from leyden.cli import replacing
 from leyden.cli.plain_parser import PlainParser
+from leyden.errors import Interrupted
 from leyden.io import ownership, terminal
 from leyden.io.run_folder import RunFolder
 from leyden.io.text import STANDARD_STREAM
@@ -52,6 +53,8 @@ def write_for(folder: RunFolder, config: dict[str, Any] | None = None) -> None:
         page.write(folder.report, run_page.report(ended))
         for problem in ended.problems:
             log.warning("The report is incomplete: %s", problem)
+    except Interrupted:
+        raise
     except Exception as error:
         log.warning("No report was written: %s", error)
 

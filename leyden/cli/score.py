@@ -1,5 +1,7 @@
 """`validate` and `test`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from leyden.callbacks import evaluation
@@ -8,6 +10,7 @@ from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io import tables, terminal
 from leyden.io.run_folder import to_json
+from leyden.io.text import STANDARD_STREAM
 
 
 def run(cli: CLI) -> dict[str, float]:
@@ -23,11 +26,13 @@ def run(cli: CLI) -> dict[str, float]:
         require(any(results), "Nothing was scored. Check the data, and any limit on its batches.")
         scores = {name: value for result in results for name, value in result.items()}
         described = evaluation.describe(trainer, "test" if testing else "val", scores)
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and stream is not None:
+            terminal.write(stream, _encoded(scores, cli.config.output))
+    if trainer.is_global_zero:  # last, so that a closed pipe does not cost the file
+        piped = str(cli.config.output) == STANDARD_STREAM
+        with redirect_stdout(sys.stderr if piped else sys.stdout):
             display.scores(scores, described)
             display.verdict(described)
-            if stream is not None:
-                terminal.write(stream, _encoded(scores, cli.config.output))
     return scores
 
 

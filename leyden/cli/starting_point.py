@@ -129,6 +129,8 @@ class StartingPoint:
             settings = {
                 k: x for k, x in config.items() if k not in _COMMAND_OPTIONS and x is not None
             }
+            if settings.get("wandb", {}).get("log_exhibits") is True:  # once the default
+                del settings["wandb"]["log_exhibits"]
             return cls(saved, _not_replaced(settings, saved, request), resumes=True, in_place=True)
         if named:
             saved = CheckpointInfo.borrow(named)

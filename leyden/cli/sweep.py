@@ -15,7 +15,7 @@ import optuna
 from leyden.cli import config_files, report, usage
 from leyden.cli.plain_parser import PlainParser
 from leyden.errors import Interrupted, LeydenError, UserError, require
-from leyden.io import files
+from leyden.io import files, streams
 from leyden.io.run_folder import RunFolder
 from leyden.sweeps import display, environment, fit_flags, ranking, search, storage
 from leyden.sweeps.display import say
@@ -34,6 +34,7 @@ write_first_error(*arguments)
 """
 
 
+@streams.expendable("stdout")
 def run(arguments: list[str]) -> None:
     """Start, resume or join a sweep, and rank its trials."""
     options, rest = _parser().parse_known_args(arguments)

@@ -1,26 +1,26 @@
 """Weights & Biases, without prompts or hangs."""
 
 import logging
-import netrc
 import os
 import re
 import secrets
 import shlex
-import urllib.error
-import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
-from pytorch_lightning.loggers import WandbLogger
-
-from leyden.errors import UserError
+from leyden.errors import Interrupted, LeydenError, UserError
 from leyden.exhibits import Exhibit
 from leyden.io import files
-from leyden.loggers import wandb_media
+from leyden.io.run_folder import RunFolder
+from leyden.loggers import wandb_account, wandb_media, wandb_privacy
+from leyden.training.logger_failures import without_passwords
 
 log = logging.getLogger(__name__)
+
+_SECONDS_TO_UPLOAD_A_MODEL = 600
 
 
 @dataclass
@@ -28,16 +28,17 @@ class WandbSettings:
     """Weights & Biases.
 
     Args:
-        mode: auto follows WANDB_MODE, else is online. Without an API key or a reachable server,
-            the run is logged offline.
-        project: By default WANDB_PROJECT, else leyden.
+        mode: auto follows W&B's own setting, from WANDB_MODE, `wandb offline` or `wandb disabled`.
+            Without a login or a reachable server, the run is logged offline.
+        project: By default W&B's own setting, else leyden.
         entity: The user or team.
         name: By default the run folder's.
         group: Groups runs in the interface.
         tags: Labels for the run.
-        timeout: Seconds to wait for the server before logging offline.
+        timeout: Seconds to wait for the server: before logging offline, and for the last uploads.
         log_exhibits: At each validation, log what the task shows, such as translations or its
-            worst mistakes. These hold a little of the validation data.
+            worst mistakes. These quote the data, so auto logs them only for Leyden's generated
+            samples and public benchmarks.
         log_model: When the run finishes, log best.ckpt as a model artifact.
     """
 
@@ -48,59 +49,75 @@ class WandbSettings:
     group: str | None = None
     tags: list[str] | None = None
     timeout: float = 20.0
-    log_exhibits: bool = True
+    log_exhibits: bool | Literal["auto"] = "auto"
     log_model: bool = False
 
 
 class WandbRun:
-    """A run folder's W&B run. Its id is kept in the folder, so resuming continues it."""
+    """A run folder's W&B run. Its id is kept in the folder, so resuming continues it.
+
+    Attributes:
+        shows_data: Whether W&B may be given anything that quotes the data.
+    """
 
     def __init__(
-        self, settings: WandbSettings, mode: str, folder: Path, config: dict[str, Any]
+        self, settings: WandbSettings, offline: bool, folder: RunFolder, record: dict[str, Any]
     ) -> None:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
-        self._folder, self._settings = folder, settings
-        id_file = folder / "wandb" / "run-id"
+        self._folder, self._settings, self.offline = folder, settings, offline
+        asked = settings.log_exhibits
+        self.shows_data = wandb_privacy.is_public(record) if asked == "auto" else asked
+        id_file = folder.path / "wandb" / "run-id"
         if not id_file.exists():
             files.write_text(id_file, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4))
         self.id = id_file.read_text().strip()
-        reason = "" if mode == "offline" else _why_offline(settings.timeout)
-        self.offline = mode == "offline" or bool(reason)
+        config, reason = wandb_privacy.without_loggers_settings(record["config"]), ""
         try:
-            try:
-                self._run = self._start(config)
-            except wandb.Error as error:
-                if self.offline:
-                    raise
-                if wandb.run is None:  # it would end a run that a Python caller has open
-                    wandb.teardown()
-                self.offline, reason = True, f"the server did not accept the run: {error}"
-                self._run = self._start(config)
-        except (wandb.Error, ValueError) as error:
-            raise UserError(f"W&B could not start ({error}). Try --wandb.mode disabled.") from None
+            if not offline:
+                reason = wandb_account.why_offline(settings.timeout)
+                self.offline = bool(reason)
+            self._run = self._start(config)
+        except wandb.Error as error:
+            if self.offline:
+                raise
+            _end_helper()
+            self.offline, reason = True, f"the server did not accept the run: {error}"
+            self._run = self._start(config)
         self._run.define_metric("trainer/global_step")
         self._run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
-        self.logger = WandbLogger(experiment=self._run, save_dir=folder)
-        log.info("W&B: %s%s", f"{reason}; " if reason else "", self.location())
+        self.logger = wandb_privacy.PrivateWandbLogger(experiment=self._run, save_dir=folder.path)
+        log.info("W&B: %s%s", without_passwords(f"{reason}; ") if reason else "", self.location())
+        if asked is True and not wandb_privacy.is_public(record):
+            log.info("W&B gets exhibits of your data, because wandb.log_exhibits is true.")
 
     @classmethod
     def open(
-        cls, settings: WandbSettings, folder: Path, config: dict[str, Any]
+        cls, settings: WandbSettings, folder: RunFolder, record: dict[str, Any]
     ) -> "WandbRun | None":
-        mode = os.environ.get("WANDB_MODE", "online") if settings.mode == "auto" else settings.mode
-        if mode == "disabled":
+        """Start or continue the run, unless W&B is disabled or does not work on this machine."""
+        try:
+            mode = wandb_account.mode() if settings.mode == "auto" else settings.mode
+            if mode == "disabled":
+                return None
+            return cls(settings, mode in ("offline", "dryrun"), folder, record)
+        except LeydenError:
+            raise
+        except Exception as error:
+            import wandb
+
+            failure = f"W&B could not start ({without_passwords(error)})."
+            if isinstance(error, wandb.errors.UsageError | ValueError):  # one of its settings
+                raise UserError(f"{failure} Try --wandb.mode disabled.") from None
+            log.warning("%s The run goes on without it.", failure)
+            _end_helper()
             return None
-        return cls(
-            settings, "offline" if mode in ("offline", "dryrun") else "online", folder, config
-        )
 
     def location(self) -> str:
         """Return the run's address, or how to upload it."""
         if not self.offline:
-            return str(self._run.url)
-        runs = f"{shlex.quote(str(self._folder / 'wandb'))}/offline-run-*"
+            return without_passwords(self._run.url)
+        runs = f"{shlex.quote(str(self._folder.path / 'wandb'))}/offline-run-*"
         return f"logged offline. To upload: wandb login && wandb sync {runs}"
 
     def show(self, step: int, exhibits: list[Exhibit], draw: wandb_media.Draw) -> None:
@@ -110,78 +127,82 @@ class WandbRun:
                 {**wandb_media.from_exhibits(exhibits, draw), "trainer/global_step": step}
             )
 
-    def log_model(self, checkpoint: Path, best: dict[str, Any]) -> None:
-        """Log the best checkpoint. It is safe in the run folder, so a failure is only reported."""
+    def finish(self, best: dict[str, Any], summary: dict[str, Any], failed: bool) -> None:
+        """Log the results and close the run. All is safe in the folder, so a failure only warns."""
+        if self._settings.log_model and not failed:
+            with _warning(f"{self._folder.best} was not logged to W&B"):
+                self._log_model(best)
+        sync = f"wandb sync {shlex.quote(str(Path(self._run.dir).parent))}"
+        with _warning(f"W&B's record of the run is incomplete; `{sync}` uploads what there is"):
+            try:
+                self._run.summary.update(self._results(best, summary))
+                self._run.finish(exit_code=int(failed))
+            except Exception:
+                _end_helper()
+                raise
+
+    def _results(self, best: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+        results = {f"best/{name}": value for name, value in best.get("scores", {}).items()}
+        results |= {f"protocol/{name}": text for name, text in best.get("protocol", {}).items()}
+        results |= {"best/step": best["step"]} if best else {}
+        if "verdict" in summary:
+            # A reason may name a class. An empty one replaces that of an earlier attempt.
+            reason = summary.get("reason", "") if self.shows_data else ""
+            results |= {"verdict": summary["verdict"], "reason": reason}
+        return results
+
+    def _log_model(self, best: dict[str, Any]) -> None:
         import wandb
 
         name = "model-" + re.sub(r"[^\w.-]", "_", self.id, flags=re.ASCII)
-        about = {key: value for key, value in best.items() if key != "samples"}
-        try:
-            artifact = wandb.Artifact(name, type="model", metadata=about)
-            artifact.add_file(str(checkpoint))
-            self._run.log_artifact(artifact, aliases=["best"])
-        except (wandb.Error, OSError, ValueError) as error:
-            log.warning("%s was not logged to W&B: %s", checkpoint, error)
-
-    def describe_best(self, best: dict[str, Any]) -> None:
-        """Add to the summary when the best scores were reached, and how they were computed."""
-        protocol = {f"protocol/{name}": text for name, text in best.get("protocol", {}).items()}
-        self._run.summary.update(protocol | ({"best/step": best["step"]} if best else {}))
-
-    def record_verdict(self, summary: dict[str, Any]) -> None:
-        """Copy a finished run's verdict. An empty reason replaces that of an earlier attempt."""
-        if "verdict" in summary:
-            self._run.summary.update({key: summary.get(key, "") for key in ("verdict", "reason")})
-
-    def finish(self, scores: dict[str, float], failed: bool) -> None:
-        self._run.summary.update({f"best/{name}": value for name, value in scores.items()})
-        self._run.finish(exit_code=int(failed))
+        withheld = ("samples",) if self.shows_data else ("samples", "reason")
+        about = {key: value for key, value in best.items() if key not in withheld}
+        artifact = wandb.Artifact(name, type="model", metadata=about)
+        artifact.add_file(str(self._folder.best))
+        self._run.log_artifact(artifact, aliases=["best"])
 
     def _start(self, config: dict[str, Any]) -> Any:
         import wandb
 
-        settings = self._settings
+        settings, own = self._settings, wandb_account.settings()
+        patience = max(settings.timeout, _SECONDS_TO_UPLOAD_A_MODEL * settings.log_model)
         return wandb.init(
             id=self.id,
             resume=None if self.offline else "allow",
             mode="offline" if self.offline else "online",
-            dir=self._folder,
-            project=settings.project or os.environ.get("WANDB_PROJECT", "leyden"),
+            dir=self._folder.path,
+            project=settings.project or os.environ.get("WANDB_PROJECT") or own.project or "leyden",
             entity=settings.entity,
-            name=settings.name or os.environ.get("WANDB_NAME") or self._folder.resolve().name,
+            name=settings.name or os.environ.get("WANDB_NAME") or self._folder.path.resolve().name,
             group=settings.group,
             tags=settings.tags,
             config=config,
             allow_val_change=True,
             reinit="create_new",
-            settings=wandb.Settings(silent=True, console="off", init_timeout=settings.timeout),
+            settings=wandb.Settings(
+                silent=True,
+                console="off",  # the console shows samples, and warnings that quote the data
+                init_timeout=settings.timeout,
+                finish_timeout=own.finish_timeout or patience,
+                finish_timeout_raises=True,
+            ),
         )
 
 
-def _why_offline(timeout: float) -> str:
-    """Look before W&B does: with no key it prompts, and with no server it retries for minutes."""
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted:
+        raise
+    except Exception as error:
+        log.warning("%s. %s: %s", consequence, type(error).__name__, without_passwords(error))
+
+
+def _end_helper() -> None:
+    """Let go of W&B's helper process after a failure, or it would fail again as Python exits."""
     import wandb
 
-    server = os.environ.get("WANDB_BASE_URL") or wandb.setup().settings.base_url
-    if not _has_key(urlsplit(server).netloc):
-        return "no API key"
-    try:
-        urllib.request.urlopen(server, timeout=timeout).close()
-    except urllib.error.HTTPError:
-        pass  # any answer will do
-    except OSError:
-        return f"{server} is not answering"
-    return ""
-
-
-def _has_key(host: str) -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    homes = [Path.home() / ".netrc", Path.home() / "_netrc"]
-    for path in [os.environ["NETRC"]] if os.environ.get("NETRC") else homes:
-        try:
-            if host in netrc.netrc(path).hosts:
-                return True
-        except (OSError, netrc.NetrcParseError):
-            continue
-    return False
+    if wandb.run is None:  # it would end a run that a Python caller has open
+        with suppress(Exception, SystemExit):  # W&B passes a dead helper's status to `sys.exit`
+            wandb.teardown()

@@ -1,13 +1,12 @@
 """Keeping some trials running until the sweep has no more for this machine."""
 
 import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from leyden.errors import STOP_SIGNALS, Interrupted, LeydenError
+from leyden import stop_signals
+from leyden.errors import Interrupted, LeydenError
+from leyden.io import streams
 from leyden.sweeps import ranking, scores
 from leyden.sweeps.display import say, shown
 from leyden.sweeps.folder import SweepFolder
@@ -43,7 +42,7 @@ class Workers:
     _failures: int = 0
 
     def run(self) -> None:
-        with self._noting_signals():
+        with stop_signals.handled(stop_signals.to_catch(), self._note):
             try:
                 self._work()
             finally:
@@ -170,13 +169,7 @@ class Workers:
         for job in jobs:
             job.release()
 
-    @contextmanager
-    def _noting_signals(self) -> Iterator[None]:
+    def _note(self, number: int, frame: object) -> None:
         """Only take note, so that no signal falls between starting a process and keeping it."""
-        numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
-        before = {x: signal.signal(x, lambda got, _: self._signals.append(got)) for x in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        self._signals.append(number)
+        streams.discard_if_stalled()

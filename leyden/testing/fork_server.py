@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from leyden import stop_signals
 from leyden.training.internals.rank import read_rank_again
 
 _POLL_SECONDS = 0.02
@@ -60,6 +61,8 @@ def _report_exits(channels: dict[int, socket.socket]) -> None:
 
 def _detach(channel: socket.socket, streams: list[int]) -> dict[str, Any]:
     os.setsid()
+    for each in stop_signals.ALL:  # the tests may be under `nohup`, or in a shell's background
+        signal.signal(each, signal.default_int_handler if each == signal.SIGINT else signal.SIG_DFL)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)

@@ -26,6 +26,7 @@ class Job:
         env: Variables to add to this process's.
         stdin: All of its standard input.
         fresh: Start a new interpreter, not a fork of one that has imported the libraries already.
+        display: A file descriptor for its standard output and error, in place of the result's.
     """
 
     def __init__(
@@ -35,9 +36,13 @@ class Job:
         env: Environment = None,
         stdin: str | bytes = b"",
         fresh: bool = False,
+        display: int | None = None,
     ) -> None:
         command, variables = [str(x) for x in (*program, *arguments)], environment_with(env)
         (source, feed), (out, out_end), (err, err_end) = os.pipe(), os.pipe(), os.pipe()
+        if display is not None:
+            for end in (out_end, err_end):
+                os.dup2(display, end, inheritable=False)
         self.process: subprocess.Popen[bytes] | Forked
         try:
             if can_fork(command) and not fresh:

@@ -1,4 +1,4 @@
-"""SIGTERM, Ctrl-C and SLURM's requeue signal: finish the step, save, and exit non-zero."""
+"""What a fit does on a signal: finish the step, save, and exit non-zero."""
 
 import atexit
 import logging
@@ -6,7 +6,9 @@ import multiprocessing.util
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
@@ -17,10 +19,16 @@ import torch.distributed as dist
 from pytorch_lightning.plugins.environments import ClusterEnvironment, SLURMEnvironment
 from pytorch_lightning.trainer.states import TrainerFn
 
-from leyden.errors import STOP_SIGNALS, Interrupted
+from leyden import stop_signals
+from leyden.errors import Interrupted
+from leyden.io import streams
 from leyden.ranks import in_process_group
 
 log = logging.getLogger(__name__)
+
+# `timeout` and its like signal a process and then its group, which is one Ctrl-C and not two.
+_ECHO_SECONDS = 0.2
+_SAVING = b"\nSaving after this step. Press Ctrl-C again to quit without saving.\n"
 
 
 class Signals:
@@ -29,12 +37,13 @@ class Signals:
     def __init__(self, trainer: pl.Trainer, environment: ClusterEnvironment) -> None:
         self.trainer, self._environment = trainer, environment
         self._received = 0
+        self._ctrl_c_at: float | None = None
         self._group: Any = None
 
     def listen(self, register: Callable[[Any, Any], None]) -> dict[Any, Any]:
         """Register a handler for each signal, and return the handlers that they replace."""
-        self._received = 0
-        numbers = {*STOP_SIGNALS, self._requeue_signal()} - {None}
+        self._received, self._ctrl_c_at = 0, None
+        numbers = {*stop_signals.to_catch(), self._requeue_signal()} - {None}
         replaced = {number: signal.getsignal(number) for number in numbers}
         for number in numbers:
             register(number, self._note)
@@ -58,12 +67,19 @@ class Signals:
         raise Interrupted(f"{name} stopped the run after step {self.trainer.global_step}.", number)
 
     def _note(self, number: Any, frame: FrameType | None) -> None:
-        impatient = number == signal.SIGINT == self._received
-        if impatient or self.trainer.state.fn != TrainerFn.FITTING:
-            raise Interrupted(f"Stopped at once by {signal.Signals(number).name}.", number)
-        if number == signal.SIGINT and self.trainer.is_global_zero:
-            os.write(2, b"\nSaving after this step. Press Ctrl-C again to quit without saving.\n")
+        pressed, before = number == signal.SIGINT, self._ctrl_c_at
+        impatient = pressed and before is not None and time.monotonic() - before > _ECHO_SECONDS
+        if impatient:
+            raise Interrupted("Stopped at once by SIGINT.", number)
+        if self.trainer.state.fn != TrainerFn.FITTING:
+            return stop_signals.unwind(number, frame)
         self._received = int(number)
+        if pressed and before is None:
+            self._ctrl_c_at = time.monotonic()
+        streams.discard_if_stalled()
+        if pressed and before is None and self.trainer.is_global_zero:
+            with suppress(OSError):  # the same Ctrl-C has ended the reader of a pipe
+                os.write(2, _SAVING)
 
     def _requeue_signal(self) -> Any:
         environment = self._environment
@@ -72,14 +88,25 @@ class Signals:
         return None
 
 
-def ignore_stop_signals(worker: int) -> None:
-    """Keep a loader worker alive until the step is saved; schedulers signal every process."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+class IgnoreStopSignals:
+    """A `worker_init_fn` that keeps a loader's worker alive until the step is saved.
+
+    Terminals and schedulers signal every process.
+    """
+
+    def __init__(self, then: Callable[[int], None] | None = None) -> None:
+        self._then = then
+        _end_workers_at_exit()
+
+    def __call__(self, worker: int) -> None:
+        for number in stop_signals.ALL:
+            signal.signal(number, signal.SIG_IGN)
+        if self._then is not None:
+            self._then(worker)
 
 
 @cache
-def end_workers_at_exit() -> None:
+def _end_workers_at_exit() -> None:
     """Python ends its workers with SIGTERM and waits, which would be for ever for those above."""
 
     def end() -> None:

@@ -11,9 +11,9 @@ from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy, Str
 
 from leyden import ranks
 from leyden.errors import LeydenError, require
-from leyden.io import checkpoint
+from leyden.io import checkpoint, streams
 from leyden.protocols import Streams
-from leyden.training import clock, replicas
+from leyden.training import clock, logger_failures, replicas
 from leyden.training.batch_statistics import SharedBatchStatistics
 from leyden.training.checkpoint_io import AtomicCheckpointIO
 from leyden.training.cluster import Started
@@ -136,7 +136,8 @@ class Trainer(RewiredTrainer):
         for data in (*args, *kwargs.values()):
             if isinstance(data, Streams) and self.steps_per_epoch is None:
                 self.follow_stream(self._steps_in_a_pass(data))
-        with explaining_failure():
+        logger_failures.forgive(self.loggers)
+        with explaining_failure(), streams.expendable("stdout"), streams.expendable("stderr"):
             super().fit(model, *args, **kwargs)
 
     def _steps_in_a_pass(self, data: Streams) -> int:
@@ -165,10 +166,12 @@ class Trainer(RewiredTrainer):
         checkpoint.stamp(contents, self.lightning_module, self.datamodule, self.run_record)  # type: ignore[attr-defined]
         contents[checkpoint.RECORD]["world_size"] = self.world_size
         contents[checkpoint.RECORD]["replicas"] = replicas.place(self).replicas
+        logger_failures.forgive(self.loggers)
+        for logger in self.loggers:
+            if hasattr(logger, "sync"):  # metrics.csv should never be behind the checkpoint
+                logger.sync()
         failure = None
         try:
-            for logger in self.loggers:  # the metrics must never be behind the checkpoint
-                getattr(logger, "sync", logger.save)()
             self.strategy.save_checkpoint(contents, filepath, storage_options=storage_options)
         except OSError as error:
             failure = (
@@ -176,6 +179,8 @@ class Trainer(RewiredTrainer):
             )
         if failures := [message for message in ranks.gather(failure) if message]:
             raise LeydenError(failures[0])
+        for logger in self.loggers:  # last, since one may wait on a server
+            logger.save()
 
 
 def default_precision(accelerator: str | Accelerator) -> Precision:

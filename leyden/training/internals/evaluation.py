@@ -3,20 +3,30 @@
 from typing import Any
 
 import pytorch_lightning as pl
+from lightning_fabric.utilities.data import _auto_add_worker_init_fn
 from pytorch_lightning.trainer.connectors.data_connector import _DataConnector
-from pytorch_lightning.trainer.states import RunningStage
+from pytorch_lightning.trainer.states import RunningStage, TrainerFn
 from torch.utils.data import DataLoader
 from torchmetrics import Metric
 
 from leyden.training import replicas
+from leyden.training.signals import IgnoreStopSignals
 
 
 class WholeEvaluationSets(_DataConnector):
-    """Lets every rank score all of a plain DataLoader. Lightning's sampler repeats examples."""
+    """Lets every rank score all of a plain DataLoader. Lightning's sampler repeats examples.
+
+    In a fit, it also keeps any DataLoader's workers alive through a signal.
+    """
 
     def _prepare_dataloader(self, dataloader: object, shuffle: bool, mode: RunningStage) -> object:
         if mode in (RunningStage.TRAINING, RunningStage.PREDICTING):
-            return super()._prepare_dataloader(dataloader, shuffle, mode)
+            dataloader = super()._prepare_dataloader(dataloader, shuffle, mode)
+        fitting = self.trainer.state.fn == TrainerFn.FITTING
+        if fitting and isinstance(dataloader, DataLoader) and dataloader.num_workers:
+            _auto_add_worker_init_fn(dataloader, self.trainer.global_rank)  # only fills a gap
+            if not isinstance(dataloader.worker_init_fn, IgnoreStopSignals):
+                dataloader.worker_init_fn = IgnoreStopSignals(then=dataloader.worker_init_fn)
         return dataloader
 
 

@@ -21,6 +21,7 @@ from tests.leyden.reports.plugins import MARKUP
 
 FIT = [*plugins.fit("Showing"), "--lambdas.schedules.weight=0:1,12:0"]
 OFFLINE = "--wandb.mode=offline"
+SHOWN = "--wandb.log_exhibits=true"
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +56,7 @@ class Offline:
 
 
 def test_wandb_gets_the_config_the_metrics_the_exhibits_and_the_model():
-    assert "Warning" not in run(*FIT, OFFLINE, "--wandb.log_model=true").succeeded().err
+    assert "Warning" not in run(*FIT, OFFLINE, SHOWN, "--wandb.log_model=true").succeeded().err
     offline = Offline()
     config = offline.records["run"][0]["config"]["update"]
     assert config == yaml.safe_load(Path("run/config.yaml").read_text()) | {"_wandb": {}}
@@ -86,8 +87,8 @@ def test_wandb_gets_the_config_the_metrics_the_exhibits_and_the_model():
     assert json.loads(model["metadata"])["scores"]["val/loss"] == 1
 
 
-def test_exhibits_can_be_withheld_and_the_model_is_by_default():
-    run(*FIT, OFFLINE, "--wandb.log_exhibits=false").succeeded()
+def test_a_plugins_exhibits_and_the_model_are_withheld_by_default():
+    run(*FIT, OFFLINE).succeeded()
     offline = Offline()
     assert not offline.records["artifact"]
     assert not [name for row in offline.steps.values() for name in row if "exhibits" in name]
@@ -107,7 +108,7 @@ def test_asking_for_the_model_with_wandb_off_is_pointed_out():
 
 @pytest.mark.slow
 def test_two_ranks_make_one_run_with_one_of_everything():
-    result = harness.side_by_side(2, *FIT, OFFLINE, "--wandb.log_model=true").succeeded()
+    result = harness.side_by_side(2, *FIT, OFFLINE, SHOWN, "--wandb.log_model=true").succeeded()
     assert "Warning" not in result.err
     offline = Offline()
     offline.require_metrics()

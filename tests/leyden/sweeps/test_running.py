@@ -98,7 +98,12 @@ def test_a_killed_sweep_repeats_only_the_trial_that_was_cut_off():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "whole_group"),
-    [(signal.SIGTERM, False), (signal.SIGINT, True), (signal.SIGKILL, False)],
+    [
+        (signal.SIGTERM, False),
+        (signal.SIGINT, True),
+        (signal.SIGHUP, True),
+        (signal.SIGKILL, False),
+    ],
 )
 def test_a_signal_ends_the_trials_too_and_fails_none(number, whole_group):
     write({"x": {"min": 0.0, "max": 1.0}}, method="bayes", run_cap=7)
@@ -117,6 +122,16 @@ def test_a_signal_ends_the_trials_too_and_fails_none(number, whole_group):
     run(*SWEEP).succeeded()
     run("sweep", "--config=s.yaml", "--run_dir=unbroken").succeeded()
     assert ranking() == ranking("unbroken")
+
+
+@pytest.mark.slow
+def test_a_sweep_outlives_its_display():
+    over(*SIX)
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert Job(*SWEEP, display=writer).result().status == 0
+    os.close(writer)
+    assert [status for _, status, _ in ranked_trials()] == ["finished"] * 6
 
 
 def test_a_second_sweep_in_the_folder_shares_the_work():

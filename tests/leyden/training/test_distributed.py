@@ -33,7 +33,10 @@ def test_sigterm_to_either_rank_saves_and_exits_non_zero(reference, rank):
     assert_same_run("run", reference)
 
 
-@pytest.mark.parametrize("name", [pytest.param("SIGINT", marks=pytest.mark.exhaustive), "SIGTERM"])
+@pytest.mark.parametrize(
+    "name",
+    [*(pytest.param(x, marks=pytest.mark.exhaustive) for x in ("SIGINT", "SIGHUP")), "SIGTERM"],
+)
 def test_a_signal_to_every_process_and_loader_worker_saves(name):
     env = {"FAULT": f"group-{name}:6:1", "WANDB_MODE": "offline"}
     result = on(2, *FIT, "--data.num_workers=1", "--run_dir=run", env=env)
@@ -139,15 +142,15 @@ def test_a_live_run_keeps_a_second_process_out():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(
-    "trial",
-    [
-        # Catching a save half-written takes a core that does nothing but watch.
-        pytest.param(x, marks=[pytest.mark.alone] if x is stress.kills_at_random_moments else [])
-        for x in stress.TRIALS
-    ],
-    ids=lambda trial: trial.__name__,
-)
+@pytest.mark.parametrize("trial", stress.TRIALS, ids=lambda trial: trial.__name__)
 @pytest.mark.exhaustive
 def test_stress(trial, tmp_path):
     print(trial(tmp_path, seed=0))  # each trial asserts that its run ends as an unbroken one does
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("task", stress.TASKS)
+@pytest.mark.exhaustive
+@pytest.mark.alone  # catching a save half-written takes a core that does little but watch
+def test_stress_of_a_task(task, tmp_path):
+    print(*stress.abuse(task, tmp_path, seed=0, kills=5))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from leyden.training.signals import STOP_SIGNALS
+from leyden import stop_signals
 from tests import harness
 from tests.harness import FAULTS, TINY_NMT, assert_same_run, run
 from tests.plugins import REGRESSION
@@ -15,15 +15,16 @@ from tests.plugins import REGRESSION
 FIT = ["fit", *REGRESSION, *FAULTS, "--checkpoint.every_n_steps=100"]
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1"])
+@pytest.mark.usefixtures("default_signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1", "SIGHUP"])
 def test_a_signal_saves_and_exits_non_zero(name):
-    handlers = [signal.getsignal(number) for number in STOP_SIGNALS]
+    handlers = [signal.getsignal(number) for number in stop_signals.ALL]
     result = run(*FIT, "--run_dir=run", env={"FAULT": f"{name}:7:0"})
     assert result.status == 128 + signal.Signals[name]
     assert "--run_dir run" in result.err
     assert harness.load("run")["global_step"] == 7
     assert harness.summary("run")["status"] == "interrupted"
-    assert [signal.getsignal(number) for number in STOP_SIGNALS] == handlers
+    assert [signal.getsignal(number) for number in stop_signals.ALL] == handlers
     run(*FIT, "--run_dir=run").succeeded()
     run(*FIT, "--run_dir=reference").succeeded()
     assert_same_run("run", "reference")

@@ -1,0 +1,55 @@
+"""W&B's own settings and login, asked for without a prompt or a long wait."""
+
+import os
+import ssl
+import urllib.error
+import urllib.request
+from typing import Any
+
+from leyden.training.logger_failures import without_passwords
+
+
+def settings() -> Any:
+    """Return what W&B has read from its files and variables."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    return wandb.setup().settings
+
+
+def mode() -> str:
+    """Return W&B's mode. Its variable beats its files, and spares a disabled run the import."""
+    return os.environ.get("WANDB_MODE") or settings().mode
+
+
+def why_offline(timeout: float) -> str:
+    """Look before `wandb.init` does: it would prompt for a key, and keep retrying a server."""
+    import wandb
+
+    if wandb.run is not None:  # a Python caller's, during which `wandb.login` does nothing
+        if wandb.run.offline or wandb.run.disabled:
+            return "the W&B run that is already open is not online"
+    elif not _log_in():
+        return "no API key"
+    server = without_passwords(settings().base_url)
+    try:
+        urllib.request.urlopen(server, timeout=timeout).close()
+    except urllib.error.HTTPError:
+        pass  # any answer will do
+    except OSError as error:
+        if not isinstance(getattr(error, "reason", None), ssl.SSLError):  # that is W&B's to judge
+            return f"{server} is not answering"
+    return ""
+
+
+def _log_in() -> bool:
+    import wandb
+
+    session = settings()
+    before = session.mode, session.silent
+    # `--wandb.mode online` beats a stored mode. Unless silent, W&B asks the server for a name.
+    session.mode, session.silent = "online", True
+    try:
+        return wandb.login(prompt=False, verify=False)
+    finally:
+        session.mode, session.silent = before
