@@ -4,7 +4,7 @@ TWO_WORKERS := -n 2 --dist worksteal
 # Python compiles what it imports. Compiling all the rest would take most of an install's time.
 PIP_INSTALL := $(BIN)/python -m pip install --no-compile --editable
 
-.PHONY: demo test test-all test-slow test-gpu lint stress bench bench-scaling install
+.PHONY: demo test test-all test-slow test-floors test-gpu lint stress bench bench-scaling install
 
 demo: .venv/runs
 	$(BIN)/python cli.py fit --config nmt.yaml
@@ -18,6 +18,13 @@ test-slow: install
 test-all: test test-slow
 	$(BIN)/python -m pytest -m "exhaustive and not alone" $(TWO_WORKERS)
 	$(BIN)/python -m pytest -m "exhaustive and alone"
+
+# `make test` in an environment of its own, with the lowest versions that pyproject.toml allows.
+test-floors:
+	$(PYTHON) -m venv --clear .venv-floors
+	$(PYTHON) tests/floors.py > .venv-floors/floors.txt
+	.venv-floors/bin/python -m pip install --no-compile -c .venv-floors/floors.txt -e ".[dev]"
+	.venv-floors/bin/python -m pytest -m "not slow and not gpu" $(TWO_WORKERS)
 
 test-gpu: install
 	$(BIN)/python -m pytest -m gpu tests/gpu

@@ -1,3 +1,4 @@
 from leyden.cli import main
 
-raise SystemExit(main())
+if __name__ == "__main__":  # a spawned loader worker imports this file again
+    raise SystemExit(main())

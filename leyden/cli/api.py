@@ -18,7 +18,7 @@ from leyden.cli.parser import CLI
 from leyden.config.loading import load_model
 from leyden.errors import Interrupted, LeydenError, require
 from leyden.io.run_folder import RunFolder
-from leyden.training.cluster import Started
+from leyden.ranks import launchers
 
 # Runs share the process's random generators, so two at once would spoil each other.
 _ONE_AT_A_TIME = threading.RLock()
@@ -58,7 +58,7 @@ class Run:
     def _score(self, command: str, settings: Mapping[str, Any] | None) -> dict[str, float]:
         own: dict[str, Any] = {"ckpt_path": RunFolder(self.folder).best}
         own["allow_import"] = self._allowed_imports
-        if not Started.detect():
+        if not launchers.started():
             own["trainer.devices"] = 1
         scores, _ = _call(command, python_values.flags(own) + python_values.flags(settings))
         return scores
@@ -77,7 +77,7 @@ def fit(
     arguments = python_values.config_arguments(config)
     arguments += python_values.flags(settings) + python_values.flags(own)
     path, allowed = _call("fit", arguments)
-    folder = RunFolder(Path(ranks.broadcast(path) if Started.detect() else path).absolute())
+    folder = RunFolder(Path(ranks.broadcast(path) if launchers.started() else path).absolute())
     summary = folder.read_summary()
     scores = summary.get("best", {}).get("scores", {})
     return Run(folder.path, scores, summary.get("verdict"), summary.get("reason"), allowed)
@@ -113,7 +113,7 @@ def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
 def _starts_ranks(cli: CLI) -> bool:
     """Whether the trainer would run this program again, or leave it in a process group."""
     trainer = cli.config.trainer
-    if (started := Started.detect()) and started.processes > 1:
+    if (started := launchers.started()) and started.processes > 1:
         return False  # torchrun or srun runs the user's script once for each rank
     if trainer.strategy not in ("auto", "single_device") or trainer.num_nodes > 1:
         return True

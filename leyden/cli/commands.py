@@ -8,7 +8,7 @@ from typing import Any
 
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from leyden.cli import check, export, fit, predict, process, score
+from leyden.cli import check, export, fit, out_of_memory, predict, process, score
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
 from leyden.cli.starting_point import StartingPoint
@@ -47,6 +47,8 @@ def parsed(command: str, arguments: list[str]) -> Iterator[CLI]:
             stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
             stack.enter_context(checkpoint.explaining_mismatch(saved.path))
         try:
-            yield CLI(request, start)
+            cli = CLI(request, start)
+            with out_of_memory.explained(cli.resolved):
+                yield cli
         except MisconfigurationException as error:
             raise UserError(str(error)) from None

@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, ranks
-from leyden.cli import display, recovery, report, resuming
+from leyden.cli import display, failures, out_of_memory, recovery, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
@@ -138,9 +138,9 @@ def _train(
 
     status = "failed"
     try:
-        trainer.fit(
-            cli.model, datamodule=cli.datamodule, ckpt_path=resumed.path if resumed else None
-        )
+        with failures.as_messages(), out_of_memory.explained(cli.resolved):
+            start = resumed.path if resumed else None
+            trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=start)
         status = "finished"
     except LeydenError as error:
         status = "interrupted" if error.exit_status > 128 else status
@@ -192,7 +192,13 @@ def _how_to_continue(error: LeydenError, folder: RunFolder) -> str:
             f"{folder.last} holds the last good weights. Try a lower learning rate or gradient "
             f"clipping, in a new run with --init_from {shlex.quote(str(folder.last))}."
         )
-    return f"To resume, repeat the command with --run_dir {shlex.quote(str(folder.path))}."
+    same_folder = f"repeat the command with --run_dir {shlex.quote(str(folder.path))}."
+    if isinstance(error, out_of_memory.OutOfMemory):  # a run cannot change its batches
+        return (
+            f"That takes a new run, which --init_from {shlex.quote(str(folder.last))} starts from "
+            f"these weights. To resume with more free memory, {same_folder}"
+        )
+    return f"To resume, {same_folder}"
 
 
 class _NoteSaves(pl.Callback):

@@ -32,6 +32,7 @@ from leyden.config.setting_names import setting
 from leyden.config.sizing import LENGTHS, Choice
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.wandb_run import WandbSettings
+from leyden.training import cluster
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
 
@@ -180,6 +181,7 @@ class CLI(LightningCLI):
         )
         with unwrapped():
             self.config_init = self.parser.instantiate(self.config)
+        cluster.take_rank_from(self.config_init["trainer"]["plugins"])
         self.datamodule, self.model = self.config_init.get("data"), self.config_init["model"]
         manual = not self.model.automatic_optimization
         own_optimizers = isinstance(getattr(self.model, "updates", None), ManualUpdates)

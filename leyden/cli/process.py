@@ -25,6 +25,7 @@ _IGNORED_WARNINGS = (
     ".*FSDP2-wrapped module .* returned a view tensor.*",
     ".*find_unused_parameters=True was specified.*",
     ".*LeafSpec.*",
+    ".*RNN module weights are not part of single contiguous chunk.*",
     r".*module\(s\) in eval mode at the start of training.*",
     ".*Using `DistributedSampler` with the dataloaders.*",
     ".*You defined a `validation_step` but have no `val_dataloader`.*",

@@ -13,9 +13,9 @@ _IN_OPTIONS = re.compile(
 _OF_PROXY = re.compile(r"(?:\w+:/{1,2})?[^:]*:(.+)@")
 
 
-def without_passwords(text: str, known: Iterable[str] = ()) -> str:
+def without_passwords(message: object, known: Iterable[str] = ()) -> str:
     """Hide the password of any URL in some text, and the `known` ones wherever they stand."""
-    text = _IN_OPTIONS.sub(rf"\1{HIDDEN}", _AFTER_USER.sub(rf"\1{HIDDEN}", text))
+    text = _IN_OPTIONS.sub(rf"\1{HIDDEN}", _AFTER_USER.sub(rf"\1{HIDDEN}", str(message)))
     for password in sorted(filter(None, known), key=len, reverse=True):
         # Not inside a word, where a short one would garble the text and so give itself away.
         text = re.sub(rf"(?<![^\W_]){re.escape(password)}(?![^\W_])", HIDDEN, text)

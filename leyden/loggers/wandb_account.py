@@ -5,8 +5,8 @@ import ssl
 import urllib.error
 import urllib.request
 from typing import Any
+from urllib.parse import urlsplit
 
-from leyden.training.logger_failures import without_passwords
 
 
 def settings() -> Any:
@@ -31,7 +31,8 @@ def why_offline(timeout: float) -> str:
             return "the W&B run that is already open is not online"
     elif not _log_in():
         return "no API key"
-    server = without_passwords(settings().base_url)
+    address = urlsplit(settings().base_url)
+    server = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()  # no account
     try:
         urllib.request.urlopen(server, timeout=timeout).close()
     except urllib.error.HTTPError:

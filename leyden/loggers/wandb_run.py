@@ -16,7 +16,7 @@ from leyden.exhibits import Exhibit
 from leyden.io import files
 from leyden.io.run_folder import RunFolder
 from leyden.loggers import wandb_account, wandb_media, wandb_privacy
-from leyden.training.logger_failures import without_passwords
+from leyden.io.passwords import without_passwords
 
 log = logging.getLogger(__name__)
 

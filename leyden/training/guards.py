@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 
 from leyden.errors import LeydenError
+from leyden.nn.recurrent import keep_outside_autocast
 from leyden.ranks import in_process_group
 from leyden.seeding import derive_seed, run_seed, seed_generators
 from leyden.training import clock, replicas, sharding
@@ -42,6 +43,14 @@ class ShareBuffers(pl.Callback):
             for buffer in pl_module.buffers():
                 if sharding.local(buffer) is buffer:
                     dist.broadcast(buffer, group=replicas.peers(trainer), group_src=0)
+
+
+class RecurrentPrecision(pl.Callback):
+    """Keeps a plugin's recurrent layers out of bf16 autocast, as Leyden's own are."""
+
+    def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if trainer.precision == "bf16-mixed":
+            keep_outside_autocast(pl_module)
 
 
 class StopOnNonFinite(pl.Callback):

@@ -1,13 +1,13 @@
 """A logger's failure is a warning, and never the end of a run."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from pytorch_lightning.loggers import Logger
 
 from leyden.errors import Interrupted
+from leyden.io.passwords import without_passwords
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,6 @@ _METHODS = (
     *("log_metrics", "log_hyperparams", "log_graph"),
     *("save", "sync", "after_save_checkpoint", "finalize"),
 )
-_ACCOUNT_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def forgive(loggers: Iterable[Logger]) -> None:
@@ -29,11 +28,6 @@ def forgive(loggers: Iterable[Logger]) -> None:
             method = getattr(logger, name, None)
             if method is not None and not isinstance(method, _Forgiven):
                 setattr(logger, name, _Forgiven(method, type(logger).__name__, reported))
-
-
-def without_passwords(text: object) -> str:
-    """Return text about a server, less the user and password of any URL in it."""
-    return _ACCOUNT_IN_URL.sub("", str(text))
 
 
 class _Forgiven:

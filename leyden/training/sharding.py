@@ -25,10 +25,19 @@ def shard(
     """
     mesh = module.device_mesh
     if mesh is not None and not isinstance(network, FSDPModule):
+        for layer in network.modules():
+            if isinstance(layer, nn.RNNBase):
+                # For cuDNN, this moves the weights out of the buffers that FSDP gathers into,
+                # and the layer would run on its first weights for ever.
+                vars(layer)["flatten_parameters"] = _leave_weights_in_place
         for part in (*blocks, network):
             fully_shard(part, mesh=mesh["data_parallel"], reshard_after_forward=part is not network)
         for name in entries:
             register_fsdp_forward_method(network, name)
+
+
+def _leave_weights_in_place() -> None:
+    pass
 
 
 def is_sharded(network: nn.Module) -> bool:

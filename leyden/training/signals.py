@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
-from pytorch_lightning.plugins.environments import ClusterEnvironment, SLURMEnvironment
+from pytorch_lightning.plugins.environments import ClusterEnvironment
 from pytorch_lightning.trainer.states import TrainerFn
 
 from leyden import stop_signals
@@ -82,8 +82,8 @@ class Signals:
                 os.write(2, _SAVING)
 
     def _requeue_signal(self) -> Any:
-        environment = self._environment
-        if isinstance(environment, SLURMEnvironment) and environment.auto_requeue:
+        environment: Any = self._environment
+        if getattr(environment, "auto_requeue", False):  # one of SLURM's
             return environment.requeue_signal
         return None
 

@@ -1,25 +1,25 @@
 """The trainer that every command uses."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.accelerators import Accelerator
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy, Strategy
 
 from leyden import ranks
 from leyden.errors import LeydenError, require
 from leyden.io import checkpoint, streams
 from leyden.protocols import Streams
-from leyden.training import clock, logger_failures, replicas
+from leyden.ranks import launchers
+from leyden.training import clock, cluster, logger_failures, replicas
 from leyden.training.batch_statistics import SharedBatchStatistics
 from leyden.training.checkpoint_io import AtomicCheckpointIO
-from leyden.training.cluster import Started
 from leyden.training.compiling import Compile, explaining_failure
-from leyden.training.guards import Reseed, ShareBuffers, StopOnNonFinite
-from leyden.training.internals import strategies
+from leyden.training.guards import RecurrentPrecision, Reseed, ShareBuffers, StopOnNonFinite
+from leyden.training.internals import rank, strategies
 from leyden.training.internals.trainer import Precision, RewiredTrainer, checkpoint_contents
 from leyden.training.pipeline import PipelineStrategy
 from leyden.training.sharded import ShardedStrategy
@@ -58,7 +58,12 @@ class Trainer(RewiredTrainer):
         compile: bool = False,
         **kwargs: Any,
     ) -> None:
-        started = Started.detect()
+        plugins = cluster.listed(kwargs.pop("plugins", None))
+        own = cluster.environment_among([*plugins, getattr(strategy, "cluster_environment", None)])
+        # With Lightning's own environment, the user has asked to start the ranks themselves.
+        started = None if isinstance(own, LightningEnvironment) else launchers.started()
+        if own is None and (found := cluster.environment(started)):
+            plugins.append(found)
         if started and devices == "auto" and kwargs.get("num_nodes", 1) in (1, started.nodes):
             devices, kwargs["num_nodes"] = started.processes // started.nodes, started.nodes
         if accelerator == "auto" and not torch.cuda.is_available():
@@ -72,7 +77,7 @@ class Trainer(RewiredTrainer):
             not (compile and divided),
             "--trainer.compile does not work on a sharded or pipelined model; set it to false.",
         )
-        if precision is None and not _has_precision_plugin(kwargs.get("plugins")):
+        if precision is None and not any(isinstance(x, pl.plugins.Precision) for x in plugins):
             precision = default_precision(accelerator)
             if precision == "16-mixed" and divided:
                 precision = "32-true"  # Lightning cannot scale a divided model's loss
@@ -83,12 +88,14 @@ class Trainer(RewiredTrainer):
             precision=precision,
             num_sanity_val_steps=num_sanity_val_steps,
             enable_model_summary=enable_model_summary,
+            plugins=plugins or None,
             **kwargs,
         )
         if started:
-            started.require_matches(self.num_devices, self.num_nodes)
+            cluster.require_matches(started, self.num_devices, self.num_nodes)
+        rank.set_rank(self.global_rank)  # on one device, Lightning would keep a stray RANK
         self.rewire()
-        self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers()]
+        self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers(), RecurrentPrecision()]
         self.callbacks[:0] = [SharedBatchStatistics()] if sync_batchnorm else []
         self.callbacks[:0] = [Compile()] if compile else []
         self._adapt_strategy()
@@ -189,8 +196,3 @@ def default_precision(accelerator: str | Accelerator) -> Precision:
         return "32-true"
     generation, _ = torch.cuda.get_device_capability()
     return "bf16-mixed" if generation >= 8 else "16-mixed" if generation == 7 else "32-true"
-
-
-def _has_precision_plugin(plugins: Any) -> bool:
-    listed = plugins if isinstance(plugins, Iterable) else [plugins]
-    return any(isinstance(plugin, pl.plugins.Precision) for plugin in listed)

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from leyden.nn.attention import attend
 
 
 class KeysValues(NamedTuple):
@@ -36,13 +37,8 @@ class Attention(nn.Module):
     def forward(
         self, states: Tensor, memory: KeysValues, mask: Tensor | None, causal: bool = False
     ) -> Tensor:
-        attended = F.scaled_dot_product_attention(
-            self._by_head(self.query(states)),
-            *memory,
-            attn_mask=mask,
-            dropout_p=self.dropout if self.training else 0.0,
-            is_causal=causal,
-        )
+        dropout = self.dropout if self.training else 0.0
+        attended = attend(self._by_head(self.query(states)), *memory, mask, dropout, causal)
         return self.output(attended.transpose(1, 2).flatten(2))
 
     def weights(self, states: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:

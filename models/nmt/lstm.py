@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from leyden.nn.recurrent import LSTM
+
 
 class State(NamedTuple):
     """Each `[rows, hidden]`."""
@@ -19,14 +21,11 @@ class Lstm(nn.Module):
     def __init__(self, input_size: int, hidden: int) -> None:
         super().__init__()
         self.input_size = input_size
-        self.lstm = nn.LSTM(input_size, hidden, batch_first=True)
+        self.lstm = LSTM(input_size, hidden, batch_first=True)
 
     def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        dtype = next(self.lstm.parameters()).dtype
-        first = state and tuple(part[None].to(dtype).contiguous() for part in state)
-        # oneDNN has no bf16 LSTM for most CPUs, and autocast would ask it for one.
-        with torch.autocast("cpu", enabled=False):
-            outputs, (hidden, cell) = self.lstm(inputs.to(dtype), first)
+        first = state and tuple(part[None].contiguous() for part in state)
+        outputs, (hidden, cell) = self.lstm(inputs, first)
         return outputs, State(hidden[0], cell[0])
 
 

@@ -45,6 +45,8 @@ class Translator(TranslatorBase):
     As in Lample et al. 2018, each loss term and direction takes its own sentences and its own
     optimizer step, and the encoder and decoder have an optimizer each. A term's batches come from
     `--data.terms`, and its weight is a number or a schedule such as `0:1,100000:0.1,300000:0`.
+    `back_parallel` pairs have a machine's translation as their source, and were made beforehand.
+    So have `warm_start` pairs, from the phrase-based translator.
     """
 
     def training_step(self, batch: TrainingBatch) -> StepOutput:
@@ -75,8 +77,9 @@ class Translator(TranslatorBase):
         """Lample et al. 2018: recover a real sentence from the model's own translation of it.
 
         On the route en-fr-en, a frozen recent copy of the network translates real English into
-        French, and the network learns to translate that French into the real English. On en-de-fr
-        and en-fr-fr (autoencoding), the target is the English's real French translation.
+        French, and the network learns to translate that French into the real English. The copy is
+        not trained. On en-de-fr and en-fr-fr (`autoencoding`, which adds no noise), the target is
+        the English's real French translation.
         """
         for batch in batches:
             if self.weight_of(term):

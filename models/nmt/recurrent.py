@@ -13,6 +13,7 @@ from leyden.models.nmt.language_models import Kind, LanguageModels, LanguageMode
 from leyden.models.nmt.lstm import BiLstm, Lstm, State, reverse
 from leyden.models.nmt.network import Features, Langs, Network, NetworkConfig
 from leyden.models.nmt.sharing import Side
+from leyden.nn.attention import attend
 from leyden.tasks.nmt.subwords import PAD
 
 
@@ -285,7 +286,7 @@ class AttentionalBiLstm(RecurrentNetwork):
     def _attend(self, previous: Tensor, inputs: Tensor, memory: Memory, lang: int) -> Tensor:
         queries = self._queries(previous, inputs, lang).to(memory.states.dtype)
         by_sentence = queries.reshape(len(memory.states), -1, queries.size(2))
-        contexts = F.scaled_dot_product_attention(
+        contexts = attend(
             by_sentence, memory.states, memory.states, memory.mask[:, None], scale=1.0
         )
         return contexts.reshape(queries.shape)

@@ -1,9 +1,9 @@
 """A direct path from the source's embeddings to the output layer."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.models.nmt.attention import KeysValues
+from leyden.nn.attention import attend
 
 # An embedding has about unit length, so this is the head start, in logits, of an attended word.
 _FIRST_GAIN = 4.0
@@ -29,5 +29,5 @@ class LexicalShortcut(nn.Module):
         return KeysValues(keys[:, None], embeddings[:, None].to(keys.dtype))
 
     def forward(self, states: Tensor, words: KeysValues, mask: Tensor) -> Tensor:
-        attended = F.scaled_dot_product_attention(self.query(states)[:, None], *words, mask)
+        attended = attend(self.query(states)[:, None], *words, mask)
         return states + self.gain(states) * attended[:, 0]

@@ -9,6 +9,7 @@ from leyden.models.parser.config import NetworkConfig
 from leyden.models.parser.embedding import DropoutRates, Embedding
 from leyden.models.parser.words import NOT_WORDS, Words
 from leyden.nn.dropout import Dropout
+from leyden.nn.recurrent import LSTM
 from leyden.tasks.parser.batches import starts_of
 
 
@@ -27,7 +28,7 @@ class BiLSTM(nn.Module):
         self.inputs, width = config.inputs, 2 * settings.hidden_dim
         sizes = [settings.dim] + [width] * (settings.layers - 1)
         self.onward, self.backward = (
-            nn.ModuleList(nn.LSTM(size, settings.hidden_dim) for size in sizes) for _ in range(2)
+            nn.ModuleList(LSTM(size, settings.hidden_dim) for size in sizes) for _ in range(2)
         )
         self.norm = nn.LayerNorm(settings.dim)
         self.dropout = Dropout(dropout.vector)
@@ -41,7 +42,7 @@ class BiLSTM(nn.Module):
         summed = sum(table(words.ids(each)[NOT_WORDS:]) for table, each in looked_up)
         states, directions = self.norm(summed), _layouts(words)
         for depth, pair in enumerate(zip(self.onward, self.backward, strict=True), 1):
-            inputs = self.dropout(states).to(self.tag_bias.dtype)
+            inputs = self.dropout(states)
             states = torch.cat(
                 [_run(x, inputs, *way) for x, way in zip(pair, directions, strict=True)], 1
             )
@@ -67,7 +68,5 @@ def _layouts(words: Words) -> list[tuple[Tensor, Tensor]]:
 
 
 def _run(lstm: nn.Module, inputs: Tensor, padded: Tensor, places: Tensor) -> Tensor:
-    # oneDNN has no bf16 LSTM for most CPUs, and autocast would ask it for one.
-    with torch.autocast("cpu", enabled=False):
-        outputs, _ = lstm(F.embedding(padded, inputs))
+    outputs, _ = lstm(F.embedding(padded, inputs))
     return F.embedding(places, outputs.flatten(0, 1))

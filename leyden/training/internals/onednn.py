@@ -7,6 +7,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def has_products() -> bool:
+    """Whether this build of torch has oneDNN's private operators, for this processor."""
+    return (
+        torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+        and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+    )
+
+
 def packed(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
     """Return `F.linear` with these weights, which must not change while it is in use.
 
@@ -18,8 +28,7 @@ def packed(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
         and weight.is_cpu
         and weight.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and has_products()
     )
     if not can_keep:
         return lambda states: F.linear(states, weight, bias)

@@ -2,15 +2,17 @@
 
 import ast
 import inspect
-from importlib import import_module
+from importlib import import_module, metadata
 
 import pytest
 import pytorch_lightning as pl
 import torch
+from packaging.requirements import Requirement
 from pytorch_lightning.strategies import DDPStrategy, ModelParallelStrategy
 
-from leyden.training.internals import operators, progress, strategies
+from leyden.training.internals import onednn, operators, progress, strategies
 from leyden.training.trainer import Trainer
+from tests import floors
 from tests.harness import CHECKOUT
 from tests.plugins import PlainPoints, Regression
 
@@ -139,3 +141,24 @@ def test_torchs_operators():
     assert fused._step_supports_amp_scaling
     operators.refuse_fused_loss_scaling(fused)
     assert not fused._step_supports_amp_scaling
+
+
+@pytest.mark.parametrize("name", ["torch", "pytorch-lightning", "torchmetrics", "jsonargparse"])
+def test_a_library_with_private_parts_in_use_is_bounded_on_both_sides(name):
+    required = {x.name: x.specifier for x in map(Requirement, floors.PROJECT["dependencies"])}
+    assert {each.operator for each in required[name]} == {">=", "<"}
+    assert required[name].contains(metadata.version(name), prereleases=True)
+
+
+def test_every_dependency_has_a_floor():
+    assert len(list(floors.floors())) >= len(floors.PROJECT["dependencies"])
+    assert all(">=" in each for each in floors.PROJECT["dependencies"])
+
+
+@pytest.mark.parametrize("present", [True, False])
+def test_a_packed_layer_is_the_plain_one_with_or_without_onednns_operators(present, monkeypatch):
+    if not present:
+        monkeypatch.setattr(torch.ops, "mkldnn", object())
+    layer, states = torch.nn.Linear(8, 5), torch.randn(3, 8)
+    with torch.inference_mode():
+        torch.testing.assert_close(onednn.packed(layer.weight, layer.bias)(states), layer(states))

@@ -1,10 +1,13 @@
 """Exchanging plain values between the processes of a job. Every rank must make the same calls."""
 
-import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import torch.distributed as dist
+
+from leyden.ranks.launchers import is_first_process
+
+__all__ = ["broadcast", "gather", "gather_in_order", "in_process_group", "is_first_process"]
 
 T = TypeVar("T")
 
@@ -12,15 +15,6 @@ T = TypeVar("T")
 def in_process_group() -> bool:
     """Whether this process has joined a distributed job."""
     return dist.is_available() and dist.is_initialized()
-
-
-def is_first_process() -> bool:
-    """Whether this is rank 0. Unlike the trainer, it knows before the ranks have met."""
-    if "RANK" in os.environ:  # torchrun
-        return os.environ["RANK"] == "0"
-    if "LOCAL_RANK" not in os.environ and "SLURM_PROCID" in os.environ:
-        return os.environ["SLURM_PROCID"] == "0"
-    return os.environ.get("LOCAL_RANK", "0") == os.environ.get("NODE_RANK", "0") == "0"
 
 
 def gather(value: T) -> list[T]:
