@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 
-
 def settings() -> Any:
     """Return what W&B has read from its files and variables."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")

@@ -14,9 +14,9 @@ from typing import Any, Literal
 from leyden.errors import Interrupted, LeydenError, UserError
 from leyden.exhibits import Exhibit
 from leyden.io import files
+from leyden.io.passwords import without_passwords
 from leyden.io.run_folder import RunFolder
 from leyden.loggers import wandb_account, wandb_media, wandb_privacy
-from leyden.io.passwords import without_passwords
 
 log = logging.getLogger(__name__)
 

@@ -94,7 +94,10 @@ def test_a_traced_copy_to_cuda_pins_nothing():
 FAILURES = {
     "allocator": (torch.OutOfMemoryError("CUDA out of memory."), "The GPU ran out of memory"),
     "cublas": (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "The GPU ran out of memory"),
-    "nccl": (torch.distributed.DistBackendError("NCCL error\nncclRemoteError: x"), "Another process"),
+    "nccl": (
+        torch.distributed.DistBackendError("NCCL error\nncclRemoteError: x"),
+        "Another process",
+    ),
     "host": (None, "The machine ran out of memory"),
 }
 
