@@ -70,15 +70,17 @@ def for_resuming(config: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     saved, trainer = config.get("trainer") or {}, settings.setdefault("trainer", {})
     trainer |= {name: saved[name] for name in _HARDWARE if name in saved}
     for name in _COMPONENTS:
-        listed = saved.get(name) if isinstance(saved.get(name), list) else [saved.get(name)]
+        given = saved.get(name)
+        listed = given if isinstance(given, list) else [given]
         kept = [copy.deepcopy(x) for x in listed if x is not None and _writes_nowhere(x)]
         left_out += [_class_of(x) for x in listed if x is not None and not _writes_nowhere(x)]
         if kept:
-            trainer[name] = kept if isinstance(saved[name], list) else kept[0]
+            trainer[name] = kept if isinstance(given, list) else kept[0]
     # A choice to send nothing names no destination, and is safer kept.
     if saved.get("logger") is False:
         trainer["logger"] = False
-    if _maps(wandb := config.get("wandb")) and wandb.get("mode") in ("offline", "disabled"):
+    wandb = config.get("wandb")
+    if isinstance(wandb, Mapping) and wandb.get("mode") in ("offline", "disabled"):
         settings["wandb"] = {"mode": wandb["mode"]}
     return settings, left_out
 

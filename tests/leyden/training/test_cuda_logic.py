@@ -95,7 +95,7 @@ FAILURES = {
     "allocator": (torch.OutOfMemoryError("CUDA out of memory."), "The GPU ran out of memory"),
     "cublas": (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "The GPU ran out of memory"),
     "nccl": (
-        torch.distributed.DistBackendError("NCCL error\nncclRemoteError: x"),
+        torch.distributed.DistBackendError("NCCL\nncclRemoteError: x"),
         "Another process",
     ),
     "host": (None, "The machine ran out of memory"),
