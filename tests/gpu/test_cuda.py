@@ -9,6 +9,8 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
+from leyden.nn.attention import attend
+from leyden.nn.recurrent import LSTM
 from leyden.training.trainer import default_precision
 from tests import harness, plugins
 from tests.harness import run
@@ -137,6 +139,34 @@ def test_a_compiled_run_starts_at_the_loss_of_an_eager_one(task):
     run(*fit, "--run_dir=eager").succeeded()
     run(*fit, "--trainer.compile=true", "--run_dir=compiled").succeeded()
     assert losses("compiled")[0] == pytest.approx(losses("eager")[0], rel=0.1)  # dropout differs
+
+
+def test_an_lstms_small_gradients_survive_bf16_autocast():
+    """cuDNN would run it in fp16, whose smallest number is 6e-8."""
+    lstm, inputs = LSTM(16, 16).to(DEVICE), torch.randn(5, 8, 16, device=DEVICE)
+    expected = torch.autograd.grad(lstm(inputs)[0].sum() * 1e-12, lstm.weight_ih_l0)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        loss = lstm(inputs)[0].sum() * 1e-12
+    found = torch.autograd.grad(loss, lstm.weight_ih_l0)
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-16)
+
+
+def test_attention_builds_no_plan_for_a_new_shape():
+    states = torch.randn(8, 4, 23, 64, device=DEVICE, dtype=torch.bfloat16, requires_grad=True)
+    assert "Cudnn" not in attend(states, states, states, causal=True).grad_fn.name()
+
+
+class TakesAllMemory(pl.Callback):
+    def on_train_batch_start(self, trainer, module, *args):
+        if trainer.global_step == 9:
+            torch.empty(2**50, device=module.device)
+
+
+def test_running_out_of_memory_names_the_setting_to_lower():
+    greedy = [f"--trainer.callbacks+={__name__}.TakesAllMemory", "--checkpoint.every_n_steps=4"]
+    result = run("fit", *harness.TINY_KG, *ON_DEVICE, *greedy, "--run_dir=run")
+    assert result.status == 1
+    assert "out of memory. Lower --data.batch_size" in result.err and "--run_dir run" in result.err
 
 
 def test_two_ranks_on_one_device_log_the_whole_sets_number():
