@@ -1,11 +1,13 @@
 """The command line. This module stays light, so that `--help` need not wait for torch."""
 
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
-from leyden.cli import usage
+from leyden.cli import log_lines, usage
 from leyden.cli.child_process import Caller
 from leyden.cli.failures import as_leyden_error
 from leyden.errors import LeydenError
@@ -30,9 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # torch's C++ side would advise against the DDP setting that makes resuming exact.
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
         if command in usage.COMMANDS_WITHOUT_MODEL:
-            import_module(f"leyden.cli.{command}").run(arguments)
+            with log_lines.shown():
+                import_module(f"leyden.cli.{command}").run(arguments)
         else:
-            from leyden.cli import commands
+            with _imports_without_collecting():
+                from leyden.cli import commands
 
             result = commands.run(command, arguments)
             if caller:
@@ -58,6 +62,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         prefix = "" if expected.exit_status > 128 else "Error: "
         return _fail(printable(f"{prefix}{expected}"), expected.exit_status)
     return 0
+
+
+@contextmanager
+def _imports_without_collecting() -> Iterator[None]:
+    """What imports make lives for ever, so the collector need not keep visiting it."""
+    if "torch" in sys.modules or not gc.isenabled():  # the process is a Python caller's
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(message: str, status: int) -> int:

@@ -22,6 +22,8 @@ def as_leyden_error(error: Exception) -> LeydenError | None:
         message = f"{error.filename or 'A file'} could not be used: {error.strerror}."
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return LeydenError(f"{message} Free some space, then repeat the command.")
+        if error.errno in (errno.EIO, errno.ESTALE):
+            return LeydenError(f"{message} Check the disk, then repeat the command.")
         if isinstance(error, (*_PATH_ERRORS, PermissionError)) or error.errno == errno.EROFS:
             return UserError(f"{message} Check the path and its permissions.")
     elif any(words in f"{type(error).__name__}: {error}" for words in _LOST_PEER):

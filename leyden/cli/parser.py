@@ -4,6 +4,7 @@ import copy
 import inspect
 import logging
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,6 @@ from jsonargparse import Namespace
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-# Importing the tasks lets configs name their classes without the module.
-import leyden.datamodules.image
-import leyden.datamodules.kg
-import leyden.datamodules.nmt
-import leyden.datamodules.parser
-import leyden.models.image
-import leyden.models.kg
-import leyden.models.nmt
-import leyden.models.parser  # noqa: F401
 from leyden import callbacks
 from leyden.cli import config_files, sizing, usage
 from leyden.cli.parse_errors import explaining_parse_errors, refuse_misplaced_nulls
@@ -44,6 +36,7 @@ SECTIONS: dict[str, type[pl.Callback]] = {
     "early_stopping": callbacks.EarlyStop,
     "checkpoint": callbacks.Checkpoints,
 }
+_TASKS = ("image", "kg", "nmt", "parser")
 _COMMAND_OPTIONS = (
     "config",
     "run_dir",
@@ -71,6 +64,10 @@ class CLI(LightningCLI):
 
     def __init__(self, request: Request, start: StartingPoint) -> None:
         self.request, self.start = request, start
+        if request.only_prints or request.may_abbreviate_a_class:
+            for task in _TASKS:  # the parser knows a class by its bare name once it is imported
+                import_module(f"leyden.models.{task}")
+                import_module(f"leyden.datamodules.{task}")
         super().__init__(
             trainer_class=Trainer,
             save_config_callback=None,
@@ -179,6 +176,7 @@ class CLI(LightningCLI):
             self.config.get("data") or not needs_data or (saved and saved.record.get("vocabs")),
             f"{model_class.__name__} needs data. Give a recipe with --config, or --data.",
         )
+        self.config_dump = self.resolved()  # or Lightning would dump the config again
         with unwrapped():
             self.config_init = self.parser.instantiate(self.config)
         cluster.take_rank_from(self.config_init["trainer"]["plugins"])
@@ -228,12 +226,12 @@ class CLI(LightningCLI):
 
     def resolved(self) -> dict[str, Any]:
         """Return every setting of the run, as plain values."""
-        if self._resolved is None:  # dumping checks every value again, which is slow
+        if self._resolved is None:
             self._resolved = self._plain(self.config)
         return copy.deepcopy(self._resolved)
 
     def _plain(self, config: Namespace) -> dict[str, Any]:
-        text = self.parser.dump(config, skip_unset=False)
+        text = self.parser.dump(config, skip_unset=False, skip_validation=True)  # parsing has
         return {k: v for k, v in yaml_reader.parse(text).items() if k not in _COMMAND_OPTIONS}
 
     def completed(self, saved: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from leyden import ranks, stop_signals
+from leyden.cli import log_lines
 from leyden.io.terminal import printable
 
 # Advice from Lightning that is wrong here, or that users can do nothing about.
@@ -35,21 +36,11 @@ _LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
-class _StandardError(logging.Handler):
-    """Looks `sys.stderr` up each time, because a progress bar replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(record.getMessage()), file=sys.stderr)
-
-
 @contextmanager
 def prepared() -> Iterator[None]:
     """Set up logging, warnings and signals for one command."""
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")  # about LightningCLI's calls
-    log, handler = logging.getLogger("leyden"), _StandardError()
-    log.setLevel(logging.INFO if ranks.is_first_process() else logging.ERROR)
-    log.addHandler(handler)
+    level = logging.INFO if ranks.is_first_process() else logging.ERROR
     for name in _LIGHTNING_LOGGERS:
         logging.getLogger(name).setLevel(logging.WARNING)
     # A fit installs its own handler later, and Python's already unwinds on Ctrl-C.
@@ -57,13 +48,16 @@ def prepared() -> Iterator[None]:
     formatted = warnings.formatwarning  # a library's warning may quote a name too
     warnings.formatwarning = lambda *args, **kwargs: printable(formatted(*args, **kwargs))
     try:
-        with stop_signals.handled(numbers, stop_signals.unwind), warnings.catch_warnings():
+        with (
+            log_lines.shown(level),
+            stop_signals.handled(numbers, stop_signals.unwind),
+            warnings.catch_warnings(),
+        ):
             for message in _IGNORED_WARNINGS:
                 warnings.filterwarnings("ignore", message)
             yield
     finally:
         warnings.formatwarning = formatted
-        log.removeHandler(handler)
 
 
 @contextmanager

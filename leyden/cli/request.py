@@ -86,6 +86,13 @@ class Request:
         pattern = r"-h|--([\w.]+\.)?help(=.*)?|--print_config(=.*)?"
         return any(re.fullmatch(pattern, flag) for flag in self.flags)
 
+    @property
+    def may_abbreviate_a_class(self) -> bool:
+        """Whether the model or the data may be named without its module, as in `TripleData`."""
+        keys = ("model", "data", "model.class_path", "data.class_path")
+        named = (str(value) for key, value in self.settings if key in keys)
+        return any(not _DOTTED_NAME.fullmatch(name) or Path(name).exists() for name in named)
+
     def allowed_imports(self) -> list[str]:
         """Return the packages that the user allowed, or named a class or function of."""
         allowed = []

@@ -32,7 +32,8 @@ def require_replaceable(path: Path, is_ours: Recogniser, kind: str, option: str)
 def require_folder(path: Path, option: str) -> None:
     """Refuse a path that neither is a folder nor can be made one."""
     nearest = next((x for x in (path, *path.parents) if x.exists()), None)
-    require(nearest is None or nearest.is_dir(), f"{nearest} is a file; choose another {option}.")
+    problem = f"{path} is a file" if nearest == path else f"{path} is inside the file {nearest}"
+    require(nearest is None or nearest.is_dir(), f"{problem}; choose another {option}.")
 
 
 def holds_something(path: Path) -> bool:

@@ -1,9 +1,11 @@
 """W&B's own settings and login, asked for without a prompt or a long wait."""
 
+import io
 import os
 import ssl
 import urllib.error
 import urllib.request
+from contextlib import redirect_stderr
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -50,6 +52,7 @@ def _log_in() -> bool:
     # `--wandb.mode online` beats a stored mode. Unless silent, W&B asks the server for a name.
     session.mode, session.silent = "online", True
     try:
-        return wandb.login(prompt=False, verify=False)
+        with redirect_stderr(io.StringIO()):  # it would print the server's URL, password and all
+            return wandb.login(prompt=False, verify=False)
     finally:
         session.mode, session.silent = before

@@ -58,12 +58,12 @@ class Trainer(RewiredTrainer):
         compile: bool = False,
         **kwargs: Any,
     ) -> None:
-        plugins = cluster.listed(kwargs.pop("plugins", None))
+        plugins = cluster.listed(kwargs.get("plugins"))
         own = cluster.environment_among([*plugins, getattr(strategy, "cluster_environment", None)])
         # With Lightning's own environment, the user has asked to start the ranks themselves.
         started = None if isinstance(own, LightningEnvironment) else launchers.started()
         if own is None and (found := cluster.environment(started)):
-            plugins.append(found)
+            kwargs["plugins"] = [*plugins, found]
         if started and devices == "auto" and kwargs.get("num_nodes", 1) in (1, started.nodes):
             devices, kwargs["num_nodes"] = started.processes // started.nodes, started.nodes
         if accelerator == "auto" and not torch.cuda.is_available():
@@ -88,7 +88,6 @@ class Trainer(RewiredTrainer):
             precision=precision,
             num_sanity_val_steps=num_sanity_val_steps,
             enable_model_summary=enable_model_summary,
-            plugins=plugins or None,
             **kwargs,
         )
         if started:

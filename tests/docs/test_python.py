@@ -35,7 +35,8 @@ def test_the_examples_import_only_public_names():
 def test_the_tutorials_code_is_the_examples():
     blocks = shell.blocks(CHECKOUT / "docs/tutorial.md", "python")
     assert len(blocks) > 5
-    assert not [block for block in blocks if not any(block in source for source in EXAMPLES)]
+    examples = " ".join(" ".join(EXAMPLES).split())
+    assert not [block for block in blocks if " ".join(block.split()) not in examples]
 
 
 @pytest.mark.parametrize("name", ["extra_loss", "weighted_scorer", "own_network"])

@@ -139,7 +139,7 @@ def test_python_values_arrive_as_meant():
         (PLUGIN, ["model.lr"], "must be a mapping"),
         (PLUGIN, {"trainer.callbacks": [pl.Callback()]}, "Callback object"),
         (PLUGIN, {"model": type("Nameless", (Regression,), {})}, "top level"),
-        (PLUGIN, {"run_dir": "file/run"}, "could not be used"),
+        (PLUGIN, {"run_dir": "file/run"}, "is inside the file"),
     ],
 )
 def test_a_mistake_is_a_user_error(config, settings, words):

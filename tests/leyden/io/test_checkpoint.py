@@ -23,7 +23,7 @@ def edited(best, change):
 def test_a_checkpoint_is_plain_and_whole(best):
     contents = torch.load(best, weights_only=True)
     record = contents["leyden"]
-    assert record["format_version"] == 1
+    assert record["format_version"] == 2
     assert record["config"]["model"]["class_path"] == "leyden.models.nmt.Translator"
     assert isinstance(record["vocabs"]["subwords"], str)
     assert all(isinstance(value, torch.Tensor) for value in contents["state_dict"].values())

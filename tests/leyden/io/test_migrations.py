@@ -61,7 +61,8 @@ def test_a_plugins_own_settings_of_the_same_names_are_left_alone():
 
 
 def test_a_translator_goes_on_reading_subword_marks_as_text():
-    config = {"data": {"init_args": {"vocab_lines": 9}}}
+    shared = dict.fromkeys(("split_seed", "max_held_out", "max_line_length", "max_expansion"), 9)
+    config = {"data": {"init_args": {"vocab_lines": 9, **shared}}}
     torch.save({"state_dict": {}, "leyden": {"format_version": 1, "config": config}}, "nmt.ckpt")
     migrated = checkpoint.read(Path("nmt.ckpt"))["leyden"]["config"]
     assert migrated["data"]["init_args"]["undo_marks"] is False

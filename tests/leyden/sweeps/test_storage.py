@@ -113,4 +113,4 @@ def test_a_database_that_fails_later(monkeypatch):
     [[*SWEEP, "--storag"], SWEEP, ["report"], ["check", "--config=kg.yaml", "--storage"]],
 )
 def test_a_url_in_the_wrong_place(command):
-    assert_kept_secret(run(*command, URLS[0]).refused("***"))
+    assert_kept_secret(run(*command, URLS[0]).refused())

@@ -58,8 +58,7 @@ def test_recurrent_layers_stay_out_of_autocast(kind):
 
 
 class WithGRU(Regression):
-    def __init__(self):
-        super().__init__()
+    def setup(self, stage):
         self.gru = nn.GRU(2, 2)
 
     def on_train_batch_start(self, *args):

@@ -103,7 +103,8 @@ def test_placeholders_complete_any_part_of_a_tree(heads, data):
 
 
 def test_stored_runs_still_leave_out_sentences_with_a_missing_head():
-    data = {"nonprojective": "swap"}
+    data = dict.fromkeys(("split_seed", "max_held_out", "max_line_length", "max_expansion"), 9)
+    data |= {"nonprojective": "swap", "max_line_length": 1000}
     MIGRATIONS[1]({}, {"config": {"data": {"init_args": data}}})
     assert list(data_of(WHOLE + block("a b", ["_", 0]), **data).derivations().lengths) == [4]
 

@@ -29,7 +29,7 @@ PUBLIC = {"_replace", "_asdict", "_fields", "_make", "_exit"}
 LOOPS = {"fit_loop", "validate_loop", "test_loop", "predict_loop"}
 INHERITED = {
     "Module": dir(pl.LightningModule()),
-    "Trainer": dir(Trainer(logger=False)),
+    "Trainer": dir(pl.Trainer(logger=False)),
     "Strategy": dir(ModelParallelStrategy()),
     "DDP": dir(DDPStrategy()),
 }
@@ -81,6 +81,7 @@ def test_only_internals_touches_private_parts():
     allowed = (INTERNALS, CHECKOUT / "leyden/config/parser_internals.py")  # jsonargparse's
     outside = (path for path in SOURCES if not any(map(path.is_relative_to, allowed)))
     found = {str(x): uses for x in outside if (uses := [*private_uses(x.read_text("utf-8"))])}
+    assert len(found.pop(str(CHECKOUT / "models/nmt/scores.py"))) == 2  # sacrebleu's, as it says
     assert not found
 
 
