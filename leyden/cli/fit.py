@@ -231,5 +231,5 @@ class _RequireSameStep(pl.Callback):
             millions,
             trainer.world_size,
             pl_module.device.type,
-            trainer.precision,
+            trainer.precision if trainer.kernels == "plain" else f"{trainer.kernels} kernels",
         )

@@ -70,6 +70,8 @@ class Summary:
             "processes": trainer.num_nodes * trainer.num_devices,
             "threads": torch.get_num_threads(),
             "precision": trainer.precision,
+            "processor": torch.cpu.get_capabilities().get("cpu_name"),
+            "kernels": trainer.kernels,
             "peak_memory_mb": _peak_memory_mb(),
         }
         self._folder.write_summary(self._contents)

@@ -7,6 +7,7 @@ RUNTIME_SETTINGS = (
     "trainer.accelerator",
     "trainer.compile",
     "trainer.devices",
+    "trainer.kernels",
     "trainer.num_nodes",
     "trainer.strategy",
     "trainer.enable_progress_bar",

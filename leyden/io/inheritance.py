@@ -25,7 +25,7 @@ _TRAINER = (
     *("enable_progress_bar", "enable_model_summary"),
 )
 # These belong to a run and its machine, so they carry over to a resumed run and not a new one.
-_HARDWARE = ("accelerator", "devices", "num_nodes", "precision", "compile")
+_HARDWARE = ("accelerator", "devices", "num_nodes", "precision", "compile", "kernels")
 _COMPONENTS = ("strategy", "plugins", "callbacks")
 # Any text could be a path or an account, so a component may have text only under these names.
 _HARMLESS_TEXT = (

@@ -23,6 +23,7 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
         pinned |= _keep_adams_beta1(model, "model.")
         _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
     trainer = config.get("trainer") or {}
+    trainer["kernels"], pinned["trainer.kernels"] = "plain", None
     limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
     if all(limit not in (None, -1) for limit in limits.values()):  # the lower of the two applied
         pinned |= limits

@@ -27,6 +27,7 @@ def isolation(home: Path) -> Iterator[None]:
         # Exactness holds on a CPU, for a given number of threads; tiny models like one best.
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("LEYDEN_KERNELS", "plain")  # ranks agree only within their kernels' rounding
         torch.set_num_threads(1)
         try:
             yield

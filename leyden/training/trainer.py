@@ -21,6 +21,7 @@ from leyden.training.compiling import Compile, explaining_failure
 from leyden.training.guards import RecurrentPrecision, Reseed, ShareBuffers, StopOnNonFinite
 from leyden.training.internals import rank, strategies
 from leyden.training.internals.trainer import Precision, RewiredTrainer, checkpoint_contents
+from leyden.training.kernels import Kernels, UseKernels, chosen
 from leyden.training.pipeline import PipelineStrategy
 from leyden.training.sharded import ShardedStrategy
 from leyden.training.updates import ManualUpdates
@@ -40,6 +41,8 @@ class Trainer(RewiredTrainer):
         enable_model_summary: Print a table of the layers.
         sync_batchnorm: Take batch norm's statistics over all replicas' batches, on GPUs or CPUs.
         compile: Train through `torch.compile`, which repays its start-up on a GPU.
+        kernels: How a CPU multiplies a layer's matrices in training: as torch does (plain), by
+            oneDNN, or in bf16. auto is the fastest that the processor has.
     """
 
     callbacks: list[pl.Callback]
@@ -56,6 +59,7 @@ class Trainer(RewiredTrainer):
         enable_model_summary: bool | None = False,
         sync_batchnorm: bool = False,
         compile: bool = False,
+        kernels: Kernels = "auto",
         **kwargs: Any,
     ) -> None:
         plugins = cluster.listed(kwargs.get("plugins"))
@@ -97,6 +101,9 @@ class Trainer(RewiredTrainer):
         self.callbacks[:0] = [Reseed(), StopOnNonFinite(), ShareBuffers(), RecurrentPrecision()]
         self.callbacks[:0] = [SharedBatchStatistics()] if sync_batchnorm else []
         self.callbacks[:0] = [Compile()] if compile else []
+        on_cpu = self.strategy.root_device.type == "cpu"
+        self.kernels = chosen(kernels, on_cpu and self.precision == "32-true" and not compile)
+        self.callbacks[:0] = [UseKernels(self.kernels)] if self.kernels != "plain" else []
         self._adapt_strategy()
         # Lightning refuses its own two settings under manual optimisation, so `fit` hides them.
         self.batches_per_update = self.accumulate_grad_batches

@@ -1,4 +1,4 @@
-"""An output layer that is laid out once for a whole search, and not again at every step."""
+"""oneDNN's matrix products, which torch otherwise uses only in compiled code."""
 
 from collections.abc import Callable
 
@@ -15,6 +15,11 @@ def has_products() -> bool:
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
         and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
     )
+
+
+def linear(rows: Tensor, weight: Tensor) -> Tensor:
+    """Return `rows @ weight.T`, with no gradient."""
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
 
 
 def packed(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:

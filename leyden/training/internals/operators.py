@@ -12,6 +12,11 @@ def lerp_each(tensors: Sequence[Tensor], ends: Sequence[Tensor], weight: float) 
     torch._foreach_lerp_(list(tensors), list(ends), weight)
 
 
+def is_transformed() -> bool:
+    """Whether `torch.func`, as with `vmap`, or the compiler is tracing this code."""
+    return torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+
+
 def is_batch_norm(layer: nn.Module) -> bool:
     return isinstance(layer, _BatchNorm)
 

@@ -1,0 +1,106 @@
+"""A layer's matrix products, by oneDNN or in bf16. What goes in and comes out is fp32."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from leyden.training.internals import onednn, operators
+
+Kind = Literal["plain", "onednn", "bf16"]
+# Below these, converting the operands costs more than a faster product saves.
+_LEAST_WORK, _LEAST_SIDE, _LEAST_FAN_IN = 1 << 22, 32, 128
+_plain_linear, _plain_conv2d = F.linear, F.conv2d
+_current: Kind = "plain"
+
+
+@contextmanager
+def taken_by(kind: Kind) -> Iterator[None]:
+    """During the block, let these kernels take every large `F.linear` and `F.conv2d`.
+
+    Autocast would put attention and all activations in bf16 too, which on a CPU undoes the gain.
+    A `TorchFunctionMode` would slow every other operator.
+    """
+    global _current
+    before = _current, F.linear, F.conv2d
+    _current = kind
+    F.linear = _plain_linear if kind == "plain" else _linear
+    F.conv2d = _conv2d if kind == "bf16" else _plain_conv2d  # oneDNN's already, in fp32
+    try:
+        yield
+    finally:
+        _current, F.linear, F.conv2d = before
+
+
+def has_bf16() -> bool:
+    """Whether the processor multiplies bf16 numbers itself."""
+    found = torch.cpu.get_capabilities()
+    return bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+
+
+def times(left: Tensor, right: Tensor, kind: Kind | None = None) -> Tensor:
+    """Return the product of two matrices, with no gradient, by default by the kernels in use."""
+    kind = kind or _current
+    if kind == "plain" or not _suits(left, right):
+        return left @ right
+    if kind == "onednn":
+        return onednn.linear(left, right.T)
+    if has_bf16():
+        return (left.bfloat16() @ right.bfloat16()).float()
+    return _rounded(_rounded(left) @ _rounded(right))  # torch's own emulation is 200 times slower
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        ctx.kind = _current
+        output = times(rows, weight.T)
+        return output if bias is None else output.add_(bias)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        # A gradient penalty differentiates this pass too.
+        kind = "plain" if torch.is_grad_enabled() else ctx.kind
+        return (
+            times(upstream, weight, kind) if wanted[0] else None,
+            times(upstream.T, rows, kind) if wanted[1] else None,
+            upstream.sum(0) if wanted[2] else None,
+        )
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    is_large = weight.ndim == 2 and input.numel() * len(weight) >= _LEAST_WORK
+    if not (is_large and min(weight.shape) >= _LEAST_SIDE and _suits(input, weight)):
+        return _plain_linear(input, weight, bias)
+    rows = input.reshape(-1, input.size(-1))
+    return _Linear.apply(rows, weight, bias).view(*input.shape[:-1], -1)
+
+
+def _conv2d(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, *args: Any, **kwargs: Any
+) -> Tensor:
+    if weight.shape[1:].numel() < _LEAST_FAN_IN or not _suits(input, weight):
+        return _plain_conv2d(input, weight, bias, *args, **kwargs)
+    if has_bf16():
+        output = _plain_conv2d(input.bfloat16(), weight.bfloat16(), None, *args, **kwargs).float()
+    else:
+        output = _rounded(_plain_conv2d(_rounded(input), _rounded(weight), None, *args, **kwargs))
+    return output if bias is None else output.add_(bias[:, None, None])
+
+
+def _suits(*tensors: Tensor) -> bool:
+    return (
+        all(type(x) in (Tensor, torch.nn.Parameter) and x.layout == torch.strided for x in tensors)
+        and all(x.is_cpu and x.dtype == torch.float32 for x in tensors)
+        and not torch.is_autocast_enabled("cpu")
+        and not operators.is_transformed()
+    )
+
+
+def _rounded(values: Tensor) -> Tensor:
+    return values.bfloat16().float()
