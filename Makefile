@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TWO_WORKERS := -n 2 --dist worksteal
-# Python compiles what it imports. Compiling all the rest would take most of an install's time.
+# Compiling every module would take most of an install's time, so only what is imported is compiled.
 PIP_INSTALL := $(BIN)/python -m pip install --no-compile --editable
+COMPILE := $(BIN)/python -c "import leyden.cli.commands, timm, wandb"
+# Container images often set this, and every process would then compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all test-slow test-floors test-gpu lint stress bench bench-scaling install
 
@@ -54,9 +57,11 @@ $(BIN)/python:
 # Only what the commands need.
 .venv/runs: pyproject.toml | $(BIN)/python
 	$(PIP_INSTALL) .
+	$(COMPILE)
 	touch $@
 
 # That, and the tools and reference scorers of the tests.
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(PIP_INSTALL) ".[dev]"
+	$(COMPILE)
 	touch .venv/runs $@

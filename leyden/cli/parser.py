@@ -36,7 +36,7 @@ SECTIONS: dict[str, type[pl.Callback]] = {
     "early_stopping": callbacks.EarlyStop,
     "checkpoint": callbacks.Checkpoints,
 }
-_TASKS = ("image", "kg", "nmt", "parser")
+TASKS = ("image", "kg", "nmt", "parser")
 _COMMAND_OPTIONS = (
     "config",
     "run_dir",
@@ -65,7 +65,7 @@ class CLI(LightningCLI):
     def __init__(self, request: Request, start: StartingPoint) -> None:
         self.request, self.start = request, start
         if request.only_prints or request.may_abbreviate_a_class:
-            for task in _TASKS:  # the parser knows a class by its bare name once it is imported
+            for task in TASKS:  # the parser knows a class by its bare name once it is imported
                 import_module(f"leyden.models.{task}")
                 import_module(f"leyden.datamodules.{task}")
         super().__init__(

@@ -22,6 +22,7 @@ import numpy as np
 import torch
 
 from leyden import stop_signals
+from leyden.cli.parser import TASKS
 from leyden.training.internals.rank import read_rank_again
 
 _POLL_SECONDS = 0.02
@@ -94,7 +95,8 @@ def become(arguments: list[str], env: dict[str, str], folder: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in ("leyden.cli.commands", "timm", "wandb"):
+    tasks = [f"leyden.{x}.{task}" for x in ("models", "datamodules") for task in TASKS]
+    for name in ("leyden.cli.commands", *tasks, "timm", "wandb"):
         import_module(name)
     gc.freeze()  # or each collection would visit, and so copy, all that was imported
     become(**serve())
