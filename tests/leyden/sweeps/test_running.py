@@ -131,7 +131,7 @@ def test_a_sweep_outlives_its_display():
     os.close(reader)
     assert Job(*SWEEP, display=writer).result().status == 0
     os.close(writer)
-    assert [status for _, status, _ in ranked_trials()] == ["finished"] * 6
+    assert ranked_trials() == RANKED
 
 
 def test_a_second_sweep_in_the_folder_shares_the_work():
