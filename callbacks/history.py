@@ -51,9 +51,8 @@ class History(pl.Callback):
         path = folder.history
         if not folder.last.exists():
             ownership.require_replaceable(path, _is_history, "a run's history", "--run_dir")
-        elif ranks.is_first_process() and ownership.holds_something(path) and not _is_history(path):
-            kept = ownership.back_up(path, move=True)
-            log.warning("%s is damaged, and is written anew. It is kept as %s.", path, kept)
+        elif ranks.is_first_process():
+            ownership.make_way(path, _is_history)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._mark = time.perf_counter()

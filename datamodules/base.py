@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader
 
-from leyden.datamodules.holding_out import whole_groups
+from leyden.datamodules.holding_out import HeldOutRecord, whole_groups
 from leyden.datamodules.stream import Batches, BatchNumbers, Seeded
 from leyden.errors import require
 from leyden.io.text import MAX_EXPANSION, MAX_LINE_LENGTH, TextReader
@@ -71,7 +71,7 @@ class DataModule(pl.LightningDataModule):
             max_held_out,
             split_seed,
         )
-        self.group_held_out = group_held_out
+        self.group_held_out, self.held_out_record = group_held_out, HeldOutRecord()
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self.reader = TextReader(encoding, max_line_length, max_expansion)
         self._vocabs: dict[str, Any] | None = None
@@ -110,11 +110,20 @@ class DataModule(pl.LightningDataModule):
     def vocabs(self, vocabs: dict[str, Any]) -> None:
         self._vocabs = vocabs
 
-    def held_out(self, size: int, groups: np.ndarray | None = None) -> np.ndarray:
+    def held_out(
+        self,
+        size: int,
+        groups: np.ndarray | None = None,
+        digests: np.ndarray | None = None,
+        name: str = "train",
+    ) -> np.ndarray:
         """Return the sorted indices, among `size` training examples, to validate on instead.
 
         Args:
             groups: A number for each example, from `groups_of`. No group is divided.
+            digests: With `groups`, a 64-bit hash of each example. What a checkpoint's run held
+                out then stays held out, though the data has grown or been reordered.
+            name: Tells apart several sets that each have a part held out.
         """
         require(
             size >= 2, "There is no validation data, and too little training data to spare any."
@@ -124,7 +133,12 @@ class DataModule(pl.LightningDataModule):
         chosen = random.choice(size, count, replace=False)
         if groups is None or not self.group_held_out:
             return np.sort(chosen)
-        return whole_groups(groups, np.concatenate([chosen, random.permutation(size)]), count)
+        held = whole_groups(groups, np.concatenate([chosen, random.permutation(size)]), count)
+        if digests is not None:
+            if (same := self.held_out_record.recalled(name, digests)) is not None:
+                held = np.flatnonzero(np.isin(groups, groups[same]))
+            self.held_out_record.note(name, digests[held])
+        return held
 
     def batches_per_epoch(self) -> int:
         return self.train_batches(run_seed()).per_epoch

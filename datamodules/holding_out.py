@@ -1,12 +1,33 @@
 """Choosing examples to hold out, so that none has a twin left in training."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from leyden.errors import require
+
+
+class HeldOutRecord:
+    """What a checkpoint's run held out, and what this one does, as digests by the text's name.
+
+    A draw changes with one added example, and would then score a model on what it has learnt.
+    """
+
+    def __init__(self) -> None:
+        self.before: Mapping[str, Sequence[int]] = {}
+        self.now: dict[str, list[int]] = {}
+
+    def recalled(self, name: str, digests: np.ndarray) -> np.ndarray | None:
+        """Mark the examples that were held out before, unless this is other data."""
+        before = self.before.get(name, ())
+        found = np.isin(digests, before)
+        same_data = 2 * len(np.unique(digests[found])) > len(before)
+        return found if same_data and not found.all() else None
+
+    def note(self, name: str, digests: np.ndarray) -> None:
+        self.now[name] = np.unique(digests).tolist()
 
 
 def groups_of(*keys: Iterable[Hashable]) -> np.ndarray:

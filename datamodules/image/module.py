@@ -253,8 +253,11 @@ class ImageData(DataModule):
             held = {row for row, name in enumerate(both.listing.names) if name in names}
             train, val = [row for row in range(len(both)) if row not in held], sorted(held)
             if names and self.group_held_out:
-                digests = [each.pixel_digest for each in both.infos]
-                train, val = self.splitter.keep_together(labels, digests, held)
+                digests = np.array([each.pixel_digest for each in both.infos])
+                if (same := self.held_out_record.recalled("train", digests)) is not None:
+                    held = set(np.flatnonzero(same).tolist())
+                train, val = self.splitter.keep_together(labels, digests.tolist(), held)
+                self.held_out_record.note("train", digests[val])
             self._divisions[framing] = both.only(train), both.listing.only(val)
         return self._divisions[framing]
 

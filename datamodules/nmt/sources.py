@@ -53,7 +53,7 @@ class Sources:
         plan: The loss terms.
         splits: Where files are found.
         directions: Those to score, and by default to train on parallel text.
-        held_out: Picks validation lines among a number of them, given any groups.
+        held_out: The datamodule's method, which picks validation lines.
         grouped: Keep a held-out sentence's repeats out of training too.
     """
 
@@ -62,7 +62,7 @@ class Sources:
         plan: Plan,
         splits: Splits,
         directions: list[Direction],
-        held_out: Callable[[int, np.ndarray | None], np.ndarray],
+        held_out: Callable[..., np.ndarray],
         grouped: bool,
     ) -> None:
         self.plan, self.splits, self.directions = plan, splits, directions
@@ -95,7 +95,7 @@ class Sources:
             return self._held_out(next(iter(found.values())).line_count, None)
         sides = [repeats.hashes(file).loose for file in found.values()]
         written = np.sum([side != repeats.BLANK for side in sides], axis=0)
-        return self._whole_groups(sides, written >= min(2, len(sides)))
+        return self._whole_groups("train", sides, written >= min(2, len(sides)))
 
     @cached_property
     def train(self) -> dict[str, TrainingText]:
@@ -209,16 +209,17 @@ class Sources:
                 if self.splits.dataset is None and lang in self.train_langs:
                     trained = repeats.hashes(self.splits.required("train", [lang])[lang]).loose
                     fit &= ~repeats.among(lines, [trained])
-            self._round_trips[lang] = self._whole_groups([lines], fit)
+            self._round_trips[lang] = self._whole_groups(f"mono.{lang}", [lines], fit)
         return self._round_trips[lang]
 
-    def _whole_groups(self, sides: list[np.ndarray], fit: np.ndarray) -> np.ndarray:
+    def _whole_groups(self, name: str, sides: list[np.ndarray], fit: np.ndarray) -> np.ndarray:
         """Hold out whole groups of repeats, of those in which every line is `fit` to be scored."""
         groups = repeats.groups(sides)
         lines = np.flatnonzero(~np.isin(groups, groups[~fit]))
         if len(np.unique(groups[lines])) < 2:
             lines = np.arange(len(groups))
-        return lines[self._held_out(len(lines), groups[lines])]
+        digests = np.sum(sides, axis=0)[lines]
+        return lines[self._held_out(len(lines), groups[lines], digests, name)]
 
 
 def require_different(first: TextFile, second: TextFile) -> None:

@@ -23,6 +23,7 @@ from leyden.io import files
 from leyden.io.notes import tell
 from leyden.io.text import STANDARD_STREAM, require_file
 from leyden.protocols import Findings
+from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batching, Derivations
 from leyden.tasks.parser.conllu import DEPREL, HEAD
@@ -198,12 +199,14 @@ class TreebankData(DataModule):
         if not self.group_held_out:
             return self.held_out(len(treebank.sentences))
         groups = groups_of(treebank.texts)
+        digests = np.array([derive_seed(text) for text in treebank.texts], dtype=np.int64)
         for column in (DEPREL, HEAD):
-            annotated = groups[treebank.annotated(column)]
+            rows = treebank.annotated(column)
+            annotated = groups[rows]
             if len(set(annotated.tolist())) > 1:
-                chosen = annotated[self.held_out(len(annotated), annotated)]
+                chosen = annotated[self.held_out(len(annotated), annotated, digests[rows])]
                 return np.flatnonzero(np.isin(groups, chosen))
-        return self.held_out(len(groups), groups)
+        return self.held_out(len(groups), groups, digests)
 
     def _overlaps(self, split: str) -> list[str]:
         others = {"train": "training"} | ({"val": "validation"} if split == "test" else {})

@@ -20,6 +20,7 @@ from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
 from leyden.io import files, ownership, streams
 from leyden.io.migrations import PINNED
+from leyden.io.passwords import without_loggers_secrets
 from leyden.io.run_folder import RunFolder
 from leyden.loggers.metrics_csv import MetricsCSV
 from leyden.loggers.wandb_run import WandbRun
@@ -54,6 +55,8 @@ def run(cli: CLI) -> Path:
     if named and finished and not raised and recovery.is_whole(named, earlier):
         log.info("This run has finished. A larger --trainer.max_steps would extend it.")
         if ranks.is_first_process():
+            if not ownership.holds_something(named.metrics):
+                log.warning("%s is missing or blank.", named.metrics)
             if not named.report.exists():  # killed just before it, or from an earlier release
                 report.write_for(named)
             display.closing_summary(named, earlier, cli.model)
@@ -62,11 +65,13 @@ def run(cli: CLI) -> Path:
     if isinstance(cli.datamodule, Streams):
         cli.datamodule.batches_per_epoch()  # meets faults in the data before a folder is made
     record: dict[str, Any] = {
-        "config": cli.resolved(),
+        "config": without_loggers_secrets(cli.resolved()),
         "checksums": checksums,
         "path_settings": cli.path_settings,
         "choices": [choice._asdict() for choice in cli.choices],
     }
+    if held_out := getattr(cli.datamodule, "held_out_record", None):
+        record["held_out"] = held_out.now
     if resumed:
         origin = resumed.record.get("resumed_from") if in_place else str(resumed.path.resolve())
         record["resumed_from"], record[PINNED] = origin, resumed.record.get(PINNED, {})

@@ -20,7 +20,7 @@ from leyden.cli.request import Request
 from leyden.cli.starting_point import StartingPoint
 from leyden.config import yaml_reader
 from leyden.config.parser_internals import import_object
-from leyden.config.setting_names import setting
+from leyden.config.setting_names import flatten, setting
 from leyden.config.sizing import LENGTHS, Choice
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.wandb_run import WandbSettings
@@ -48,6 +48,7 @@ _COMMAND_OPTIONS = (
     "format",
     "sizing",
 )
+_OF_THE_SPLIT = ("data.split_seed", "data.val_fraction", "data.max_held_out")
 _PREDICTIONS_HELP = "The output; - is standard output. A name in .csv or .tsv gets a table."
 _SCORES_HELP = "Write the scores here: as a table to .csv, .tsv, .tex or .md, and else as JSON."
 _OTHER_LENGTH = {
@@ -181,6 +182,7 @@ class CLI(LightningCLI):
             self.config_init = self.parser.instantiate(self.config)
         cluster.take_rank_from(self.config_init["trainer"]["plugins"])
         self.datamodule, self.model = self.config_init.get("data"), self.config_init["model"]
+        self._recall_held_out()
         manual = not self.model.automatic_optimization
         own_optimizers = isinstance(getattr(self.model, "updates", None), ManualUpdates)
         for option, refused in (("lr_scheduler", manual), ("optimizer", own_optimizers)):
@@ -238,6 +240,14 @@ class CLI(LightningCLI):
         """Return a checkpoint's settings, with defaults for any that its release did not have."""
         with explaining_parse_errors(self.parser):
             return self._plain(self.parser.parse_args([config_files.argument(saved)]))
+
+    def _recall_held_out(self) -> None:
+        """Keep a checkpoint's held-out examples held out, unless another split is asked for."""
+        saved, record = self.start.saved, getattr(self.datamodule, "held_out_record", None)
+        if saved is not None and record is not None:
+            before, now = (dict(flatten(x)) for x in (saved.record["config"], self.resolved()))
+            if all(before.get(key) == now.get(key) for key in _OF_THE_SPLIT):
+                record.before = saved.record.get("held_out", {})
 
     def _vocabs(self, data: Any) -> Any:
         saved = self.start.saved

@@ -8,7 +8,7 @@ from typing import Any
 from leyden.config import yaml_reader
 from leyden.errors import UserError, require
 from leyden.io import checkpoint, files, ownership
-from leyden.io.run_folder import RunFolder
+from leyden.io.run_folder import RunFolder, holds_exhibits
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,7 @@ def prepare_to_resume(folder: RunFolder) -> None:
         if not whole:
             kept = ownership.holds_something(path) and f" It is kept as {ownership.back_up(path)}."
             log.warning("%s is missing or damaged, and is written anew.%s", path, kept or "")
+    ownership.make_way(folder.exhibits, holds_exhibits)
     if not ownership.holds_something(folder.metrics):
         log.warning("%s is missing or blank, so it starts from this step.", folder.metrics)
 

@@ -10,6 +10,7 @@ from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
 from leyden.config.sizing import LENGTHS
 from leyden.errors import UserError, require
 from leyden.io import inheritance
+from leyden.io.passwords import without_loggers_secrets
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +19,8 @@ _MAY_CHANGE = (*RUNTIME_SETTINGS, "trainer.max_time")
 
 def extensions(cli: CLI, saved: CheckpointInfo) -> dict[str, tuple[Any, Any]]:
     """Return the limits that have been raised, old and new, and refuse any other change."""
-    before, now = (
-        dict(flatten(cli.completed(saved.record["config"]))),
-        dict(flatten(cli.resolved())),
-    )
+    configs = cli.completed(saved.record["config"]), cli.resolved()
+    before, now = (dict(flatten(without_loggers_secrets(each))) for each in configs)
     free = [*_MAY_CHANGE, *(["init_from"] if now.get("init_from") is None else [])]
     if saved.record.get("checksums"):  # data may move, since its contents are compared
         free += [

@@ -2,6 +2,8 @@
 
 import copy
 import logging
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from leyden.io.text import require_file
 log = logging.getLogger(__name__)
 
 _COMMAND_OPTIONS = ("run_dir", "ckpt_path", "init_from", "allow_import", "config")
-_TRAINING_FILES = ("data.train_file", "data.mono_file")
+_TRAINING_DATA = ("data.root", "data.train_file", "data.mono_file")
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class StartingPoint:
         wanted = {
             key: x for key, x in config.items() if key in ("model", "data", "seed_everything")
         }
-        settings = _not_replaced(wanted, saved, request)
+        settings = _not_replaced(wanted, saved, request, of_old_data=["data.encoding"])
         if request.command == "predict":  # the input is not one of the training files
             settings.get("data", {}).get("init_args", {}).pop("encoding", None)
         return cls(saved, settings)
@@ -149,7 +151,8 @@ class StartingPoint:
         if start:
             saved = CheckpointInfo.borrow(start)
             settings = inheritance.for_new_run(saved.record["config"])
-            return cls(saved, _not_replaced(settings, saved, request))
+            of_old_data = ["data.encoding", *saved.record[PINNED]]
+            return cls(saved, _not_replaced(settings, saved, request, of_old_data))
         return cls(None, {})
 
 
@@ -161,15 +164,26 @@ def _checkpoint_file(path: Path) -> Path:
 
 
 def _not_replaced(
-    settings: dict[str, Any], saved: CheckpointInfo, request: Request
+    settings: dict[str, Any],
+    saved: CheckpointInfo,
+    request: Request,
+    of_old_data: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Take out of a checkpoint's settings those that the request replaces as a whole."""
-    given = [key for key, value in request.settings if value not in (None, "null")]
+    """Take out of a checkpoint's settings those that the request replaces as a whole.
+
+    Args:
+        of_old_data: The settings, besides paths, that do not apply to files in another place.
+    """
+    stored = dict(flatten(saved.record["config"]))
+    named = [key for key, _ in request.settings if key.startswith(_TRAINING_DATA)]
     # New data replaces all of the old, or a fine-tuned model would be chosen on the old corpus.
-    if any(key == "data.root" or key.startswith(_TRAINING_FILES) for key in given):
+    if named := [key for key in named if request.get(key) is not None]:
+        paths = {key: os.path.expanduser(str(request.get(key))) for key in named}  # noqa: PTH111
+        same = all(
+            Path(x).resolve() == Path(str(stored.get(key))).resolve() for key, x in paths.items()
+        )
         arguments = settings.get("data", {}).get("init_args", {})
-        of_old_data = (*saved.record.get("path_settings", ()), *saved.record.get(PINNED, ()))
-        for key in (*of_old_data, "data.encoding"):
+        for key in (*saved.record.get("path_settings", ()), *(() if same else of_old_data)):
             if key.startswith("data."):
                 arguments.pop(key.split(".")[1], None)
     if any(key.startswith("trainer.callbacks") for key, _ in request.settings):

@@ -1,6 +1,7 @@
 """Replacing only what Leyden wrote, and keeping whatever is in doubt."""
 
 import codecs
+import logging
 import os
 import shutil
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from leyden.errors import require
 
+log = logging.getLogger(__name__)
 Recogniser = Callable[[Path], bool]
 _BLOCK = 1 << 16
 
@@ -27,6 +29,13 @@ def require_replaceable(path: Path, is_ours: Recogniser, kind: str, option: str)
         not holds_something(path) or is_ours(path),
         f"{path} exists and is not {kind}. Move it, or choose another {option}.",
     )
+
+
+def make_way(path: Path, is_ours: Recogniser) -> None:
+    """Set aside a run's own file that is damaged, since it is about to be written anew."""
+    if holds_something(path) and not is_ours(path):
+        kept = back_up(path, move=True)
+        log.warning("%s is damaged, and is written anew. It is kept as %s.", path, kept)
 
 
 def require_folder(path: Path, option: str) -> None:

@@ -1,7 +1,8 @@
-"""Keeping the passwords of URLs out of messages."""
+"""Keeping passwords out of messages and files."""
 
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import unquote
 
 HIDDEN = "***"
@@ -10,6 +11,7 @@ _AFTER_USER = re.compile(r"(\w\w:/{1,2}[^\s:/]*:)\S+(?=@)")
 _IN_OPTIONS = re.compile(
     r"(?i)((?:[?&;]|%3B)\w*(?:password|passwd|pwd|secret|token)(?:=|%3D))[^\s&;]+"
 )
+_SECRET = re.compile(r"(?i)(\w+_)?(api_?key|password|passwd|secret|token)")
 _OF_PROXY = re.compile(r"(?:\w+:/{1,2})?[^:]*:(.+)@")
 
 
@@ -20,6 +22,22 @@ def without_passwords(message: object, known: Iterable[str] = ()) -> str:
         # Not inside a word, where a short one would garble the text and so give itself away.
         text = re.sub(rf"(?<![^\W_]){re.escape(password)}(?![^\W_])", HIDDEN, text)
     return text
+
+
+def without_loggers_secrets(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a config that can be saved and shown: its loggers have no key or password."""
+
+    def public(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: public(x) for k, x in value.items() if not _SECRET.fullmatch(str(k))}
+        if isinstance(value, list):
+            return list(map(public, value))
+        return without_passwords(value) if isinstance(value, str) else value
+
+    trainer = config.get("trainer") or {}
+    if not trainer.get("logger"):
+        return config
+    return {**config, "trainer": {**trainer, "logger": public(trainer["logger"])}}
 
 
 def failure_reason(error: BaseException | None, *urls: str) -> str:

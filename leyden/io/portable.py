@@ -14,7 +14,7 @@ from leyden.io.migrations import PINNED
 
 # What only resuming reads. A module adds keys of its own in a `training_keys` attribute.
 _RESUME_ONLY_KEYS = ("optimizer_states", "lr_schedulers", "loops", "callbacks", "training_weights")
-_SHARED_RECORD = ("format_version", "version", "config", "vocabs", "checksums", PINNED)
+_SHARED_RECORD = ("format_version", "version", "config", "vocabs", "checksums", "held_out", PINNED)
 _HYPER_PARAMETERS = {"hyper_parameters": "model", "datamodule_hyper_parameters": "data"}
 _SPLITS = re.compile(r"data\.(root|(train|val|test|mono)_files?)\b")
 

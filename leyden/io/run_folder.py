@@ -19,6 +19,7 @@ from leyden.io import files, ownership
 # What a task, W&B or a sweep may add to a run's folder.
 _TASK_FILES = ("confusion.csv", "classes.csv", "projector_config.pbtxt")
 _OTHER_ENTRIES = ("projector", "wandb", "output.log", ".claim")
+holds_exhibits = ownership.begins_with('{"leyden_exhibits"')
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,7 @@ class RunFolder:
             raise UserError(f"{self.exhibits} is damaged, or is not a run's.") from None
 
     def write_exhibits(self, step: int, shown: Sequence[Exhibit]) -> None:
-        is_ours = ownership.begins_with('{"leyden_exhibits"')
-        ownership.require_replaceable(self.exhibits, is_ours, "a run's", "--run_dir")
+        ownership.require_replaceable(self.exhibits, holds_exhibits, "a run's", "--run_dir")
         plain = {"leyden_exhibits": 1, "step": step, "exhibits": [*map(exhibits.to_plain, shown)]}
         # A task's numbers may well be NumPy's or torch's.
         relaxed = json.dumps(plain, default=lambda number: number.item())

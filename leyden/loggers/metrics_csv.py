@@ -117,7 +117,7 @@ def _salvage(text: str) -> tuple[list[str], list[dict[str, str]], bool]:
     delimiter = found[1] if (found := re.match(r'"?step"?([;\t])', text)) else ","
     try:
         header, *lines = csv.reader(io.StringIO(text.rstrip("\0"), newline=""), delimiter=delimiter)
-    except csv.Error:
+    except (csv.Error, ValueError):  # or not even a header
         return [], [], False
     if "step" not in header:
         return [], [], False

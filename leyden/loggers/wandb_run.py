@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from leyden.errors import Interrupted, LeydenError, UserError
 from leyden.exhibits import Exhibit
-from leyden.io import files
+from leyden.io import files, ownership
 from leyden.io.passwords import without_passwords
 from leyden.io.run_folder import RunFolder
 from leyden.loggers import wandb_account, wandb_media, wandb_privacy
@@ -69,8 +69,11 @@ class WandbRun:
         asked = settings.log_exhibits
         self.shows_data = wandb_privacy.is_public(record) if asked == "auto" else asked
         id_file = folder.path / "wandb" / "run-id"
-        if not id_file.exists():
-            files.write_text(id_file, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4))
+        if not ownership.holds_something(id_file):
+            known = folder.read_summary().get("wandb", {}).get("id") or os.environ.get(
+                "WANDB_RUN_ID"
+            )
+            files.write_text(id_file, known or secrets.token_hex(4))
         self.id = id_file.read_text().strip()
         config, reason = wandb_privacy.without_loggers_settings(record["config"]), ""
         try:
@@ -182,6 +185,8 @@ class WandbRun:
             settings=wandb.Settings(
                 silent=True,
                 console="off",  # the console shows samples, and warnings that quote the data
+                # Its record of the machine has the command line, with any other logger's key.
+                x_disable_meta=own.x_disable_meta or bool(config["trainer"].get("logger")),
                 init_timeout=settings.timeout,
                 finish_timeout=own.finish_timeout or patience,
                 finish_timeout_raises=True,

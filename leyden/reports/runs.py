@@ -11,6 +11,7 @@ from leyden.config.setting_names import flatten
 from leyden.errors import UserError
 from leyden.exhibits import Exhibit
 from leyden.io.metric_names import baseline_name, is_baseline
+from leyden.io.passwords import without_loggers_secrets
 from leyden.io.run_folder import RunFolder
 from leyden.reports import curves
 from leyden.reports.curves import Curve
@@ -47,7 +48,7 @@ class Run:
             run.problems.append(f"{folder.summary} is missing or damaged.")
         if config is None:
             config = run._read_or(lambda: yaml_reader.read_mapping(folder.config), dict[str, Any]())
-        run.settings = dict(flatten(config))
+        run.settings = dict(flatten(without_loggers_secrets(config)))
         logged = run._read_or(lambda: curves.read(folder.metrics), dict[str, Curve]())
         run.curves, run.baseline_curves = _apart_from_baselines(logged)
         return run

@@ -19,6 +19,8 @@ def require_free(folder: Path, option: str) -> None:
 
 
 def write(folder: Path, results: Results) -> None:
+    for name, corner in _CORNERS.items():
+        ownership.make_way(folder / name, ownership.begins_with(corner))
     confusion, names = results.confusion(), list(results.classes)
     _write(folder / "confusion.csv", names, names, confusion.tolist())
     columns = {"pictures": confusion.sum(1), **metrics.by_class(confusion)}

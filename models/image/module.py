@@ -205,7 +205,8 @@ class ImageClassifier(TaskModule[nn.Module]):
 
     def on_validation_epoch_start(self) -> None:
         self._evaluation = Evaluation(self.classes, commonest_classes(self.hparams["vocabs"]))
-        if folder := self._analysis_dir():
+        is_a_runs_own = self.is_fitting and (self.global_step or self.trainer.ckpt_path)
+        if not is_a_runs_own and (folder := self._analysis_dir()):
             analysis.require_free(
                 folder, "--run_dir" if self.is_fitting else "--model.analysis_dir"
             )

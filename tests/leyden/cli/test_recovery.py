@@ -157,3 +157,26 @@ def test_a_classifiers_damaged_history_and_tables_are_written_anew():
     assert "history.json.bak" in run("fit", "--run_dir=run").succeeded().err
     assert RUN.history.read_text().startswith('{"mean_epoch_seconds"')
     assert Path("run/confusion.csv").read_text().startswith("true")
+
+
+def test_a_damaged_start_of_any_record_costs_no_step():
+    fit = ["fit", *harness.TINY_IMAGE, "--run_dir=run", "--wandb.mode=offline"]
+    run(*fit, "--trainer.max_steps=4").succeeded()
+    known = harness.summary("run")["wandb"]["id"]
+    for name in ("confusion.csv", "classes.csv", "exhibits.json"):
+        Path("run", name).write_bytes(bytes(10) + Path("run", name).read_bytes()[10:])
+    Path("run/metrics.csv").write_bytes(b"\xef\xbb\xbf")
+    Path("run/wandb/run-id").write_bytes(b"")
+    run(*fit).succeeded()
+    assert (harness.summary("run")["step"], harness.summary("run")["wandb"]["id"]) == (12, known)
+    assert Path("run/confusion.csv").read_text().startswith("true")
+    assert Path("run/confusion.csv.bak").exists()
+
+
+def test_data_in_another_encoding_may_move():
+    harness.write_graph("a.tsv").write_bytes(Path("a.tsv").read_bytes().replace(b"n1", b"\xe9"))
+    own = ["--data.root=a.tsv", "--data.encoding=latin-1", "--trainer.max_steps=1"]
+    run("fit", *harness.TINY_KG, *own, "--run_dir=run").succeeded()
+    Path("a.tsv").rename("b.tsv")
+    run("fit", "--run_dir=run", "--data.root=b.tsv", "--trainer.max_steps=2").succeeded()
+    assert harness.summary("run")["step"] == 2

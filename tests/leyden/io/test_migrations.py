@@ -1,5 +1,6 @@
 """A run of format 1 keeps the defaults that it was trained with."""
 
+import shutil
 from pathlib import Path
 
 import torch
@@ -66,3 +67,14 @@ def test_a_translator_goes_on_reading_subword_marks_as_text():
     torch.save({"state_dict": {}, "leyden": {"format_version": 1, "config": config}}, "nmt.ckpt")
     migrated = checkpoint.read(Path("nmt.ckpt"))["leyden"]["config"]
     assert migrated["data"]["init_args"]["undo_marks"] is False
+
+
+def test_naming_its_own_data_again_keeps_its_split():
+    make_format_1_run()
+    root = torch.load(LAST)["leyden"]["config"]["data"]["init_args"]["root"]
+    moved = shutil.copy(root, "moved.tsv")
+    for command in (
+        ["validate", "--ckpt_path", LAST, "--data.root", moved],
+        ["fit", "--init_from", LAST, "--data.root", root],
+    ):
+        assert "group_held_out: false" in run(*command, "--print_config").succeeded().out

@@ -1,10 +1,12 @@
 """The user's data reaches W&B only on request. All that an offline run would upload is searched."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import wandb
+from pytorch_lightning.loggers import CSVLogger
 
 from leyden.loggers import wandb_privacy
 from tests import harness
@@ -104,3 +106,19 @@ def test_a_plugins_vocabularies_are_not_sent():
         logger = wandb_privacy.PrivateWandbLogger(experiment=own)
         logger.log_hyperparams({"lr": 0.1, "vocabs": {"words": SECRET}})
         assert dict(own.config) == {"lr": 0.1}
+
+
+class Keyed(CSVLogger):
+    def __init__(self, api_key: str | None = None, server: str = ""):
+        super().__init__("own")
+        assert api_key == "hunter1" and "hunter2" in server
+
+
+def test_another_loggers_key_reaches_no_file(monkeypatch):
+    secrets = ["--trainer.logger.api_key=hunter1", "--trainer.logger.server=https://me:hunter2@x/"]
+    fit = ["fit", *REGRESSION, f"--trainer.logger={__name__}.Keyed", *secrets, "--run_dir=run"]
+    monkeypatch.setattr(sys, "argv", ["cli.py", *fit])
+    run(*fit, "--wandb.mode=offline", "--trainer.max_steps=4").succeeded()
+    run(*fit).succeeded()
+    written = [path for path in Path("run").rglob("*") if path.is_file()]
+    assert len(written) > 6 and not [x for x in written if b"hunter" in x.read_bytes()]

@@ -108,7 +108,9 @@ class ScoresInFp32(pl.Callback):
 @pytest.mark.parametrize("kind", FAST)
 def test_a_run_resumes_exactly_and_moves_to_another_processor(small_layers_too, kind):
     fit, fast = ["fit", *REGRESSION, *harness.FAULTS], {"LEYDEN_KERNELS": kind}
-    run(*fit, f"--trainer.callbacks+={__name__}.ScoresInFp32", "--run_dir=whole", env=fast).succeeded()
+    run(
+        *fit, f"--trainer.callbacks+={__name__}.ScoresInFp32", "--run_dir=whole", env=fast
+    ).succeeded()
     for folder, env in (("same", fast), ("moved", {})):
         assert run(*fit, "--run_dir", folder, env={**fast, "FAULT": "crash:8:0"}).status == 1
         assert F.linear is torch._C._nn.linear
