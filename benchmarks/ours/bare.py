@@ -14,7 +14,7 @@ from leyden.models.image import ImageClassifier
 from leyden.models.kg import LinkPredictor
 from leyden.models.kg.loss import score_batch
 from leyden.models.nmt import Translator
-from leyden.models.nmt.loss import summed_cross_entropy
+from leyden.models.nmt.module import Outputs
 from leyden.models.parser import DependencyParser
 from leyden.models.parser.training_set import TrainingSet
 from leyden.seeding import run_seed
@@ -57,8 +57,9 @@ class BareLoop:
 def _translating(module: Translator) -> Loss:
     def loss(network: Any, batch: Any) -> Tensor:
         (pairs,) = batch["parallel"]
-        logits = network(pairs.source, pairs.target[:, :-1], (0, 1))
-        total = summed_cross_entropy(logits, pairs.target[:, 1:], module.label_smoothing)
+        run = network.output_layer if module.output_sample else network.outputs
+        last, features = run(pairs.source, pairs.target[:, :-1], (0, 1))
+        total = module.translation_loss(pairs, Outputs(pairs.source, features, last))
         return total / pairs.target_tokens
 
     return loss

@@ -112,6 +112,7 @@ class Bitext:
             pad_sentences(targets, self.starts[1]),
             target_tokens=sum(map(len, targets)) + len(targets),
             longest_source=self.longest_source,
+            target_shares=self.corpora[1].shares,
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from leyden.datamodules.cache import cached
 from leyden.errors import require
@@ -20,6 +21,7 @@ from leyden.tasks.nmt.subwords import Subwords
 
 log = logging.getLogger(__name__)
 _LINES_AT_ONCE = 10_000
+_MOST_COUNTED = 1 << 22
 # Raise this when a change makes cached counts, vocabularies or ids stale.
 _CACHE_VERSION = 2
 
@@ -109,6 +111,7 @@ class Corpus:
         self._dtype = np.dtype("<u2" if len(subwords) <= 1 << 16 else "<u4")
         name = cache_name("corpus", file.identity, subwords.serialised)
         self._folder = cached(name, lambda folder: self._encode(file, subwords, folder))
+        self._vocab_size = len(subwords)
         self._open()
 
     def __len__(self) -> int:
@@ -121,11 +124,18 @@ class Corpus:
     def lengths(self) -> np.ndarray:
         return np.diff(self._offsets).astype(np.int32)
 
-    def __getstate__(self) -> tuple[Path, np.dtype]:
-        return self._folder, self._dtype  # a loader worker maps the files again
+    @cached_property
+    def shares(self) -> torch.Tensor:
+        """Each subword's share of the text, counted on a few million of them."""
+        counted = self.ids[:: len(self.ids) // _MOST_COUNTED + 1]
+        counts = np.bincount(counted, minlength=self._vocab_size)
+        return torch.from_numpy(counts / max(1, len(counted))).float()
 
-    def __setstate__(self, state: tuple[Path, np.dtype]) -> None:
-        self._folder, self._dtype = state
+    def __getstate__(self) -> tuple[Path, np.dtype, int]:
+        return self._folder, self._dtype, self._vocab_size  # a loader worker maps the files again
+
+    def __setstate__(self, state: tuple[Path, np.dtype, int]) -> None:
+        self._folder, self._dtype, self._vocab_size = state
         self._open()
 
     def _open(self) -> None:

@@ -78,6 +78,7 @@ class TranslatorBase(TaskModule[Network]):
         recurrent: Recurrent = Recurrent(),
         start: Start = Start(),
         label_smoothing: float = 0.1,
+        output_sample: int = 0,
         lambda_parallel: float | str = 1.0,
         lambda_back_parallel: float | str | None = None,
         lambda_warm_start: float | str | None = None,
@@ -132,6 +133,9 @@ class TranslatorBase(TaskModule[Network]):
             recurrent: Settings of the LSTM architectures.
             start: Reloaded parts, and frozen embeddings.
             label_smoothing: Share of the target probability spread over the whole vocabulary.
+            output_sample: Train a Transformer's softmax on a sample of the vocabulary: the batch's
+                subwords, and about those that this many tokens of target text would hold. 0 is
+                the whole vocabulary. Scoring and decoding always use all of it.
             lambda_parallel: Weight of translating parallel text.
             lambda_back_parallel: Weight of translating stored synthetic text into real text.
             lambda_warm_start: Weight of translating the phrase-based translations into real text.
@@ -216,7 +220,7 @@ class TranslatorBase(TaskModule[Network]):
         self.directions.require_known(source, "--model.source")
         self.directions.require_known(target, "--model.target")
 
-        self.label_smoothing = label_smoothing
+        self.label_smoothing, self.output_sample = label_smoothing, output_sample
         for name in (f"lambda_{term}" for term in terms.BATCHES_OF):
             spec = self.hparams[name]
             setattr(self, name, None if spec is None else Schedule(spec, f"--model.{name}"))
@@ -296,6 +300,8 @@ class TranslatorBase(TaskModule[Network]):
                 self._changed, data.term_names(), self.noise.noised_terms
             ):
                 log.warning("No loss term uses the settings of --model.%s.", group)
+        if self.output_sample and not self.network.can_sample_outputs:
+            log.warning("This network trains on its whole softmax, whatever --model.output_sample.")
         if self._loaded is None:
             self.start.apply(self, self.network, self.subwords, data)
         elif self.start.parts and self.trainer.ckpt_path is None:
@@ -449,6 +455,7 @@ def _check_ranges(given: Any) -> None:
         require(given[name] >= 1, f"--model.{name} must be at least 1.")
     for name in ("dropout", "attention_dropout", "activation_dropout", "label_smoothing"):
         require(0 <= given[name] < 1, f"--model.{name} must be at least 0 and below 1.")
-    require(given["lr"] >= 0, "--model.lr must not be negative.")
+    for name in ("lr", "output_sample"):
+        require(given[name] >= 0, f"--model.{name} must not be negative.")
     length = given["piece_length"]
     require(length is None or length >= 1, "--model.piece_length must be at least 1.")

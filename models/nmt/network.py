@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.errors import require
+from leyden.models.nmt.sampled_softmax import OutputLayer
 from leyden.models.nmt.search import Decoding
 from leyden.models.nmt.sharing import PerLanguage, Sharing, Side
 from leyden.nn.dropout import Dropout
@@ -61,7 +62,7 @@ class Network(PerLanguage):
     """
 
     # Training comes in through these or `forward`. Sharding wraps them, so none calls another.
-    entries: tuple[str, ...] = ("outputs", "features")
+    entries: tuple[str, ...] = ("outputs", "output_layer", "features")
     encoder: Side
     decoder: Side
     output_bias: nn.Parameter
@@ -102,6 +103,17 @@ class Network(PerLanguage):
         """
         encoded = self.encode(source, langs[0], mixture)
         return self.decode(encoded, prefix, langs[1]), encoded.features
+
+    @property
+    def can_sample_outputs(self) -> bool:
+        """Whether `output_layer` holds all that the logits depend on."""
+        return False
+
+    def output_layer(
+        self, source: Tensor, prefix: Tensor, langs: Langs, mixture: Tensor | None = None
+    ) -> tuple[OutputLayer, Features]:
+        """As `outputs`, but stop short of the product with the whole vocabulary."""
+        raise NotImplementedError
 
     def features(self, source: Tensor, lang: int) -> Features:
         """Return the encoder's output alone."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from leyden.models.nmt.attention import Attention, KeysValues
 from leyden.models.nmt.network import Features, Langs, Network, NetworkConfig
+from leyden.models.nmt.sampled_softmax import OutputLayer
 from leyden.models.nmt.sharing import Side
 from leyden.models.nmt.shortcut import LexicalShortcut
 from leyden.nn.dropout import Dropout
@@ -170,10 +171,22 @@ class Transformer(Network):
         return Encoded(self.encoder.of("norm", lang)(states), mask, embeddings)
 
     def decode(self, encoded: Encoded, prefix: Tensor, lang: int) -> Tensor:
-        states = self.embed(prefix, self.decoder, None, lang)
-        for layer in self.decoder.layers_of(lang):
-            states = layer(states, encoded.states, encoded.mask)
+        states = self._decoder_states(encoded, prefix, lang)
         return self.logits(states, lang, self.words(encoded, lang), encoded.mask)
+
+    @property
+    def can_sample_outputs(self) -> bool:
+        return self._inherits("outputs", "decode", "logits", "project")
+
+    def output_layer(
+        self, source: Tensor, prefix: Tensor, langs: Langs, mixture: Tensor | None = None
+    ) -> tuple[OutputLayer, Features]:
+        encoded, lang = self.encode(source, langs[0], mixture), langs[1]
+        states = self._decoder_states(encoded, prefix, lang)
+        states = self._last_states(states, lang, self.words(encoded, lang), encoded.mask)
+        # Views, since FSDP hooks whatever is returned, and a weight would keep every hook.
+        weight, bias = self.output_table(lang)[:], self.of("output_bias", lang)[:]
+        return OutputLayer(states, weight, bias), encoded.features
 
     def start_decoding(self, source: Tensor, langs: Langs = (0, 0)) -> "CachedDecoding":
         return CachedDecoding(self, source, langs)
@@ -214,10 +227,19 @@ class Transformer(Network):
 
     def logits_for_search(self, lang: int) -> Callable[..., Tensor]:
         """Return `logits` for one language, faster unless a subclass has its own output layer."""
-        if (type(self).logits, type(self).project) != (Transformer.logits, Network.project):
+        if not self._inherits("logits", "project"):
             return lambda states, *source: self.logits(states, lang, *source)
         project = packed(self.output_table(lang), self.of("output_bias", lang))
         return lambda states, *source: project(self._last_states(states, lang, *source))
+
+    def _inherits(self, *methods: str) -> bool:
+        return all(getattr(type(self), name) is getattr(Transformer, name) for name in methods)
+
+    def _decoder_states(self, encoded: Encoded, prefix: Tensor, lang: int) -> Tensor:
+        states = self.embed(prefix, self.decoder, None, lang)
+        for layer in self.decoder.layers_of(lang):
+            states = layer(states, encoded.states, encoded.mask)
+        return states
 
     def _last_states(
         self, states: Tensor, lang: int, words: KeysValues | None, mask: Tensor | None

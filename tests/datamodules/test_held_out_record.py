@@ -1,6 +1,5 @@
 """A checkpoint is never validated on what it learnt, though its data has grown."""
 
-
 import pytest
 
 from tests import harness

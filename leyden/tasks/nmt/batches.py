@@ -33,6 +33,7 @@ class Pairs(NamedTuple):
     target_tokens: int  # those to predict; counted here to spare the device a synchronisation
     longest_source: int  # in the whole corpus, in subwords
     original: "Pairs | None" = None  # if `source` was generated, the pairs that it came from
+    target_shares: torch.Tensor | None = None  # each subword's, of all the corpus's targets
 
     @property
     def label(self) -> str:
