@@ -100,6 +100,7 @@ class TranslatorBase(TaskModule[Network]):
         source: str | None = None,
         target: str | None = None,
         beam_size: int = 5,
+        beam_margin: float | None = None,
         length_penalty: float = 1.0,
         n_best: int = 1,
         temperature: float | None = None,
@@ -159,6 +160,8 @@ class TranslatorBase(TaskModule[Network]):
                 to the first of the directions that were last trained.
             target: Language to translate into, likewise.
             beam_size: Width of the beam; 1 is greedy.
+            beam_margin: Drop a hypothesis whose log-probability is this far behind the best one's,
+                which is faster. It does not apply if `n_best` is above 1.
             length_penalty: A score is the log-probability divided by the length to this power.
             n_best: Above 1, `predict` gives this many scored translations of each line.
             temperature: Sample at this temperature instead of searching.
@@ -253,6 +256,7 @@ class TranslatorBase(TaskModule[Network]):
             sampling_seed=sampling_seed,
             max_length_ratio=max_length_ratio,
             decode_tokens=decode_tokens,
+            beam_margin=beam_margin,
         )
         self.evaluation = Evaluation(bleu_tokenizer)
         self._exhibits: list[Exhibit] = []

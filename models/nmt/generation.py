@@ -10,6 +10,7 @@ from torch import Tensor
 
 from leyden.errors import require
 from leyden.models.nmt import search
+from leyden.models.nmt.beam import beam_search
 from leyden.models.nmt.network import Network
 from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
@@ -144,7 +145,7 @@ class Generator:
             elif settings.beam_size == 1:
                 best = search.greedy(decoding, constraints)
             else:
-                best = search.beam_search(decoding, constraints, settings.beam_size, 1.0)
+                best = beam_search(decoding, constraints, settings.beam_size, 1.0)
             for i, hypotheses in zip(batch, best, strict=True):
                 # A diverged model finds nothing; its loss is about to end the run.
                 found[i] = hypotheses[0].tokens if hypotheses else []

@@ -1,4 +1,4 @@
-"""Greedy, sampled and beam search. No sentence's result depends on the rest of its batch."""
+"""Greedy and sampled search, and what any search asks of a network."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 
 from leyden.tasks.nmt.subwords import END
-
-_GROUP = 32
 
 
 class Decoding(Protocol):
@@ -23,7 +21,7 @@ class Decoding(Protocol):
         """
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
-        """Go on with these sentences, and these rows of the flattened hypotheses."""
+        """Go on with these sentences, which may repeat, and these rows of all the hypotheses."""
 
 
 class Hypothesis(NamedTuple):
@@ -125,76 +123,4 @@ def _follow(
             for ids, total in zip(*sentence, strict=True)
         ]
         for sentence in zip(output.tolist(), totals.tolist(), strict=True)
-    ]
-
-
-def highest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Return each row's `topk`, which on a CPU reads scores twenty times slower than `amax`.
-
-    The best scores all lie in the groups with the best maxima, so only those are searched.
-    """
-    size = scores.size(1)
-    groups = size // _GROUP
-    if groups < 4 * count:
-        return scores.topk(count)
-    grouped, columns = groups * _GROUP, torch.arange(size, device=scores.device)
-    leading = scores[:, :grouped].unflatten(1, (_GROUP, groups)).amax(1).topk(count).indices
-    members = (leading[..., None] + columns[:grouped:groups]).flatten(1)
-    members = torch.cat([members, columns[grouped:].expand(len(scores), -1)], 1)
-    found, places = scores.gather(1, members).topk(count)
-    return found, members.gather(1, places)
-
-
-def beam_search(
-    decoding: Decoding, constraints: Constraints, width: int, length_penalty: float
-) -> list[list[Hypothesis]]:
-    """Return each sentence's finished hypotheses, best first.
-
-    Each step takes the `2 * width` best extensions, finishes those that end and rank within
-    `width`, and goes on with the best `width` others. A sentence stops once it has `width`
-    finished hypotheses, unless a live one is ahead of them all: with a confident model, poor
-    short hypotheses would otherwise crowd out the right one.
-    """
-    device, size = constraints.banned.device, len(constraints.max_lengths)
-    finished: list[list[Hypothesis]] = [[] for _ in range(size)]
-    best = [-math.inf] * size
-    sentences = torch.arange(size, device=device)
-    prefixes = torch.full(
-        (size, 1, 1), constraints.start, device=device
-    )  # [sentences, live, length + 1]
-    totals = torch.zeros(size, 1, device=device)
-    for length in range(int(constraints.max_lengths.max()) + 1):
-        log_probs = constraints.log_probs(decoding.step(prefixes[..., -1]), length, sentences)
-        _, live, vocab_size = log_probs.shape
-        extended = log_probs.add_(totals[..., None]).flatten(1)
-        totals, choices = highest(extended, min(2 * width, extended.size(1)))
-        parents, tokens = choices // vocab_size, choices % vocab_size
-        numbers = sentences.tolist()
-
-        rows, ranks = ((tokens == END) & (totals > -math.inf))[:, :width].nonzero(as_tuple=True)
-        ended = prefixes[rows, parents[rows, ranks], 1:].tolist()
-        for row, ids, total in zip(rows.tolist(), ended, totals[rows, ranks].tolist(), strict=True):
-            hypothesis = Hypothesis(ids, total)
-            finished[numbers[row]].append(hypothesis)
-            best[numbers[row]] = max(best[numbers[row]], hypothesis.score(length_penalty))
-
-        totals, ranks = totals.masked_fill(tokens == END, -math.inf).topk(
-            min(width, tokens.size(1))
-        )
-        leaders = (totals[:, 0] / (length + 1) ** length_penalty).tolist()
-        unsettled = [
-            row
-            for row, (number, leader) in enumerate(zip(numbers, leaders, strict=True))
-            if leader > (best[number] if len(finished[number]) >= width else -math.inf)
-        ]
-        if not unsettled:
-            break
-        rows = torch.tensor(unsettled, device=device)
-        parents, tokens = parents.gather(1, ranks)[rows], tokens.gather(1, ranks)[rows]
-        decoding.keep(rows, (rows[:, None] * live + parents).flatten())
-        prefixes = torch.cat([prefixes[rows[:, None], parents], tokens[..., None]], 2)
-        sentences, totals = sentences[rows], totals[rows]
-    return [
-        sorted(found, key=lambda hypothesis: -hypothesis.score(length_penalty))[:width]
-        for found in finished
     ]

@@ -279,7 +279,7 @@ class CachedDecoding:
         return self.logits(states, self.words, self.mask)
 
     def keep(self, sentences: Tensor, rows: Tensor) -> None:
-        if len(sentences) < len(self.mask):
+        if not torch.equal(sentences, torch.arange(len(self.mask), device=sentences.device)):
             self.mask = self.mask[sentences]
             self.source = [source.select(sentences) for source in self.source]
             self.words = None if self.words is None else self.words.select(sentences)

@@ -10,6 +10,7 @@ import torch
 
 from leyden.errors import LeydenError, require
 from leyden.models.nmt import long_lines, search
+from leyden.models.nmt.beam import beam_search
 from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
 from leyden.nn.threads import each_alone
@@ -51,9 +52,11 @@ class SearchSettings:
     sampling_seed: int
     max_length_ratio: float
     decode_tokens: int
+    beam_margin: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("beam_size", "n_best", "max_length_ratio", "decode_tokens", "temperature"):
+        sizes = ("beam_size", "n_best", "max_length_ratio", "decode_tokens")
+        for name in (*sizes, "temperature", "beam_margin"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"--model.{name} must be above 0.")
         require(abs(self.length_penalty) <= 10, "--model.length_penalty must be from -10 to 10.")
@@ -62,12 +65,18 @@ class SearchSettings:
             f"--model.n_best {self.n_best} needs --model.beam_size {self.n_best} or more.",
         )
 
+    @property
+    def margin(self) -> float | None:
+        """A list of several translations needs the hypotheses that a margin would drop."""
+        return self.beam_margin if self.n_best == 1 else None
+
     def __str__(self) -> str:
         if self.temperature is not None:
             return f"sampled at temperature {self.temperature:g}, seed {self.sampling_seed}"
         if self.beam_size == 1:
             return "greedy"
-        return f"beam {self.beam_size}, length penalty {self.length_penalty:g}"
+        within = f" within {self.margin:g}" if self.margin else ""
+        return f"beam {self.beam_size}{within}, length penalty {self.length_penalty:g}"
 
 
 @dataclass(frozen=True)
@@ -160,8 +169,8 @@ class TextTranslator:
             )
         if settings.beam_size == 1:
             return search.greedy(decoding, constraints)
-        return search.beam_search(
-            decoding, constraints, settings.beam_size, settings.length_penalty
+        return beam_search(
+            decoding, constraints, settings.beam_size, settings.length_penalty, settings.margin
         )
 
     def _cut(self, ids: list[int]) -> list[list[int]]:

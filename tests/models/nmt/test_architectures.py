@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from leyden.errors import UserError
-from leyden.models.nmt import architectures, search
+from leyden.models.nmt import architectures, beam, search
 from leyden.models.nmt.language_models import LanguageModelSettings
 from leyden.models.nmt.lstm import BiLstm
 from leyden.models.nmt.network import NetworkConfig
@@ -64,7 +64,7 @@ def trained(network, langs):
 def test_a_wide_beam_finds_what_brute_force_does_in_a_padded_batch(network):
     langs, banned = (1, 2), torch.tensor([i for i in range(SIZE) if i not in (END, *WORDS)])
     rules = search.Constraints(START, banned, torch.tensor([3, 2, 3]))
-    found = search.beam_search(
+    found = beam.beam_search(
         network.start_decoding(pad_sentences(SOURCES, START), langs), rules, 60, 1.0
     )
     for source, limit, hypotheses in zip(SOURCES, (3, 2, 3), found, strict=True):
@@ -120,7 +120,7 @@ def test_it_learns_to_reverse_its_source_with_every_parameter(variant):
     assert all(p.grad.abs().sum() > 0 for p in network.parameters())
     rules = search.Constraints(START, torch.tensor([PAD]), torch.full((len(every),), 5))
     with torch.no_grad():
-        found = search.beam_search(network.start_decoding(source), rules, 2, 1.0)
+        found = beam.beam_search(network.start_decoding(source), rules, 2, 1.0)
     assert sum(h[0].tokens == ids[::-1] for h, ids in zip(found, every, strict=True)) >= 35
 
 

@@ -4,7 +4,7 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
-from leyden.models.nmt import search
+from leyden.models.nmt import beam, search
 from leyden.models.nmt.generation import Generation
 from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import END
@@ -44,7 +44,7 @@ def alone(model, network, ids, beam_size=1):
     decoding = network.start_decoding(pad_sentences([ids], start("en")), (0, 1))
     if beam_size == 1:
         return search.greedy(decoding, rules)[0][0].tokens
-    return search.beam_search(decoding, rules, beam_size, 1.0)[0][0].tokens
+    return beam.beam_search(decoding, rules, beam_size, 1.0)[0][0].tokens
 
 
 def recorded(steps, data=None, **settings):

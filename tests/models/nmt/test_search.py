@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leyden.models.nmt import search
+from leyden.models.nmt import beam, search
 from leyden.models.nmt.transformer import NetworkConfig, Transformer
 from leyden.tasks.nmt.batches import pad_sentences
 from leyden.tasks.nmt.subwords import END
@@ -58,8 +58,8 @@ def decode(method, decoding, sources):
     limits = rules([len(source) + 2 for source in sources])
     if method == "greedy":
         return search.greedy(decoding, limits)
-    if method == "beam":
-        return search.beam_search(decoding, limits, 3, 1.0)
+    if method in ("beam", "pruned"):
+        return beam.beam_search(decoding, limits, 3, 1.0, 1.0 if method == "pruned" else None)
     return search.sample(decoding, limits, [sum(source) for source in sources], 3, 0.8)
 
 
@@ -74,7 +74,7 @@ def assert_same(found, expected):
 def test_a_beam_that_prunes_nothing_matches_exhaustive_search(seed, length_penalty):
     network, sources, limits = tiny_network(seed), [[5, 6, 7, 7], [6]], [3, 4]
     decoding = network.start_decoding(pad_sentences(sources, START))
-    found = search.beam_search(decoding, rules(limits), 200, length_penalty)
+    found = beam.beam_search(decoding, rules(limits), 200, length_penalty)
     for source, limit, hypotheses in zip(sources, limits, found, strict=True):
         every = [list(t) for n in range(1, limit + 1) for t in itertools.product(WORDS, repeat=n)]
         scored = [(log_prob(network, source, t) / (len(t) + 1) ** length_penalty, t) for t in every]
@@ -84,7 +84,7 @@ def test_a_beam_that_prunes_nothing_matches_exhaustive_search(seed, length_penal
         assert scores == pytest.approx([score for score, _ in scored], abs=1e-4)
 
 
-@pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
+@pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
 @given(seed=seeds, sources=sentences, pre_norm=st.booleans(), shared=st.booleans())
 def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, shared):
     network = tiny_network(
@@ -103,7 +103,7 @@ def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, share
         assert set(best.tokens) <= set(WORDS)
 
 
-@pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
+@pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
 @given(seed=seeds, sources=sentences, shortcut=st.booleans())
 def test_the_shortcuts_of_inference_mode_change_nothing(method, seed, sources, shortcut):
     network, source = tiny_network(seed, lexical_shortcut=shortcut), pad_sentences(sources, START)
@@ -125,7 +125,7 @@ def test_a_search_uses_a_subclasss_own_output_layer(name):
     assert_same(decode("beam", network.start_decoding(source), sources), expected)
 
 
-@pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
+@pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
 @given(seed=seeds, sources=sentences)
 def test_a_sentence_decodes_the_same_alone_or_in_a_batch(method, seed, sources):
     network = tiny_network(seed)
@@ -158,7 +158,7 @@ def test_a_beam_finds_what_greedy_search_misses():
         {START: {5: 0.6, 6: 0.4}, 5: {END: 0.4, 6: 0.3, 7: 0.3}, 6: {END: 1}, 7: {END: 1}}
     )
     assert search.greedy(table, rules([5]))[0] == [([5], pytest.approx(math.log(0.24)))]
-    assert search.beam_search(table, rules([5]), 2, 0.0)[0] == [
+    assert beam.beam_search(table, rules([5]), 2, 0.0)[0] == [
         ([6], pytest.approx(math.log(0.4))),
         ([5], pytest.approx(math.log(0.24))),
     ]
@@ -166,7 +166,7 @@ def test_a_beam_finds_what_greedy_search_misses():
 
 def test_poor_short_hypotheses_do_not_crowd_out_the_right_one():
     table = Table({START: {5: 1}, 5: {6: 0.99, END: 0.01}, 6: {7: 0.99, END: 0.01}, 7: {END: 1}})
-    assert search.beam_search(table, rules([9]), 2, 1.0)[0][0].tokens == [5, 6, 7]
+    assert beam.beam_search(table, rules([9]), 2, 1.0)[0][0].tokens == [5, 6, 7]
 
 
 @pytest.mark.parametrize(("temperature", "share"), [(1.0, 0.75), (0.5, 0.9), (1e-4, 1.0)])
@@ -184,7 +184,19 @@ def test_the_grouped_search_for_the_highest_scores_equals_topk(seed, count, size
     scores = torch.randn(3, size, generator=random).round(decimals=2)  # with ties
     scores[torch.rand(3, size, generator=random) < banned] = -math.inf
     scores[0, -1] = 9  # in the columns that fill no group
-    found, places = search.highest(scores, count)
+    found, places = beam.highest(scores, count)
     assert torch.equal(found, scores.topk(count).values)
     assert torch.equal(scores.gather(1, places), found)
     assert all(len(set(row)) == count for row in places.tolist())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_margin_drops_nothing_and_a_narrow_one_is_greedy(seed):
+    network, limits = tiny_network(seed), rules([4, 6, 2])
+    source = pad_sentences([[5, 6, 7, 7], [6], [7, 5]], START)
+
+    def found(width, margin):
+        return beam.beam_search(network.start_decoding(source), limits, width, 0.0, margin)
+
+    assert_same(found(3, 1e6), found(3, None))
+    assert_same(found(3, 1e-6), search.greedy(network.start_decoding(source), limits))
