@@ -43,6 +43,8 @@ def nmt_decode(host: Host, runs: int) -> list[Comparison]:
     functions = ("ours.nmt:decode", "peers.ctranslate2:decode")
     ours, peer = (partial(host.run, each, beam_size=5, **given) for each in functions)
     sides = alternate(ours, peer, runs)
+    if sides[0].score < sides[1].score - 0.2:
+        raise Failed(f"Leyden must be within 0.2 BLEU of its peer: {_scores('BLEU', sides, 2)}.")
     return [Comparison("CTranslate2", "sentences/s", *sides, _scores("BLEU", sides, 1))]
 
 
@@ -109,6 +111,13 @@ def framework(host: Host, runs: int) -> list[Comparison]:
     return comparisons
 
 
+def start_up(host: Host, runs: int) -> list[Comparison]:
+    model = host.made("translator", "ours.nmt:write_model", steps=600)
+    ours = partial(host.run, "ours.starting:predict", model=model)
+    sides = alternate(ours, partial(host.run, "ours.starting:imports"), 2 * runs + 1)
+    return [Comparison("importing torch and Lightning", SECONDS, *sides, "predict, on one line")]
+
+
 def _scores(name: str, sides: tuple[Side, Side], digits: int = 3) -> str:
     return f"{name} " + " and ".join(f"{side.score:.{digits}f}" for side in sides)
 
@@ -125,11 +134,12 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "nmt_train": Row(nmt_train, 1.8),
-    "nmt_decode": Row(nmt_decode, 0.7),
+    "nmt_train": Row(nmt_train, 1.6),
+    "nmt_decode": Row(nmt_decode, 1.0),
     "kg_train": Row(kg_train, 10),
     "kg_rank": Row(kg_rank, 5),
     "image_train": Row(image_train, 5),
-    "parser_parse": Row(parser_parse, 1.5),
-    "framework": Row(framework, 0.95),
+    "parser_parse": Row(parser_parse, 2.5),
+    "start_up": Row(start_up, 0.8),
+    "framework": Row(framework, 0.97),
 }

@@ -49,6 +49,7 @@ TINY_NMT = [
             "model.max_length_ratio": 0.1,
             "data.vocab_size": 500,
             "data.batch_tokens": 200,
+            "data.eval_batch_size": 20,
             "trainer.max_steps": 12,
             "trainer.val_check_interval": 4,
             "trainer.limit_val_batches": 1,

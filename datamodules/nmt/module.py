@@ -72,6 +72,7 @@ class TranslationData(DataModule):
         rough: The phrase-based translator (PBSMT) of the warm start.
         batch_tokens: The size of a batch for one direction on one rank, padding included.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
+        eval_batch_size: Lines that are scored at a time.
         max_length: Training pairs with a side of more subwords are dropped, and counted.
     """
 
@@ -105,6 +106,7 @@ class TranslationData(DataModule):
         rough: PBSMTSettings = PBSMTSettings(),
         batch_tokens: int = 2000,
         batch_sentences: int | None = None,
+        eval_batch_size: int = 128,
         max_length: int = 175,
         **kwargs: Any,
     ) -> None:
@@ -114,6 +116,8 @@ class TranslationData(DataModule):
         self.vocab_size, self.vocab_algorithm = vocab_size, vocab_algorithm
         self.vocab_lines, self.batch_tokens, self.max_length = vocab_lines, batch_tokens, max_length
         self.vocab_from, self.batch_sentences = vocab_from, batch_sentences
+        require(eval_batch_size >= 1, "--data.eval_batch_size must be at least 1.")
+        self.eval_batch_size = eval_batch_size
         self.mask_min_count, self.mask_files = mask_min_count, mask_files or {}
         self.copy_length = copy_length
         require(copy_length is None or copy_length >= 2, "--data.copy_length must be at least 2.")
@@ -243,7 +247,7 @@ class TranslationData(DataModule):
         _ = self.subwords  # refuses a language that the model lacks
         ways: list[Direction | Route] = [*self.directions, *self.routes]
         monolingual = self.sources.round_trip_lines(self._round_trips) if split == "val" else {}
-        sets = scoring.evaluation_sets(ways, self.texts(split), monolingual)
+        sets = scoring.evaluation_sets(ways, self.texts(split), monolingual, self.eval_batch_size)
         require(
             sets,
             f"There is nothing to score on {split} data. Add {split}.L for each language, or score "

@@ -7,24 +7,25 @@ import numpy as np
 from leyden.datamodules.base import EvaluationSet
 from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 
-_LINES_SCORED_AT_ONCE = 128
-
 
 def evaluation_sets(
     ways: Sequence[Direction | Route],
     parallel: Mapping[str, list[str]],
     monolingual: Mapping[str, list[str]],
+    size: int,
 ) -> list[EvaluationSet]:
     """Return batches for each direction and route that the lines at hand can score."""
     sets = []
     for way in ways:
         texts = {**parallel, **monolingual} if way.source == way.target else parallel
         if way.source in texts and way.target in texts:
-            sets.append(_in_batches(way, texts[way.source], texts[way.target]))
+            sets.append(_in_batches(way, texts[way.source], texts[way.target], size))
     return sets
 
 
-def _in_batches(way: Direction | Route, sources: list[str], references: list[str]) -> EvaluationSet:
+def _in_batches(
+    way: Direction | Route, sources: list[str], references: list[str], size: int
+) -> EvaluationSet:
     def batch(lines: list[int]) -> TextPairs | TextRoute:
         sides = [sources[i] for i in lines], [references[i] for i in lines]
         return (
@@ -34,5 +35,5 @@ def _in_batches(way: Direction | Route, sources: list[str], references: list[str
         )
 
     order = np.argsort([len(line) for line in sources], kind="stable").tolist()
-    starts = range(0, len(order), _LINES_SCORED_AT_ONCE)
-    return EvaluationSet([batch(order[i : i + _LINES_SCORED_AT_ONCE]) for i in starts], batch([]))
+    starts = range(0, len(order), size)
+    return EvaluationSet([batch(order[i : i + size]) for i in starts], batch([]))

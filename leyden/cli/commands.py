@@ -15,6 +15,7 @@ from leyden.cli.starting_point import StartingPoint
 from leyden.config import trust
 from leyden.errors import UserError
 from leyden.io import checkpoint
+from leyden.nn.allocator import keep_freed_memory
 
 WORK: dict[str, Callable[[CLI], Any]] = {
     "fit": fit.run,
@@ -28,7 +29,6 @@ WORK: dict[str, Callable[[CLI], Any]] = {
 
 def run(command: str, arguments: list[str]) -> Any:
     """Do a command in a process of Leyden's own, and return its result."""
-    process.keep_freed_memory()
     with parsed(command, arguments) as cli:
         return WORK[command](cli)
 
@@ -38,6 +38,7 @@ def parsed(command: str, arguments: list[str]) -> Iterator[CLI]:
     """Parse the arguments, over the checkpoint that they name. The block does the command."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # for plugins
+    keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(process.prepared())
         request = Request.read(command, arguments)

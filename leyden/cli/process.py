@@ -1,9 +1,7 @@
 """Settings of the whole process: those that a command makes, and putting them back."""
 
-import ctypes
 import logging
 import os
-import platform
 import random
 import signal
 import sys
@@ -33,7 +31,6 @@ _IGNORED_WARNINGS = (
     ".*callbacks used to create the checkpoint need to be provided.*",
 )
 _LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 @contextmanager
@@ -97,15 +94,3 @@ def _set_environment(variables: dict[str, str]) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
     os.environ.update(variables)
-
-
-def keep_freed_memory() -> None:
-    """glibc returns big tensors to the system and faults them in again: a third of a CPU step.
-
-    This cannot be undone, so `leyden.fit` does not do it to its caller's process.
-    """
-    if platform.libc_ver()[0] == "glibc" and not any(k.startswith("MALLOC_") for k in os.environ):
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 27)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 29)
-        libc.mallopt(_M_TOP_PAD, 1 << 26)  # or other threads' heaps would still be given back

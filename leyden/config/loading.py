@@ -15,6 +15,7 @@ from leyden.config import trust, yaml_reader
 from leyden.config.parser_internals import import_object
 from leyden.errors import UserError, require, suggestion, unwrapped
 from leyden.io import checkpoint, inheritance
+from leyden.nn.allocator import keep_freed_memory
 
 
 def load_model(
@@ -29,6 +30,7 @@ def load_model(
             model = _build(contents[checkpoint.RECORD], settings)
         except (ArgumentError, ImportError, KeyError) as error:
             raise UserError(f"The model in {path} cannot be built: {error}") from None
+    keep_freed_memory()
     frozen = [module for module in model.modules() if not module.training]
     # Lightning trains a module in whatever mode it finds it. The hook is put on the object, since
     # the class may be any LightningModule, and the trainer any Trainer.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from leyden.models.parser import search
 from leyden.models.parser.network import Network
 from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.words import NOT_WORDS, Words
+from leyden.nn.threads import each_alone
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
 from leyden.tasks.parser.transitions import Array
@@ -46,9 +47,9 @@ class Decoder:
         config, device = self.network.config, self.network.parser.output.bias.device
         forms = [form for sentence in sentences for form in sentence.column(FORM)]
         every = Words.of(forms, np.array([len(each) for each in sentences]), config, device)
-        found: dict[int, list[Parse]] = {}
-        for batch in batches_by_length(every.lengths.tolist(), self.decode_words):
-            found.update(zip(batch, self._batch(every.only(np.array(batch)), most), strict=True))
+        batches = batches_by_length(every.lengths.tolist(), self.decode_words)
+        parsed = each_alone(lambda x: self._batch(every.only(np.array(x)), most), batches, device)
+        found = dict(zip(chain(*batches), chain(*parsed), strict=True))
         return [found[number] for number in range(len(sentences))]
 
     def _batch(self, words: Words, most: int) -> list[list[Parse]]:

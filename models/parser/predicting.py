@@ -36,10 +36,7 @@ class Predictor:
 
     def outputs(self, inputs: Iterable[Input]) -> list[str]:
         """Return each input's sentences, with a blank line between any two."""
-        predicted = _predicted(self.decoder)
-        groups = [
-            [x.unannotated(predicted) for x in each] for each in self._sentences(list(inputs))
-        ]
+        groups = self._sentences(list(inputs))
         sentences = [sentence for group in groups for sentence in group if len(sentence)]
         for sentence in sentences:
             if len(sentence) > self.max_sentence_length:
@@ -75,18 +72,21 @@ class Predictor:
         return rows
 
     def _sentences(self, inputs: list[Input]) -> list[list[Sentence]]:
+        """Return each input's sentences, with nothing of any annotation that they had."""
+        predicted = _predicted(self.decoder)
         groups: dict[int, list[Sentence]] = {}
         texts: dict[int, list[str]] = {}
         for number, each in enumerate(inputs):
             if isinstance(each, Sentence):
-                groups[number] = [each]
+                groups[number] = [each.unannotated(predicted)]
             elif not isinstance(each, str):
                 groups[number] = [_of_words(each)] if each else []
             else:
                 text = io.StringIO(each.removeprefix("\ufeff"), newline=None)
                 lines = [line.rstrip("\n") for line in text]
                 if not isinstance(each, PlainText) and conllu.opening(iter(lines))[1]:
-                    groups[number] = list(conllu.sentences(lines, f"input {number + 1}"))
+                    read = conllu.sentences(lines, f"input {number + 1}")
+                    groups[number] = [sentence.unannotated(predicted) for sentence in read]
                 else:
                     texts[number] = lines
         every = [line for lines in texts.values() for line in lines]

@@ -57,16 +57,17 @@ class Sentence:
     def of_tokens(cls, tokens: Sequence[Token]) -> "Sentence":
         """Return a sentence that has nothing but its text."""
         text = "".join(surface + " " * spaced for surface, _, spaced in tokens).rstrip()
-        lines, count = [f"# text = {text}"], 0
+        sentence = cls([f"# text = {text}"])  # the rest needs no checking
+        lines, places = sentence.lines, sentence.places
         for number, (surface, words, spaced) in enumerate(tokens, 1):
             misc = BLANK if spaced or number == len(tokens) else "SpaceAfter=No"
             if len(words) > 1:
-                lines.append(_row(f"{count + 1}-{count + len(words)}", surface, misc))
+                lines.append(_row(f"{len(places) + 1}-{len(places) + len(words)}", surface, misc))
                 misc = BLANK
             for word in words:
-                count += 1
-                lines.append(_row(str(count), word, misc))
-        return cls(lines)
+                places.append(len(lines))
+                lines.append(_row(str(len(places)), word, misc))
+        return sentence
 
     def __len__(self) -> int:
         return len(self.places)
@@ -150,14 +151,14 @@ class Sentence:
     def written(self, columns: Mapping[int, Sequence[str]], comments: Sequence[str] = ()) -> str:
         """Return the lines, each with its line end, with some columns replaced."""
         lines = list(self.lines)
-        for number, (place, row) in enumerate(zip(self.places, self.rows(), strict=True)):
-            for column, values in columns.items():
-                row[column] = values[number]
-            lines[place] = "\t".join(row)
+        by_column = enumerate(zip(*self.rows(), strict=True))
+        replaced = zip(*(columns.get(column, own) for column, own in by_column), strict=True)
+        for place, line in zip(self.places, map("\t".join, replaced), strict=True):
+            lines[place] = line
         start = next((at for at, line in enumerate(lines) if line[0] != "#"), len(lines))
         if self.columns != STANDARD:
             lines = [x if x[0] == "#" else self.columns.from_standard(x) for x in lines]
-        return "".join(f"{line}\n" for line in (*lines[:start], *comments, *lines[start:]))
+        return "\n".join([*lines[:start], *comments, *lines[start:], ""])
 
     def _standard(self, lines: list[str]) -> Iterator[str]:
         columns, words = self.columns, 0

@@ -10,6 +10,7 @@ import torch
 import leyden
 from leyden import UserError
 from leyden.models.nmt import Translator
+from tests import harness
 from tests.harness import run
 
 
@@ -145,7 +146,7 @@ def test_a_file_named_like_a_class_allows_nothing(best, stranger):
 
 def test_the_limit_on_imports_ends_with_the_command(best, stranger):
     run("predict", "--ckpt_path", best).succeeded()
-    run("check", "--config=nmt.yaml", "--model=stranger.Model").succeeded()
+    run("check", *harness.TINY_NMT, "--model=stranger.Model").succeeded()
 
 
 def test_a_checkpoint_may_not_name_what_starts_programs(best):
