@@ -222,7 +222,7 @@ class _NoteSaves(pl.Callback):
 class _RequireSameStep(pl.Callback):
     """Ranks that cannot all see the run folder would otherwise drift apart in silence."""
 
-    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+    def on_train_start(self, trainer: Any, pl_module: pl.LightningModule) -> None:
         steps = ranks.gather(trainer.global_step)
         require(
             len(set(steps)) == 1,

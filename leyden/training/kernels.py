@@ -54,4 +54,8 @@ class UseKernels(pl.Callback):
     def on_train_batch_end(self, *args: Any) -> None:
         self._step.close()
 
-    on_exception = on_train_epoch_end = on_train_batch_end  # a module may skip an epoch's rest
+    def on_train_epoch_end(self, *args: Any) -> None:
+        self._step.close()  # a module may skip the rest of an epoch from within a batch's start
+
+    def on_exception(self, *args: Any) -> None:
+        self._step.close()

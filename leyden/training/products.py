@@ -65,7 +65,7 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         (rows, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
         # A gradient penalty differentiates this pass too.
-        kind = "plain" if torch.is_grad_enabled() else ctx.kind
+        kind: Kind = "plain" if torch.is_grad_enabled() else ctx.kind
         return (
             times(upstream, weight, kind) if wanted[0] else None,
             times(upstream.T, rows, kind) if wanted[1] else None,
