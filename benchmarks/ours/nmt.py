@@ -46,7 +46,8 @@ def write_model(folder: str, steps: int) -> None:
 
 
 def decode(model: str, text: str, beam_size: int) -> dict[str, Any]:
-    translator = leyden.load(Path(model, "model.ckpt"), beam_size=beam_size)
+    """The peer has no margin. The row fails if it costs over 0.2 BLEU against the peer."""
+    translator = leyden.load(Path(model, "model.ckpt"), beam_size=beam_size, beam_margin=1.5)
     lines, references = (
         Path(text, x).read_text("utf-8").splitlines() for x in ("val.en", "val.fr")
     )

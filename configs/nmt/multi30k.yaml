@@ -9,8 +9,6 @@ model:
     encoder_layers: 3
     decoder_layers: 2
     dropout: 0.1
-    output_sample: 4000
-    beam_margin: 2
     optimizer: muon,weight_decay=0.05
     lr: 0.008
     warmup: 5%

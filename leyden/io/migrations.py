@@ -22,9 +22,6 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
         pinned |= _keep_adams_beta1(model, "model.")
         _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
-    if (config.get("model") or {}).get("class_path") == "leyden.models.nmt.Translator":
-        model |= {"output_sample": 0, "beam_margin": None}
-        pinned |= {"model.output_sample": 4000, "model.beam_margin": 2}  # nmt/multi30k.yaml's now
     trainer = config.get("trainer") or {}
     trainer["kernels"], pinned["trainer.kernels"] = "plain", None
     limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}

@@ -80,20 +80,7 @@ def test_naming_its_own_data_again_keeps_its_split():
         assert "group_held_out: false" in run(*command, "--print_config").succeeded().out
 
 
-def test_the_multi30k_recipe_resumes_a_run_from_before_its_shortcuts():
-    harness.write_corpus("own")
-    fit = ["fit", "--config=nmt/multi30k.yaml", "--data.root=own", "--model.dim=8", "--run_dir=run"]
-    fit += ["--trainer.limit_val_batches=0"]
-    as_it_was = [
-        "--model.output_sample=0",
-        "--model.beam_margin=null",
-        "--data.group_held_out=false",
-    ]
-    run(*fit, *as_it_was, "--trainer.max_steps=1").succeeded()
-    contents = torch.load(LAST)
-    contents["leyden"]["format_version"] = 1
-    torch.save(contents, LAST)
-    run(*fit, "--trainer.max_steps=2", env={"LEYDEN_KERNELS": "bf16"}).succeeded()
-    model = torch.load(LAST)["leyden"]["config"]["model"]["init_args"]
-    assert (model["output_sample"], model["beam_margin"]) == (0, None)
+def test_it_goes_on_with_torchs_own_kernels():
+    make_format_1_run()
+    run(*FIT, *TYPED, env={"LEYDEN_KERNELS": "bf16"}).succeeded()
     assert harness.summary("run")["hardware"]["kernels"] == "plain"
