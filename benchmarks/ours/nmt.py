@@ -40,7 +40,7 @@ def train(warm_up: int, steps: int) -> dict[str, Any]:
 
 def write_model(folder: str, steps: int) -> None:
     """Write a model that is trained enough for outputs of the right length, and its export."""
-    fitting.train(folder, {"config": RECIPE, **fitting.length(steps)})
+    fitting.train(folder, {"config": RECIPE, "model.output_sample": 4000, **fitting.length(steps)})
     where = {"ckpt_path": Path(folder, "model.ckpt"), "output": Path(folder, "export")}
     fitting.command("export", {**where, "format": "ctranslate2"})
 
