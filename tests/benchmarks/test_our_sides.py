@@ -58,6 +58,7 @@ def test_the_stopwatch_counts_the_steps_after_the_warm_up():
     assert 0 < found["preparing"] < found["seconds"] - 3 / found["rates"]["steps"]
 
 
+@pytest.mark.slow
 def test_turns_give_each_side_a_rate_for_each_run():
     found = framework.compare(as_flags(TINY_PARSER), runs=2, steps=5)
     assert len(found["ours"]) == len(found["bare"]) == 2

@@ -5,6 +5,8 @@ import pytest
 # These variations exercise shared code, so below `test-all` one task stands for the others.
 VARIATIONS = ("3 ranks", "accumulating", "--data.num_workers=1")
 REPRESENTATIVE = "image"
+# `make test` has one model of each task.
+SECOND_MODELS = ("[unsupervised nmt", "[syntaxnet")
 
 
 def pytest_itemcollected(item):
@@ -14,7 +16,8 @@ def pytest_itemcollected(item):
     one_crash = name == "test_resume_is_exact" and len(given["crashes"]) == 1
     varied = any(word in item.name for word in VARIATIONS) and REPRESENTATIVE not in item.name
     rare_precision = given.get("precision") in ("bf16-true", "64-true")
-    if one_crash or varied or rare_precision or name == "test_resume_is_exact_with":
+    second = any(word in item.name for word in SECOND_MODELS)
+    if one_crash or varied or rare_precision or second or name == "test_resume_is_exact_with":
         item.add_marker(pytest.mark.slow)
     if one_crash or varied:
         item.add_marker(pytest.mark.exhaustive)

@@ -20,6 +20,7 @@ from tests.models.image.classifiers import classifier, pixels
 BEST = "run/checkpoints/best.ckpt"
 
 
+@pytest.mark.slow
 def test_the_example_trains_predicts_and_exports(monkeypatch):
     import onnxruntime
 

@@ -95,6 +95,7 @@ def test_readable_names_travel_in_the_checkpoint_and_can_be_asked_for():
     assert renamed["evidence"][0]["text"].startswith("Zero ")
 
 
+@pytest.mark.slow
 def test_the_analysis_divides_queries_as_hits_at_1_does(completer):
     test = ["test", "--ckpt_path", completer, "--model.analysis_dir=cases", "--output=s.json"]
     run(*test, "--model.per_relation=true").succeeded()

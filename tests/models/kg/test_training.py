@@ -21,6 +21,7 @@ def scores(command, checkpoint, *settings):
     return json.loads(Path("scores.json").read_text())
 
 
+@pytest.mark.slow
 def test_text_reveals_what_the_graph_does_not(completer):
     run("fit", *SMALL_KG, "--model.neighbours.train_mentions=0", "--run_dir=run").succeeded()
     read, unread = (scores("test", x, "--model.per_relation=true") for x in (completer, BEST))
