@@ -4,13 +4,14 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import host, tables
 from benchmarks.comparison import Comparison, Side
 from benchmarks.rows import ROWS
 
-_HEADER = ("Row", "Against", "Unit", "Leyden", "Peer", "Ratio", "Target", "Notes")
+_HEADER = ("Row", "Against", "Unit", "Leyden", "Peer", "Ratio", "Processor", "Target", "Notes")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("rows", nargs="*", help=f"Any of {', '.join(ROWS)}; by default all.")
     add("--runs", type=host.count, default=3, help="Runs of each side, of which the median counts.")
     add("--output", type=Path, default=Path("runs/bench.json"), help="Other rows there are kept.")
+    short = "Train the parsing peers for so many passes alone, to time them sooner."
+    add("--peer-passes", type=host.count, help=short)
     host.add_options(parser)
     given = parser.parse_args(argv)
     if unknown := [name for name in given.rows if name not in ROWS]:
@@ -28,13 +31,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, ValueError):
         parser.error(f"{given.output} holds something other than ratios; choose another --output.")
 
+    machine = replace(host.chosen(given), peer_passes=given.peer_passes)
+    processor = machine.run("ours.processor:describe")
     lines, failures = [], []
     for name in dict.fromkeys(given.rows or ROWS):
         print(f"Measuring {name}", file=sys.stderr)
         try:
-            comparisons = ROWS[name].measure(host.chosen(given), given.runs)
+            comparisons = ROWS[name].measure(machine, given.runs)
             ratios[name] = round(min(each.ratio for each in comparisons), 3)
-            lines += [_line(name, each) for each in comparisons]
+            lines += [_line(name, each, processor) for each in comparisons]
         except host.Failed as error:
             print(error, file=sys.stderr)
             ratios.pop(name, None)  # an old figure must not pass for a new one
@@ -55,12 +60,12 @@ def _earlier(path: Path) -> dict[str, float]:
     return found
 
 
-def _line(name: str, found: Comparison) -> list[str]:
-    target = ROWS[name].target
+def _line(name: str, found: Comparison, processor: host.Result) -> list[str]:
+    target = (processor["bf16"] and ROWS[name].with_bf16) or ROWS[name].target
     ratio = f"{'over ' * found.peer.capped}{found.ratio:.3g}"
     verdict = f"{target:g}, {'met' if found.ratio >= target else 'not met'}"
     sides = _side(found.ours), _side(found.peer)
-    return [name, found.against, found.unit, *sides, ratio, verdict, found.note]
+    return [name, found.against, found.unit, *sides, ratio, processor["name"], verdict, found.note]
 
 
 def _side(side: Side) -> str:

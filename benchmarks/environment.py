@@ -7,7 +7,13 @@ import threading
 import venv
 from pathlib import Path
 
-PEERS = ("eole==0.6.4", "ctranslate2==4.9.4", "pykeen==1.11.1", "spacy==3.8.21")
+PEERS = (
+    "eole==0.6.4",
+    "ctranslate2==4.9.4",
+    "pykeen==1.11.1",
+    "spacy==3.8.21",
+    "ufal.udpipe==1.4.0.1",
+)
 # eole pins a protobuf that W&B refuses, and lists much that training never imports.
 _FOR_EOLE = (
     "configargparse fastapi pyahocorasick pyonmttok rapidfuzz six tokenizers torch-optimi uvicorn"

@@ -39,11 +39,13 @@ class Host:
         folder: Keeps prepared data and trained models from one benchmark to the next.
         threads: What each side may use.
         gpus: Whether CUDA devices are left in sight.
+        peer_passes: Cuts the parsing peers' training short, which lowers their scores.
     """
 
     folder: Path
     threads: int
     gpus: bool = False
+    peer_passes: int | None = None
 
     def run(self, function: str, /, **arguments: Any) -> Result:
         """Call `ours.module:function` or `peers.module:function`, in an empty working folder.

@@ -82,17 +82,27 @@ def image_train(host: Host, runs: int) -> list[Comparison]:
 
 
 def parser_parse(host: Host, runs: int) -> list[Comparison]:
-    trees = data(host, "ewt")
+    return [_parsing("spaCy", "spacy", host, runs)]
+
+
+def parser_udpipe(host: Host, runs: int) -> list[Comparison]:
+    return [_parsing("UDPipe 1", "udpipe", host, runs)]
+
+
+def _parsing(name: str, module: str, host: Host, runs: int) -> Comparison:
+    trees, passes = data(host, "ewt"), host.peer_passes
+    folder = module if passes is None else f"{module}-{passes}"
     models = host.made_together(
         ("parser", "ours.fitting:train", {"flags": {"config": "parser/ewt-fast.yaml"}}),
-        ("spacy", "peers.spacy:write_model", {"trees": trees, "epochs": 10}),
+        (folder, f"peers.{module}:write_model", {"trees": trees, "passes": passes}),
     )
-    pairs = zip(("ours.parser:parse", "peers.spacy:parse"), models, strict=True)
+    pairs = zip(("ours.parser:parse", f"peers.{module}:parse"), models, strict=True)
     ours, peer = (partial(host.run, each, model=model, trees=trees) for each, model in pairs)
     sides = alternate(ours, peer, runs)
     if sides[0].score <= sides[1].score:
         raise Failed(f"Leyden must be the more accurate too: {_scores('LAS', sides)}.")
-    return [Comparison("spaCy", "words/s", *sides, _scores("LAS", sides))]
+    cut_short = "" if passes is None else f"; the peer had --peer-passes {passes}"
+    return Comparison(name, "words/s", *sides, _scores("LAS", sides) + cut_short)
 
 
 def framework(host: Host, runs: int) -> list[Comparison]:
@@ -127,19 +137,25 @@ def _lengths(sides: tuple[Side, Side]) -> str:
 
 
 class Row(NamedTuple):
-    """A row's ratio is that of the worst of its comparisons."""
+    """A row's ratio is that of the worst of its comparisons.
+
+    Attributes:
+        with_bf16: A higher target, for processors that multiply in bf16.
+    """
 
     measure: Callable[[Host, int], list[Comparison]]
     target: float
+    with_bf16: float | None = None
 
 
 ROWS = {
-    "nmt_train": Row(nmt_train, 1.6),
-    "nmt_decode": Row(nmt_decode, 1.0),
-    "kg_train": Row(kg_train, 10),
+    "nmt_train": Row(nmt_train, 1.6, 2.4),
+    "nmt_decode": Row(nmt_decode, 1.0, 1.2),
+    "kg_train": Row(kg_train, 10, 12),
     "kg_rank": Row(kg_rank, 5),
     "image_train": Row(image_train, 5),
-    "parser_parse": Row(parser_parse, 2.5),
+    "parser_parse": Row(parser_parse, 2.5, 3),
+    "parser_udpipe": Row(parser_udpipe, 1.5, 2),
     "start_up": Row(start_up, 0.8),
     "framework": Row(framework, 0.97),
 }

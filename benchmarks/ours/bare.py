@@ -104,10 +104,6 @@ def _parsing(module: Any) -> Loss:
     return loss
 
 
-def _total(terms: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
-    return torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
-
-
 _LOSSES: dict[type, Callable[[Any], Loss]] = {
     Translator: _translating,
     LinkPredictor: _completing,

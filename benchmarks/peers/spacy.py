@@ -18,7 +18,7 @@ from benchmarks.treebank import Tree
 set_current_ops(NumpyOps(use_blis=False))
 
 
-def write_model(folder: str, trees: str, epochs: int) -> None:
+def write_model(folder: str, trees: str, passes: int | None) -> None:
     """Train with spaCy's own command, which keeps the model that is best on the dev set."""
     vocab = spacy.blank("en").vocab
     for split in ("train", "dev"):
@@ -30,7 +30,7 @@ def write_model(folder: str, trees: str, epochs: int) -> None:
     init_config(lang="en", pipeline=["parser"], optimize="efficiency").to_disk("config.cfg")
     settings: dict[str, Any] = {f"paths.{split}": f"{split}.spacy" for split in ("train", "dev")}
     settings |= {f"corpora.{split}.gold_preproc": True for split in ("train", "dev")}
-    train("config.cfg", folder, overrides={**settings, "training.max_epochs": epochs})
+    train("config.cfg", folder, overrides={**settings, "training.max_epochs": passes or 10})
 
 
 def parse(model: str, trees: str, batch: int = 256, split: bool = False) -> dict[str, Any]:

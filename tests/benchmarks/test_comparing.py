@@ -46,10 +46,12 @@ def test_the_output_keeps_other_rows_takes_the_worst_task_and_drops_a_failed_row
     def fails(host, runs):
         raise Failed("no data")
 
+    processor = {"name": "A CPU, AVX512, bf16", "bf16": True}
+    monkeypatch.setattr(Host, "run", lambda *_: processor)
     two = [Comparison("a", "steps/s", side(x), side(4)) for x in (4, 3)]
     capped = [Comparison("b", SECONDS, side(1), side(6, capped=True))]
     monkeypatch.setitem(rows.ROWS, "framework", rows.Row(lambda *_: two, 0.95))
-    monkeypatch.setitem(rows.ROWS, "image_train", rows.Row(lambda *_: capped, 5))
+    monkeypatch.setitem(rows.ROWS, "image_train", rows.Row(lambda *_: capped, 5, with_bf16=7))
     monkeypatch.setitem(rows.ROWS, "kg_rank", rows.Row(fails, 5))
     output = Path("runs/bench.json")
     output.parent.mkdir()
@@ -58,6 +60,7 @@ def test_the_output_keeps_other_rows_takes_the_worst_task_and_drops_a_failed_row
     assert json.loads(output.read_text()) == {"nmt_train": 1.5, "framework": 0.75, "image_train": 6}
     out, err = capsys.readouterr()
     assert "0.95, not met" in out and "over 6" in out and "no data" in err
+    assert "A CPU, AVX512, bf16 | 7, not met" in out
 
 
 @pytest.mark.parametrize("arguments", [["nmt"], ["--runs=0"], ["--output=mine.json"]])
