@@ -92,13 +92,9 @@ class TripleReader:
     ) -> Tensor:
         numbers, entities, relations = array("i"), self.entities, self.relations
         for head, relation, tail in facts:
-            numbers.extend(
-                (
-                    entities.setdefault(head, len(entities)),
-                    relations.setdefault(relation, len(relations)),
-                    entities.setdefault(tail, len(entities)),
-                )
-            )
+            numbers.append(entities.setdefault(head, len(entities)))
+            numbers.append(relations.setdefault(relation, len(relations)))
+            numbers.append(entities.setdefault(tail, len(entities)))
         others = ", ".join(f"{count:,} {kind}" for kind, count in skipped.items() if count)
         require(numbers, f"{path} holds no triples." + f" Rows skipped: {others}." * bool(others))
         return torch.frombuffer(numbers, dtype=torch.int32).view(-1, 3)

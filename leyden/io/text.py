@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import webencodings
 from fsspec.compression import compr as DECOMPRESSORS
@@ -77,7 +77,8 @@ class TextReader:
             with closing(blocks):  # type: ignore[type-var]
                 texts, encoding = webencodings.iter_decode(blocks, unmarked, "leyden.mark")
                 for number, line in enumerate(self._split(texts, name), 1):
-                    self._check(line, name, number, encoding.name)
+                    if _UNDECODABLE in line or "\0" in line or len(line) > self.max_line_length:
+                        self._refuse(line, name, number, encoding.name)
                     yield line.removeprefix("\ufeff")  # where `cat` has joined marked files
         except OSError as error:
             raise UserError(f"{name} cannot be read: {error.strerror}.") from None
@@ -120,14 +121,14 @@ class TextReader:
                 raise UserError(f"{name} mixes CR and LF line ends; save it with LF alone.")
             if end == "\r" or "\n" in text:  # or a very long line would be searched over and over
                 *complete, pending = pending.split(end)
-                yield from (line.removesuffix("\r") for line in complete)
+                yield from [line.removesuffix("\r") for line in complete]
             if len(pending) > self.max_line_length + 1:  # the extra one may be a CRLF's CR
                 yield pending  # to be refused now, without waiting for its end
         if pending:
             last = pending.removesuffix("\r")
             yield from [last] if end else last.split("\r")
 
-    def _check(self, line: str, name: str, number: int, encoding: str) -> None:
+    def _refuse(self, line: str, name: str, number: int, encoding: str) -> NoReturn:
         if _UNDECODABLE in line or "\0" in line:
             binary = "\0" in line
             fault = "a NUL, as binary files, UTF-16 and UTF-32 do" if binary else "invalid bytes"
@@ -141,11 +142,10 @@ class TextReader:
                     else "."
                 )
             )
-        if len(line) > self.max_line_length:
-            raise UserError(
-                f"{name}, line {number}: longer than the limit of {self.max_line_length:,} "
-                "characters." + self._remedy(" Split it, or raise {}max_line_length.")
-            )
+        raise UserError(
+            f"{name}, line {number}: longer than the limit of {self.max_line_length:,} "
+            "characters." + self._remedy(" Split it, or raise {}max_line_length.")
+        )
 
     def _remedy(self, advice: str) -> str:
         return advice.format(self.options) if self.options else ""

@@ -11,6 +11,9 @@ from leyden.models.kg.neighbourhoods import Neighbours, NeighbourSampler
 from leyden.models.kg.network import Network
 from leyden.tasks.kg.triples import Queries
 
+# Beside e^0 this adds nothing, and lower powers would be denormal numbers, which are slow.
+_NEGLIGIBLE = -50.0
+
 
 class NegativeScores(NamedTuple):
     """How each query scores the wrong answers that it is trained against.
@@ -92,16 +95,20 @@ class SampledSoftmax(nn.Module):
 
 
 class _MaskedLogSumExp(torch.autograd.Function):
-    """Each row's `logsumexp` of `scores - shift`, with one softmax for forward and backward."""
+    """Each row's `logsumexp` of `scores - shift`, with one exponential for forward and backward."""
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor, shift: Tensor | int, ignored: Tensor) -> Tensor:
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32)) - shift
         # Finite, so that a query with no negative has a loss of zero.
-        shares = scores.masked_fill_(ignored, torch.finfo(scores.dtype).min).softmax(1)
-        ctx.save_for_backward(shares)
-        return scores.amax(1) - shares.amax(1).log()
+        highest = scores.masked_fill_(ignored, torch.finfo(scores.dtype).min).amax(1)
+        # In place, since each further matrix of this size overflows a CPU's cache.
+        shares = scores.sub_(highest[:, None]).clamp_(min=_NEGLIGIBLE).exp_()
+        total = shares.sum(1)
+        ctx.save_for_backward(shares, total)
+        return highest + total.log()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.saved_tensors[0] * upstream[:, None], None, None
+        shares, total = ctx.saved_tensors
+        return shares.mul_((upstream / total)[:, None]), None, None

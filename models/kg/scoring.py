@@ -71,7 +71,7 @@ class Scorer(nn.Module):
 
     def cubed(self, vectors: Tensor) -> Tensor:
         """Return the sum of the entries' cubed magnitudes."""
-        return (vectors * vectors * vectors.abs()).sum()
+        return _SumOfCubes.apply(vectors, vectors.detach().abs())
 
 
 class DistMult(Scorer):
@@ -100,8 +100,11 @@ class ComplEx(DistMult):
         return torch.stack([real, -imaginary], -1).flatten(-2)
 
     def cubed(self, vectors: Tensor) -> Tensor:
-        squares = _squared_magnitudes(vectors)
-        return (squares * squares.sqrt()).sum()
+        vectors = _widened(vectors)
+        magnitudes = _squared_magnitudes(vectors.detach()).sqrt_()
+        # Each number's magnitude, once for each of its two parts.
+        twice = torch.view_as_real(torch.complex(magnitudes, magnitudes)).flatten(-2)
+        return _SumOfCubes.apply(vectors, twice)
 
 
 class RotatE(ComplEx):
@@ -142,6 +145,20 @@ SCORERS: dict[ScoringName, type[Scorer]] = {
     "complex": ComplEx,
     "rotate": RotatE,
 }
+
+
+class _SumOfCubes(torch.autograd.Function):
+    """The sum of |x|^3, whose gradient 3 |x| x takes autograd nine passes, and this one."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, magnitudes: Tensor) -> Tensor:
+        scaled = vectors * magnitudes
+        ctx.save_for_backward(scaled)
+        return (scaled * vectors).sum()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * (3 * upstream), None
 
 
 def _widened(vectors: Tensor) -> Tensor:
