@@ -12,8 +12,7 @@ from typing import Any
 import torch
 
 from leyden import ranks
-from leyden.cli import child_process, commands, process, python_values
-from leyden.cli.failures import as_leyden_error
+from leyden.cli import child_process, commands, failures, process, python_values
 from leyden.cli.parser import CLI
 from leyden.config.loading import load_model
 from leyden.errors import Interrupted, LeydenError, require
@@ -83,6 +82,7 @@ def fit(
     return Run(folder.path, scores, summary.get("verdict"), summary.get("reason"), allowed)
 
 
+@failures.as_messages()
 def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
     """Return a command's result and the modules that it may import. Raise where it would exit."""
     try:
@@ -104,10 +104,6 @@ def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
         if isinstance(error.__context__, KeyboardInterrupt):  # Lightning's answer to one
             raise error.__context__ from None
         raise LeydenError(f"{command} was ended by sys.exit({error.code!r}).") from error
-    except (OSError, RuntimeError) as error:
-        if expected := as_leyden_error(error):
-            raise expected from error
-        raise
 
 
 def _starts_ranks(cli: CLI) -> bool:

@@ -32,7 +32,7 @@ def beam_search(
     device, size = constraints.banned.device, len(constraints.max_lengths)
     finished: list[list[Hypothesis]] = [[] for _ in range(size)]
     best = [-math.inf] * size
-    network = (_EveryPlace if margin is None else _LivePlaces)(decoding, constraints, size)
+    network = (_EveryPlace if margin is None else _LivePlaces)(decoding, constraints)
     sentences = torch.arange(size, device=device)
     prefixes = torch.full((size, 1, 1), constraints.start, device=device)  # [sentences, places, ..]
     totals = torch.zeros(size, 1, device=device)
@@ -78,7 +78,7 @@ def beam_search(
 class _EveryPlace:
     """Runs the network on each place in the beams. A sentence's places share its source."""
 
-    def __init__(self, decoding: Decoding, constraints: Constraints, size: int) -> None:
+    def __init__(self, decoding: Decoding, constraints: Constraints) -> None:
         self.decoding, self.constraints = decoding, constraints
 
     def best_steps(
@@ -97,8 +97,9 @@ class _EveryPlace:
 class _LivePlaces(_EveryPlace):
     """Skips the empty places, by handing the network each hypothesis as a sentence of its own."""
 
-    def __init__(self, decoding: Decoding, constraints: Constraints, size: int) -> None:
-        super().__init__(decoding, constraints, size)
+    def __init__(self, decoding: Decoding, constraints: Constraints) -> None:
+        super().__init__(decoding, constraints)
+        size = len(constraints.max_lengths)
         self.live = torch.ones(size, 1, dtype=torch.bool, device=constraints.banned.device)
 
     def best_steps(
