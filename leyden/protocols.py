@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from torch import nn
+from torch import Tensor, nn
 
 from leyden.exhibits import Exhibit
 
@@ -32,6 +32,24 @@ class HasChecksums(Protocol):
 
     def checksums(self) -> dict[str, str]:
         """Map the role of each file that training reads, such as `train.en`, to its SHA-256."""
+
+
+@runtime_checkable
+class GrowsVocabs(Protocol):
+    """A datamodule whose data may, under `--init_from`, hold names that the checkpoint lacks."""
+
+    def grown_vocabs(self, vocabs: dict[str, Any]) -> dict[str, Any]:
+        """Return the checkpoint's vocabularies with whatever the training data adds to them."""
+
+
+@runtime_checkable
+class GrowsWeights(Protocol):
+    """A module that can start from the weights of one with smaller vocabularies."""
+
+    def grown_weights(
+        self, weights: dict[str, Tensor], vocabs: dict[str, Any]
+    ) -> dict[str, Tensor]:
+        """Return a state dict of this module's sizes, given a checkpoint's and its vocabularies."""
 
 
 @runtime_checkable

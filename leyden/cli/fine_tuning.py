@@ -8,6 +8,7 @@ from pytorch_lightning.utilities.model_helpers import is_overridden
 
 from leyden.cli.parser import CLI
 from leyden.io import checkpoint
+from leyden.protocols import GrowsWeights
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,9 @@ def load_starting_weights(cli: CLI) -> list[pl.Callback]:
         return []
     log.info("Fine-tuning %s, with its vocabulary.", saved.path)
     contents = checkpoint.read(saved.path)
+    if isinstance(cli.model, GrowsWeights):
+        vocabs = saved.record["vocabs"]
+        contents["state_dict"] = cli.model.grown_weights(contents["state_dict"], vocabs)
     cli.model.on_load_checkpoint(contents)
     builds_late = any(is_overridden(hook, cli.model) for hook in ("setup", "configure_model"))
     if builds_late and contents["state_dict"].keys() - cli.model.state_dict().keys():

@@ -24,6 +24,7 @@ from leyden.config.setting_names import flatten, setting
 from leyden.config.sizing import LENGTHS, Choice
 from leyden.errors import UserError, require, unwrapped
 from leyden.loggers.wandb_run import WandbSettings
+from leyden.protocols import GrowsVocabs
 from leyden.training import cluster
 from leyden.training.trainer import Trainer
 from leyden.training.updates import ManualUpdates
@@ -256,6 +257,9 @@ class CLI(LightningCLI):
             return getattr(data, "vocabs", None)
         if data is None:
             return vocabs
+        is_fine_tuning = self.request.command in ("fit", "check") and not self.start.resumes
+        if is_fine_tuning and isinstance(data, GrowsVocabs):
+            vocabs = data.grown_vocabs(vocabs)
         data.vocabs = vocabs  # so that no training file is read
         return data.vocabs
 
