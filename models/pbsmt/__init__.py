@@ -1,4 +1,4 @@
-"""Unsupervised phrase-based statistical translation (PBSMT), from two monolingual corpora."""
+"""Phrase-based statistical translation (PBSMT), from two monolingual corpora or from pairs."""
 
 from leyden.models.pbsmt.translator import PhraseBasedTranslator
 

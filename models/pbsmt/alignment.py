@@ -8,7 +8,7 @@ from leyden.models.pbsmt.sentences import WORD_BITS, Sentences, spread
 
 _UNALIGNED = 0.08
 _DIAGONAL, _MAX_DRIFT = 6.0, 0.4  # the pull towards, and greatest gap between, relative places
-_ITERATIONS = 4
+_TWIN_LINKS = 2.0  # that twins are taken to have had already
 _MIN_AGREEMENT = 0.16
 
 
@@ -33,8 +33,14 @@ class Aligned(NamedTuple):
         return first, last
 
 
-def align(source: Sentences, target: Sentences) -> Aligned:
-    """Link words by IBM model 2 with a prior for the diagonal."""
+def align(
+    source: Sentences, target: Sentences, twins: np.ndarray | None = None, iterations: int = 4
+) -> Aligned:
+    """Link words by IBM model 2 with a prior for the diagonal.
+
+    Args:
+        twins: For each source word, a target word that it likely translates as, or -1.
+    """
     sides = (source, target)
     here, there = spread(target.starts[source.owners], target.lengths[source.owners])
     along = [((side.places + 0.5) / side.lengths[side.owners]).astype("f4") for side in sides]
@@ -49,8 +55,9 @@ def align(source: Sentences, target: Sentences) -> Aligned:
     alone = [_UNALIGNED * np.bincount(side.words)[side.words] / len(side.words) for side in sides]
 
     agreement = closeness
-    for _ in range(_ITERATIONS):
-        counts = np.bincount(cell, agreement)
+    known = 0 if twins is None else _TWIN_LINKS * (twins[givens[1]] == givens[0])
+    for _ in range(iterations):
+        counts = np.bincount(cell, agreement) + known
         agreement = np.ones(len(cell))
         for at, given, prior, unaligned in zip(places, givens, priors, alone, strict=True):
             joint = (counts / (np.bincount(given, counts) + 0.5)[given])[cell] * prior

@@ -21,6 +21,7 @@ _WORST_INSERTION = -7.0
 # Before the language model has spoken, moves and options get this much more margin.
 _MOVE_SLACK, _OPTION_SLACK = 1.0, 3.0
 _CHUNK_WORDS = 12_000
+_MAX_PIECE = 200
 _TRAILING_ONES = np.array([(~mask & (mask + 1)).bit_length() - 1 for mask in range(2**WINDOW)])
 
 
@@ -92,6 +93,13 @@ class _Beam(NamedTuple):
 
 def _joined(beams: list[_Beam]) -> _Beam:
     return _Beam(*map(np.concatenate, zip(*beams, strict=True)))
+
+
+def in_pieces(text: Sentences) -> tuple[Sentences, np.ndarray]:
+    """Cut long lines, to be decoded side by side. Return each piece's line too."""
+    owners, numbers = spread(0 * text.lengths, text.lengths // _MAX_PIECE + 1)
+    sizes = np.minimum(text.lengths[owners] - numbers * _MAX_PIECE, _MAX_PIECE)
+    return Sentences(text.words, sizes), owners
 
 
 def decode(
@@ -253,11 +261,14 @@ def _grown(
     move, option = spread(first, options.bounds[at[moves] + 1] - first)
     move = moves[move]
     hope = base[move] + options.promise[option]
-    hopeful = _near_best(lines[move], hope, len(chunk), search.margin + _OPTION_SLACK)
-    move, option = move[hopeful], option[hopeful]
     sizes = options.sizes[option]
     span = ((1 << sizes) - 1) << skip[move]
-    fits = np.flatnonzero((span & covered[move] == 0) & (span < 2**WINDOW))
+    possible = (span & covered[move] == 0) & (span < 2**WINDOW)
+    hopeful = _near_best(lines[move], hope, len(chunk), search.margin + _OPTION_SLACK)
+    fits = hopeful[possible[hopeful]]
+    # A sentence whose every hopeful phrase overlaps what it has covered must still go on.
+    stranded = np.bincount(lines[move[fits]], minlength=len(chunk)) == 0
+    fits = np.append(fits, np.flatnonzero(possible & stranded[lines[move]]))
     move, option, sizes = move[fits], option[fits], sizes[fits]
     now, parent, target = covered[move] | span[fits], rows[move], options.targets[option]
     fluency, state = model.extend(beam.state[parent], target)

@@ -84,7 +84,17 @@ class NgramModel:
         self._log_probability = np.log(probability).astype(np.float32)
         self._log_spare = np.log(spare).astype(np.float32)
         self._next = np.where(np.arange(total) < bounds[-2], np.arange(total), self._suffix)
-        self._index = _Index(key)
+        self._keys, self._index = key, _Index(key)
+
+    def arrays(self) -> list[np.ndarray]:
+        return [self._keys, self._suffix, self._next, self._log_probability, self._log_spare]
+
+    @classmethod
+    def from_arrays(cls, arrays: list[np.ndarray], size: int) -> "NgramModel":
+        model = cls.__new__(cls)
+        model._keys, model._suffix, model._next, model._log_probability, model._log_spare = arrays
+        model.size, model._index = size, _Index(model._keys)
+        return model
 
     def step(self, states: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each word's log probability in its state, and the state that follows."""

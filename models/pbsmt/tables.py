@@ -63,18 +63,14 @@ def phrase_table(
         genuine: Pairs whose target side is real text, and so has the right word order.
         lengthen: An extra bonus per word written.
     """
-    source, target, counts, scores = _pair_scores(evidence, guessed)
-    words, others = unpack(source), unpack(target)
-    unlinked = [side + 1e-3 for side in evidence.unlinked]
-    strays = [side / side.sum() for side in unlinked]
-    links = evidence.links + guessed
-    cells = links[np.repeat(words, MAX_PHRASE, axis=1).ravel(), np.tile(others, MAX_PHRASE).ravel()]
-    cells = cells.reshape(-1, MAX_PHRASE, MAX_PHRASE)
-    forward = (cells / (links.sum(axis=1) + unlinked[0])[words][:, :, None]).max(axis=1)
-    backward = (cells / (links.sum(axis=0) + unlinked[1])[others][:, None, :]).max(axis=2)
+    source, target, counts, forward, backward = counted_pairs(evidence, guessed)
+    scores = _FORWARD * np.log(forward) + _BACKWARD * np.log(backward)
+    others = unpack(target)
+    forward, backward = word_scores(evidence, guessed, unpack(source), others)
+    unlinked, strays = _unlinked(evidence)
     scores += (
-        _WORDS_FORWARD * _explained(others, forward, strays[1])
-        + _WORDS_BACKWARD * _explained(words, backward, strays[0])
+        _WORDS_FORWARD * forward
+        + _WORDS_BACKWARD * backward
         + (_WORD_BONUS + lengthen) * np.count_nonzero(others, axis=1)
         + _PHRASE_BONUS
     )
@@ -87,7 +83,7 @@ def phrase_table(
     source, target = np.append(source, deleted), np.append(target, 0 * deleted)
     order = np.lexsort((-merit, source))
     order = order[ranks(source[order]) < _OPTIONS]
-    overtaken, overtaking = _swap_scores(genuine, guessed.shape[0])
+    overtaken, overtaking = swap_scores(genuine, guessed.shape[0])
     return Table(
         source[order],
         target[order],
@@ -99,8 +95,8 @@ def phrase_table(
     )
 
 
-def _pair_scores(evidence: PhraseCounts, guessed: sparse.csr_array) -> tuple[np.ndarray, ...]:
-    """Return the distinct phrase pairs, their counts and their relative frequencies' score."""
+def counted_pairs(evidence: PhraseCounts, guessed: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    """Return the distinct phrase pairs, their counts, and their relative frequency each way."""
     guesses, seen = guessed.tocoo(), len(evidence.phrases[0])
     sources, rows = np.unique(np.append(evidence.phrases[0], guesses.row), return_inverse=True)
     targets, columns = np.unique(np.append(evidence.phrases[1], guesses.col), return_inverse=True)
@@ -112,8 +108,26 @@ def _pair_scores(evidence: PhraseCounts, guessed: sparse.csr_array) -> tuple[np.
     backward = counts / (table.sum(axis=0)[pairs.col] + 1)
     # Only the decoder's copying knows which word an UNKNOWN stands for.
     known = (unpack(source) != UNKNOWN).all(axis=1) & (unpack(target) != UNKNOWN).all(axis=1)
-    scores = _FORWARD * np.log(forward) + _BACKWARD * np.log(backward)
-    return tuple(column[known & (forward > 0.003)] for column in (source, target, counts, scores))
+    kept = known & (forward > 0.003)
+    return tuple(column[kept] for column in (source, target, counts, forward, backward))
+
+
+def word_scores(
+    evidence: PhraseCounts, guessed: sparse.csr_array, words: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how well each pair's source words explain its target words, and the reverse."""
+    (unlinked, strays), links = _unlinked(evidence), evidence.links + guessed
+    cells = links[np.repeat(words, MAX_PHRASE, axis=1).ravel(), np.tile(others, MAX_PHRASE).ravel()]
+    cells = cells.reshape(-1, MAX_PHRASE, MAX_PHRASE)
+    forward = (cells / (links.sum(axis=1) + unlinked[0])[words][:, :, None]).max(axis=1)
+    backward = (cells / (links.sum(axis=0) + unlinked[1])[others][:, None, :]).max(axis=2)
+    return _explained(others, forward, strays[1]), _explained(words, backward, strays[0])
+
+
+def _unlinked(evidence: PhraseCounts) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Return how often each side's words had no link, and their shares of all such words."""
+    counts = [side + 1e-3 for side in evidence.unlinked]
+    return counts, [side / side.sum() for side in counts]
 
 
 def _explained(words: np.ndarray, best: np.ndarray, stray: np.ndarray) -> np.ndarray:
@@ -121,7 +135,7 @@ def _explained(words: np.ndarray, best: np.ndarray, stray: np.ndarray) -> np.nda
     return (np.log(np.maximum(best, 0.3 * stray[words])) * (words > 0)).sum(axis=1)
 
 
-def _swap_scores(aligned: Aligned, size: int) -> list[np.ndarray]:
+def swap_scores(aligned: Aligned, size: int) -> list[np.ndarray]:
     """Return each word's share of the log odds of a swap, as the left word and as the right."""
     source, (first, last) = aligned.source, aligned.reach()
     linked = np.flatnonzero(last >= 0)

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from leyden.errors import require
-from leyden.models.pbsmt.decoder import Search, decode
+from leyden.models.pbsmt.decoder import Search, decode, in_pieces
 from leyden.models.pbsmt.language import Language
 from leyden.models.pbsmt.learning import TranslationTables, learn
-from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences, spread
+from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN
 from leyden.models.pbsmt.source_text import read
 from leyden.models.pbsmt.vectors import word_vectors
 from leyden.models.pbsmt.words import tokenise, with_initial_of
 
 _SEARCH = Search(beam=6, margin=6.0)
 _CHUNK_LINES = 20_000
-_MAX_PIECE = 200  # longer lines are decoded in pieces, side by side
 
 
 class PhraseBasedTranslator:
@@ -45,10 +44,9 @@ class PhraseBasedTranslator:
     def _translated(self, lines: Sequence[str], source: int) -> list[str]:
         target = self._languages[1 - source]
         text, copies, spellings = read(lines, self._languages[source], target)
-        owners, numbers = spread(0 * text.lengths, text.lengths // _MAX_PIECE + 1)
-        sizes = np.minimum(text.lengths[owners] - numbers * _MAX_PIECE, _MAX_PIECE)
+        pieces, owners = in_pieces(text)
         output, origins, _ = decode(
-            Sentences(text.words, sizes), copies, self._learnt.tables[source], target.model, _SEARCH
+            pieces, copies, self._learnt.tables[source], target.model, _SEARCH
         )
         spelt = (origins >= 0) & (text.words[origins] == UNKNOWN)
         tokens: list[list[str]] = [[] for _ in lines]

@@ -5,7 +5,9 @@ import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,7 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(rf"( ?)(\d+(?:[.,:]\d+)+|{letters}(?:[-']{letters})*|\S)")
 
 
-def _spaced_tokens(line: str) -> Iterator[tuple[bool, str]]:
+def spaced_tokens(line: str) -> Iterator[tuple[bool, str]]:
     """Yield each token, and whether a space came before it."""
     for space, token in _pattern().findall(normalise(line).replace("\u2019", "'")):
         head, apostrophe, tail = token.partition("'")
@@ -38,7 +40,7 @@ def _spaced_tokens(line: str) -> Iterator[tuple[bool, str]]:
 
 def tokenise(line: str) -> list[str]:
     """Split off punctuation and clitics, keeping case."""
-    return [token for _, token in _spaced_tokens(line)]
+    return [token for _, token in spaced_tokens(line)]
 
 
 def openers(tokens: Sequence[str]) -> list[bool]:
@@ -70,7 +72,7 @@ class Vocabulary:
         self._joins_left: Counter[tuple[str, bool]] = Counter()
         self._joins_right: Counter[tuple[str, bool]] = Counter()
         for line in lines:
-            spaced = list(_spaced_tokens(line))
+            spaced = list(spaced_tokens(line))
             tokens = [token for _, token in spaced]
             counts.update(map(str.lower, tokens))
             forms.update(
@@ -85,10 +87,28 @@ class Vocabulary:
                     self._joins_right[before] += -1 if space else 1
         ranked = sorted(counts, key=lambda word: (-counts[word], word))[: MAX_WORDS - FIRST_WORD]
         self.words = [""] * FIRST_WORD + ranked
-        self.ids = {word: index for index, word in enumerate(ranked, FIRST_WORD)}
         self.counts = np.array([counts[word] for word in self.words], dtype=np.int64)
         usual = {form.lower(): form for form, _ in reversed(forms.most_common())}
         self.cased = [usual.get(word, word) for word in self.words]
+        self.apostrophe = max("'\u2019", key=lambda x: sum(line.count(x) for line in lines))
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.words[FIRST_WORD:], FIRST_WORD)}
+
+    def state(self) -> list[Any]:
+        """Return it in values that suit JSON."""
+        joins = [list(votes.items()) for votes in (self._joins_left, self._joins_right)]
+        return [self.words, self.cased, self.counts.tolist(), self.apostrophe, *joins]
+
+    @classmethod
+    def from_state(cls, state: list[Any]) -> "Vocabulary":
+        found = cls([])
+        found.words, found.cased, counts, found.apostrophe, *joins = state
+        found.counts = np.array(counts, dtype=np.int64)
+        for votes, saved in zip((found._joins_left, found._joins_right), joins, strict=True):
+            votes.update({(token, is_odd): count for (token, is_odd), count in saved})
+        return found
 
     def __len__(self) -> int:
         return len(self.words)
@@ -99,16 +119,19 @@ class Vocabulary:
         for tokens in lines:
             ids.extend([self.ids.get(token.lower(), UNKNOWN) for token in tokens])
             lengths.append(len(tokens))
-        return Sentences(np.array(ids), np.array(lengths))
+        return Sentences(np.array(ids, dtype=np.int64), np.array(lengths, dtype=np.int64))
 
     def detokenise(self, tokens: Sequence[str]) -> str:
         """Join tokens with the spaces that the corpus would have."""
-        keys = _sides(tokens)
-        parts = list(tokens[:1])
-        for token, before, after in zip(tokens[1:], keys, keys[1:], strict=False):
-            joined = _joins(self._joins_right, before) or _joins(self._joins_left, after)
-            parts.append(token if joined else " " + token)
-        return "".join(parts)
+        joined = zip(tokens, self.joins(tokens), strict=True)
+        return "".join(token if joins else f" {token}" for token, joins in joined)
+
+    def joins(self, tokens: Sequence[str]) -> list[bool]:
+        """Say of each token whether no space comes before it."""
+        return [True][: len(tokens)] + [
+            _joins(self._joins_right, before) or _joins(self._joins_left, after)
+            for before, after in pairwise(_sides(tokens))
+        ]
 
 
 def _joins(votes: Counter[tuple[str, bool]], key: tuple[str, bool]) -> bool:

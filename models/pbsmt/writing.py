@@ -1,0 +1,69 @@
+"""Writing a translation so that whatever it copies keeps its source's case and spacing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from leyden.models.pbsmt.sentences import MAX_PHRASE, UNKNOWN
+from leyden.models.pbsmt.words import Vocabulary, openers, spaced_tokens, with_initial_of
+from leyden.tasks.nmt import spans
+from leyden.tasks.nmt.spans import CopyRules
+from leyden.tasks.nmt.subwords import normalise
+
+# The word for any protected span. Unicode sets it aside for a program's own use.
+SPAN = "\ufdd0"
+
+
+class Source(NamedTuple):
+    """A line with `SPAN` for each protected span, its tokens, and how each of those was typed."""
+
+    hidden: str
+    tokens: list[str]
+    typed: list[str]
+    spaced: list[bool]
+
+    @classmethod
+    def of(cls, line: str, rules: CopyRules | None) -> "Source":
+        line = normalise(line.replace(SPAN, ""))
+        found = rules.protected(line) if rules else []
+        hidden, texts = SPAN.join(spans.around(line, found)), (span.text for span in found)
+        read = list(spaced_tokens(hidden))
+        tokens = [token for _, token in read]
+        typed = [next(texts) if token == SPAN else token for token in tokens]
+        return cls(hidden, tokens, typed, [spaced for spaced, _ in read])
+
+
+def written(
+    source: Source, words: Sequence[int], origins: Sequence[int], target: Vocabulary
+) -> str:
+    """Return a line, given its target words and where the source phrase of each starts.
+
+    UNKNOWN stands for the word at its origin. An inserted word's origin is below 0.
+    """
+    copied: list[int | None] = []
+    for word, origin in zip(words, origins, strict=True):
+        near = range(origin, min(origin + MAX_PHRASE, len(source.tokens))) if origin >= 0 else ()
+        used = copied[-2 * MAX_PHRASE :]
+        same = (x for x in near if source.tokens[x].lower() == target.words[word] and x not in used)
+        copied.append(origin if word == UNKNOWN else next(same, None))
+    if not words:  # every word was deleted, and only a blank line may come out blank
+        words, copied = [UNKNOWN] * len(source.tokens), list(range(len(source.tokens)))
+
+    opens, tokens = openers(source.tokens), []
+    for word, at in zip(words, copied, strict=True):
+        # A sentence's first capital is not the word's own.
+        as_typed = at is not None and (
+            not opens[at] or word == UNKNOWN or source.tokens[at] == SPAN
+        )
+        tokens.append(source.typed[at] if as_typed and at is not None else target.cased[word])
+    parts: list[str] = []
+    for place, (token, at, joins) in enumerate(
+        zip(tokens, copied, target.joins(tokens), strict=True)
+    ):
+        if place and at is not None and copied[place - 1] == at - 1:
+            joins = not source.spaced[at]
+        if at is None or source.tokens[at] != SPAN:
+            starts = not place or (not joins and tokens[place - 1] in (".", "!", "?"))
+            token = with_initial_of(source.typed[0], token) if starts else token
+            token = token.replace("'", target.apostrophe)
+        parts.append(token if joins or not place else f" {token}")
+    return "".join(parts)
