@@ -1,6 +1,6 @@
 """What translation data hands to a translation model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -95,6 +95,15 @@ class TextRoute(NamedTuple):
     references: list[str]
 
 
+class ParallelText(NamedTuple):
+    """One direction's training pairs, and any further text in its target language."""
+
+    direction: Direction
+    sources: list[str]
+    targets: list[str]
+    monolingual: list[str]
+
+
 class SubwordVectors(NamedTuple):
     """Some subwords' ids, and a row of values for each."""
 
@@ -108,6 +117,14 @@ class HasTerms(Protocol):
 
     def term_names(self) -> list[str]:
         """Return the keys of its training batches."""
+
+
+@runtime_checkable
+class HasParallelText(Protocol):
+    """Data that a phrase-based translator can learn from."""
+
+    def parallel_texts(self) -> Iterator[ParallelText]:
+        """Yield the text of each direction that is both trained on pairs and scored."""
 
 
 @runtime_checkable

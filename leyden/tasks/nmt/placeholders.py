@@ -1,11 +1,11 @@
-"""Carrying names, numbers and rare words through a translation unchanged.
+"""`--data.copy_length`: carrying rare words through a translation unchanged.
 
 A small model garbles a word that it must spell from many subwords. So each such word is replaced
 by one of a few placeholder tokens, which the model learns to put in the right place.
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from leyden.tasks.nmt.subwords import Subwords
@@ -23,15 +23,23 @@ class Word(NamedTuple):
     end: int
 
 
+class Hidden(NamedTuple):
+    """A source with placeholders, the text behind each, and those that had no space before."""
+
+    ids: list[int]
+    texts: dict[int, str]
+    unspaced: frozenset[int] = frozenset()
+
+
 class Placeholders:
     """Copies numbers, names of two or more subwords, and any word of `length` or more.
 
-    A name is a capitalised word that does not open its line, in a language whose other nouns
-    are not capitalised.
+    A name is a capitalised word that does not open its line. `capitals_mark_names` is false for a
+    source language that capitalises its other nouns too.
     """
 
-    def __init__(self, subwords: Subwords, length: int, capitalising: Container[str] = ()) -> None:
-        self.subwords, self.length, self.capitalising = subwords, length, capitalising
+    def __init__(self, subwords: Subwords, length: int, capitals_mark_names: bool = True) -> None:
+        self.subwords, self.length, self.capitals_mark_names = subwords, length, capitals_mark_names
         self.ids = subwords.placeholder_ids()
         self._bytes = subwords.byte_ids()
         self._pieces = [subwords.piece(index) for index in range(len(subwords))]
@@ -42,23 +50,16 @@ class Placeholders:
         ]
         self._has_digit = [any(map(str.isdigit, piece)) for piece in self._pieces]
 
-    @classmethod
-    def of(cls, vocabs: Mapping[str, str], subwords: Subwords) -> "Placeholders | None":
-        """Return those that a vocabulary asks for."""
-        if "copy_length" not in vocabs:
-            return None
-        return cls(subwords, int(vocabs["copy_length"]), vocabs["capitalising"].split())
+    def hide(self, ids: Sequence[int]) -> Hidden:
+        """Return a source with placeholders."""
+        words = self._numbered(ids, list(self._to_copy(ids)))
+        texts = {index: word.text for index, word in words.items()}
+        unspaced = frozenset(index for index, word in words.items() if not word.spaced)
+        return Hidden(_replaced(ids, words), texts, unspaced)
 
-    def substitute(self, ids: Sequence[int], lang: str) -> tuple[list[int], dict[int, Word]]:
-        """Return a source with placeholders, and the word behind each."""
-        words = self._numbered(ids, list(self._to_copy(ids, lang)))
-        return _replaced(ids, words), words
-
-    def substitute_in_both(
-        self, source: Sequence[int], target: Sequence[int], lang: str
-    ) -> tuple[list[int], list[int]]:
+    def in_both(self, source: Sequence[int], target: Sequence[int]) -> tuple[list[int], list[int]]:
         """Return a pair with placeholders for the source's words that its target repeats."""
-        wanted = list(self._to_copy(source, lang))
+        wanted = list(self._to_copy(source))
         spare = [self._word(target, *span) for span in self._spans(target)] if wanted else []
         partners = {}
         for word in wanted:
@@ -69,23 +70,28 @@ class Placeholders:
         in_target = {index: partners[word] for index, word in words.items()}
         return _replaced(source, words), _replaced(target, in_target)
 
-    def restore(self, ids: Sequence[int], words: Mapping[int, Word]) -> list[int]:
+    def for_training(
+        self, source: Sequence[int], target: Sequence[int], batch: int
+    ) -> tuple[list[int], list[int]]:
+        return self.in_both(source, target)
+
+    def restore(self, ids: Sequence[int], source: Hidden) -> list[int]:
         """Spell out the placeholders of a translation, and drop any that stands for nothing."""
         restored: list[int] = []
         for at, index in enumerate(ids):
-            if index in words:
-                word = words[index]
-                text = word.text if self._joins(ids[max(0, at - 3) : at], word) else f" {word.text}"
+            if index in source.texts:
+                joins = self._joins(ids[max(0, at - 3) : at], index in source.unspaced)
+                text = " " * (not joins) + source.texts[index]
                 restored += [self._bytes[byte] for byte in text.encode()]
             elif index not in self.ids:
                 restored.append(index)
         return restored
 
-    def _joins(self, before: Sequence[int], word: Word) -> bool:
+    def _joins(self, before: Sequence[int], unspaced: bool) -> bool:
         """Whether a word follows these subwords with no space between."""
         if not before or self._spells[before[-1]]:
             return False
-        return not word.spaced or bool(_JOINER.search("".join(self._pieces[i] for i in before)))
+        return unspaced or bool(_JOINER.search("".join(self._pieces[i] for i in before)))
 
     def _spans(self, ids: Sequence[int]) -> Iterator[tuple[int, int]]:
         start = None
@@ -98,11 +104,11 @@ class Placeholders:
         if start is not None:
             yield start, len(ids)
 
-    def _to_copy(self, ids: Sequence[int], lang: str) -> Iterator[Word]:
+    def _to_copy(self, ids: Sequence[int]) -> Iterator[Word]:
         for start, end in self._spans(ids):
             if end - start > 1 or self._has_digit[ids[start]]:
                 word = self._word(ids, start, end)
-                named = start > 0 and word.text[:1].isupper() and lang not in self.capitalising
+                named = start > 0 and word.text[:1].isupper() and self.capitals_mark_names
                 numeric = any(map(str.isdigit, word.text))
                 if word.text and (named or numeric or end - start >= self.length):
                     yield word

@@ -95,6 +95,18 @@ class Subwords:
         """Return each line's ids, without start and end tokens. A blank line has none."""
         return self._pieces.encode([normalise(line) for line in lines]) if lines else []
 
+    def encode_parts(self, parts: Sequence[str]) -> list[list[int]]:
+        """Return the ids of each stretch of one normalised line, adding no space between them."""
+        # No vocabulary has a control character, so it is a byte by itself.
+        found: list[list[int]] = [[]]
+        between = self.byte_ids()[1]
+        for index in self._pieces.encode("\x01".join(parts)):
+            if index == between:
+                found.append([])
+            else:
+                found[-1].append(index)
+        return found if parts[0] else [[], *found[1:]]
+
     def decode(self, ids: Sequence[int]) -> str:
         """Return one line of text. Bytes that spell no character are left out."""
         return normalise(self._pieces.decode(list(ids)).replace("\ufffd", ""))
@@ -123,6 +135,10 @@ class Subwords:
     def placeholder_ids(self) -> list[int]:
         """Return the ids of eight bytes that UTF-8 never uses, and so no text does."""
         return list(self.byte_ids()[0xF8:])
+
+    def joiner_id(self) -> int:
+        """Return the id of another such byte, which says that no space precedes a placeholder."""
+        return self.byte_ids()[0xF7]
 
     def never_generated(self, allowed: Iterable[int] | None = None) -> list[int]:
         """Return the ids that have no place in a translation, which may be limited to some."""

@@ -18,16 +18,20 @@ def subwords():
     return Subwords.learn(lines, ["en", "fr"], 1500)
 
 
-def hidden(placeholders, text, lang="en"):
-    _, words = placeholders.substitute(placeholders.subwords.encode([text])[0], lang)
-    return [word.text for word in words.values()]
+def hidden(placeholders, text):
+    return list(placeholders.hide(placeholders.subwords.encode([text])[0]).texts.values())
+
+
+def restored(placeholders, ids):
+    source = placeholders.hide(ids)
+    return placeholders.subwords.decode(placeholders.restore(source.ids, source))
 
 
 def test_numbers_names_and_long_words_are_hidden(subwords):
     text = "The dog sees 37 xylophones and Cats in 東京."
     assert hidden(Placeholders(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
     assert hidden(Placeholders(subwords, 50), text) == ["37", "Cats"]
-    assert hidden(Placeholders(subwords, 50, ["de"]), text, "de") == ["37"]
+    assert hidden(Placeholders(subwords, 50, capitals_mark_names=False), text) == ["37"]
     assert hidden(Placeholders(subwords, 2), "The dog sees a cat.") == []
 
 
@@ -40,12 +44,7 @@ def test_numbers_names_and_long_words_are_hidden(subwords):
 )
 def test_hiding_then_restoring_changes_nothing(subwords, words):
     placeholders, text = Placeholders(subwords, 3), " ".join(words)
-    assert (
-        subwords.decode(
-            placeholders.restore(*placeholders.substitute(subwords.encode([text])[0], "en"))
-        )
-        == text
-    )
+    assert restored(placeholders, subwords.encode([text])[0]) == text
 
 
 @given(st.text(), st.text())
@@ -56,9 +55,9 @@ def test_any_pair_keeps_its_characters_and_has_the_same_placeholders_on_both_sid
         Placeholders(subwords, 2),
         subwords.encode([one, f"{two} {one}"]),
     )
-    restored = subwords.decode(placeholders.restore(*placeholders.substitute(source, "en")))
-    assert restored.replace(" ", "") == subwords.decode(source).replace(" ", "")
-    sides = placeholders.substitute_in_both(source, target, "en")
+    letters = restored(placeholders, source).replace(" ", "")
+    assert letters == subwords.decode(source).replace(" ", "")
+    sides = placeholders.in_both(source, target)
     first, second = (sorted(i for i in side if i in placeholders.ids) for side in sides)
     assert first == second == sorted(set(first))
 
@@ -66,7 +65,7 @@ def test_any_pair_keeps_its_characters_and_has_the_same_placeholders_on_both_sid
 def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
     placeholders = Placeholders(subwords, 3)
     pair = subwords.encode(["Zyx sees the zebra of Ulrike.", "Le zèbre d'Ulrike voit Zyx."])
-    source, target = placeholders.substitute_in_both(*pair, "en")
+    source, target = placeholders.in_both(*pair)
     assert (subwords.decode(source), subwords.decode(target)) == (
         "sees the zebra of.",
         "Le zèbre d' voit.",
@@ -78,8 +77,8 @@ def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
 
 def test_a_word_is_spaced_for_its_new_place_and_a_stray_placeholder_is_dropped(subwords):
     placeholders = Placeholders(subwords, 3)
-    _, words = placeholders.substitute(subwords.encode(["of Ulrike"])[0], "en")
-    [ulrike], stray = words, next(i for i in placeholders.ids if i not in words)
+    words = placeholders.hide(subwords.encode(["of Ulrike"])[0])
+    [ulrike], stray = words.texts, next(i for i in placeholders.ids if i not in words.texts)
     before = subwords.encode(["le chat d'"])[0]
     assert (
         subwords.decode(placeholders.restore([*before, ulrike, stray], words)) == "le chat d'Ulrike"
