@@ -1,6 +1,6 @@
 """Training batches of a fixed number of tokens."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from leyden.tasks.nmt.batches import (
     TrainingBatch,
     pad_sentences,
 )
-from leyden.tasks.nmt.placeholders import Placeholders
+from leyden.tasks.nmt.protection import Copying
 
 Sentences = tuple[list[list[int]], list[list[int]]]
 
@@ -41,7 +41,8 @@ class Bitext:
         max_length: Pairs with a longer side, in subwords, are dropped.
         batch_tokens: Sentences times the longest side, with its end token.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
-        placeholders: Hides the words that are copied.
+        copying: Hides the words that are copied.
+        filters: Each returns the lines to drop, among those left, for the reason that it is under.
     """
 
     def __init__(
@@ -53,9 +54,10 @@ class Bitext:
         max_length: int,
         batch_tokens: int,
         batch_sentences: int | None = None,
-        placeholders: Placeholders | None = None,
+        copying: Copying | None = None,
+        filters: Mapping[str, Callable[[np.ndarray], np.ndarray]] | None = None,
     ) -> None:
-        self.placeholders = placeholders
+        self.copying = copying
         self.direction, self.corpora, self.starts = direction, corpora, starts
         source, target = (corpus.lengths for corpus in corpora)
         longer = np.maximum(source, target)
@@ -65,6 +67,10 @@ class Bitext:
         too_long = available & ~blank & (longer > max_length)
         self.blank, self.too_long = int(blank.sum()), int(too_long.sum())
         self.lines = np.flatnonzero(available & ~blank & ~too_long)
+        self.filtered: dict[str, int] = {}
+        for reason, unfit in (filters or {}).items():
+            dropped = unfit(self.lines)
+            self.lines, self.filtered[reason] = np.setdiff1d(self.lines, dropped), len(dropped)
         self.longest_source = int(source[self.lines].max(initial=0))
         # Sorting by the longer side, then by the difference, leaves little padding on either.
         longer, gap = longer[self.lines], (source - target)[self.lines]
@@ -93,16 +99,14 @@ class Bitext:
 
     def batch(self, seed: int, number: int) -> Pairs:
         """Return batch `number` of an endless stream."""
-        return self.pairs(*self.sentences(self.lines_of(seed, number)))
+        return self.pairs(*self.sentences(self.lines_of(seed, number), number))
 
-    def sentences(self, lines: list[int]) -> Sentences:
-        """Return the sources and the targets on some lines."""
+    def sentences(self, lines: list[int], number: int) -> Sentences:
+        """Return the sources and the targets on some lines, as batch `number` has them."""
         sources, targets = ([corpus[line].tolist() for line in lines] for corpus in self.corpora)
-        if self.placeholders is not None:
+        if self.copying is not None:
             for i, pair in enumerate(zip(sources, targets, strict=True)):
-                sources[i], targets[i] = self.placeholders.substitute_in_both(
-                    *pair, self.direction.source
-                )
+                sources[i], targets[i] = self.copying.for_training(*pair, number)
         return sources, targets
 
     def pairs(self, sources: list[list[int]], targets: list[list[int]]) -> Pairs:
@@ -139,8 +143,8 @@ class BackTranslationStream:
         first = number - place * ranks
         numbers = range(first, first + self.ahead * ranks, ranks)
         if self._window != (seed, numbers):
-            every = (self.bitext.lines_of(seed, each) for each in numbers)
-            self._sentences, self._window = list(map(self.bitext.sentences, every)), (seed, numbers)
+            bitext, self._window = self.bitext, (seed, numbers)
+            self._sentences = [bitext.sentences(bitext.lines_of(seed, x), x) for x in numbers]
         lookahead = Lookahead([sources for sources, _ in self._sentences], place)
         return BackTranslationBatch(
             self.route, self.bitext.pairs(*self._sentences[place]), lookahead

@@ -25,6 +25,7 @@ def dropped(bitext: Bitext, max_length: int) -> str:
     reasons = {
         "blank" if source == target else "with a blank side": bitext.blank,
         f"longer than --data.max_length {max_length}": bitext.too_long,
+        **bitext.filtered,
     }
     return " and ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 

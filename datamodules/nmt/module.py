@@ -1,7 +1,7 @@
 """The translation task's data."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -27,8 +27,7 @@ from leyden.errors import UserError, require
 from leyden.io.notes import tell
 from leyden.protocols import Findings
 from leyden.tasks.nmt import marks
-from leyden.tasks.nmt.batches import Direction, Route, SubwordVectors
-from leyden.tasks.nmt.placeholders import Placeholders
+from leyden.tasks.nmt.batches import Direction, ParallelText, Route, SubwordVectors
 from leyden.tasks.nmt.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
@@ -62,8 +61,10 @@ class TranslationData(DataModule):
         vocab_algorithm: SentencePiece's algorithm.
         vocab_lines: The most lines of each training file to learn subwords from.
         vocab_from: Take the subwords from this checkpoint instead.
-        copy_length: Copy numbers, names and every word of this many subwords or more, in place of
-            translating them; null leaves them to the model.
+        protect: Carry numbers, addresses and names over unchanged, where the training text does.
+        copy_length: In place of that, copy numbers, names and every word of this many subwords or
+            more, whatever the training text does.
+        clean_pairs: Drop the training pairs that are copies or are misaligned, and count them.
         mask_min_count: Generate only subwords seen this often in the target language.
         mask_files: For a language, `word count` lines to count in place of its training text.
         vectors: Start embeddings from the induced lexicon, or from joint skip-gram vectors.
@@ -97,7 +98,9 @@ class TranslationData(DataModule):
         vocab_algorithm: Algorithm = "bpe",
         vocab_lines: int = 500_000,
         vocab_from: Path | None = None,
+        protect: bool = True,
         copy_length: int | None = None,
+        clean_pairs: bool = False,
         mask_min_count: int | None = None,
         mask_files: dict[str, Path] | None = None,
         vectors: Literal["induced", "skipgram"] | None = None,
@@ -119,7 +122,8 @@ class TranslationData(DataModule):
         require(eval_batch_size >= 1, "--data.eval_batch_size must be at least 1.")
         self.eval_batch_size = eval_batch_size
         self.mask_min_count, self.mask_files = mask_min_count, mask_files or {}
-        self.copy_length = copy_length
+        self.copy_length, self.clean_pairs = copy_length, clean_pairs
+        self.protect = protect and copy_length is None
         require(copy_length is None or copy_length >= 2, "--data.copy_length must be at least 2.")
         sizes = ("vocab_size", "vocab_lines", "batch_tokens", "max_length", "batch_sentences")
         counts = {name: getattr(self, name) for name in (*sizes, "mask_min_count")}
@@ -169,9 +173,16 @@ class TranslationData(DataModule):
             subwords = vocabulary.learn(self.vocab_size, self.vocab_algorithm)
         else:
             subwords = vocabulary.of_checkpoint(Path(self.vocab_from).expanduser())
-        masks = vocabulary.masks(subwords, self.mask_min_count, self.mask_files)
-        copying = vocabulary.copying(self.copy_length)
-        return {"subwords": subwords.serialised, **masks, **copying, **vocabulary.marks()}
+        return {
+            "subwords": subwords.serialised,
+            **vocabulary.masks(subwords, self.mask_min_count, self.mask_files),
+            **vocabulary.copying(self.copy_length),
+            **vocabulary.habits(subwords, self.protect),
+            **vocabulary.marks(),
+        }
+
+    def grown_vocabs(self, vocabs: dict[str, Any]) -> dict[str, Any]:
+        return Vocabulary(self.sources, self.vocab_lines).grown(vocabs, self.protect)
 
     @cached_property
     def subwords(self) -> Subwords:
@@ -180,7 +191,7 @@ class TranslationData(DataModule):
             require(
                 lang in subwords.langs,
                 f"--data.langs: the checkpoint's vocabulary has {', '.join(subwords.langs)}, not "
-                f"{lang}. Use those codes, or train a new model.",
+                f"{lang}. Use those codes, or add the language with `fit --init_from`.",
             )
         return subwords
 
@@ -192,8 +203,8 @@ class TranslationData(DataModule):
     @cached_property
     def streams(self) -> Streams:
         size = BatchSize(self.max_length, self.batch_tokens, self.batch_sentences)
-        placeholders = Placeholders.of(self.vocabs, self.subwords)
-        return Streams(self.sources, self.subwords, placeholders, size, self.warm_start.sides)
+        sides = self.warm_start.sides
+        return Streams(self.sources, self.subwords, self.vocabs, size, sides, self.clean_pairs)
 
     @property
     def bitexts(self) -> list[Bitext]:
@@ -202,6 +213,16 @@ class TranslationData(DataModule):
 
     def term_names(self) -> list[str]:
         return list(self.streams.by_term)
+
+    def parallel_texts(self) -> Iterator[ParallelText]:
+        most, sources = self.warm_start.settings.lines, self.sources
+        for bitext in (x for x in self.bitexts if x.direction in self.directions):
+            lines = bitext.lines[:: (len(bitext.lines) - 1) // most + 1]
+            source, target = (sources.train[lang].file.select(lines) for lang in bitext.direction)
+            mono = sources.mono.get(bitext.direction.target)
+            has_more = mono is not None and self.splits.mono(mono.lang)
+            more = mono.file.select(mono.sample(most)) if mono and has_more else []
+            yield ParallelText(bitext.direction, source, target, more)
 
     def subword_vectors(self, dim: int, langs: Sequence[str]) -> SubwordVectors | None:
         return self.pretrained.vectors(dim, langs, self.streams, self.warm_start)

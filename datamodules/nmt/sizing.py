@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leyden.config.sizing import Choices
+from leyden.datamodules.nmt.habits import share_a_script
 from leyden.datamodules.nmt.module import TranslationData
 from leyden.datamodules.nmt.sources import TrainingText
 from leyden.errors import require
@@ -21,6 +22,7 @@ _SAMPLED_LINES = 20_000
 _BYTES_PER_SUBWORD = 4
 # Subwords in one language, by that count: of Multi30k's pairs, and of each half when unpaired.
 _MULTI30K, _MULTI30K_UNPAIRED = 500_000, 250_000
+_MOST_FOR_PHRASES = 400_000
 # Up to so many subwords in a language: dim, encoder layers and decoder layers.
 _NETWORKS = ((50_000, 96, 2, 2), (3e6, 128, 3, 2), (30e6, 256, 4, 4), (math.inf, 512, 6, 6))
 
@@ -48,6 +50,9 @@ def parallel(data: TranslationData, choices: Choices) -> None:
     reason = "little text is soon learnt by heart" if few else "there is text enough to need little"
     choices.choose("model.dropout", 0.2 if few else 0.1, reason)
     _choose_length(text, 1300 * scale**0.5, 10 / scale ** (1 / 3), choices)
+    if text.subwords <= _MOST_FOR_PHRASES:
+        choices.choose("model.system", "auto", "on little text, counting phrases may win")
+    _choose_back_translation(data, choices)
     if text.subwords < 50_000 or text.words_per_line < 4:
         reason = "BLEU stays near 0 with so little text, or such short lines"
         choices.choose("checkpoint.monitor", "val/chrf", reason)
@@ -61,13 +66,27 @@ def unsupervised(data: TranslationData, choices: Choices) -> None:
     text = _measure(list(data.sources.mono.values()) or list(data.sources.by_role().values()))
     scale = text.subwords / _MULTI30K_UNPAIRED
     size = _choose_vocabulary(text, 6000 * scale**0.5, choices)
-    if _share_a_script(text.characters):
+    if share_a_script(text.characters):
         reason = f"words of so many of {size:,} subwords are rare, and the languages share a script"
         choices.choose("data.copy_length", 3 if size >= 4000 else 5, reason)
     else:
         choices.choose("data.copy_length", None, "names are rewritten between different scripts")
     _choose_network(text, 0.005, choices)
     _choose_length(text, 1000 * scale**0.5, 5.5 / scale ** (1 / 3), choices)
+
+
+def _choose_back_translation(data: TranslationData, choices: Choices) -> None:
+    """Text in a target language is translated back, so the reverse direction is trained too."""
+    helped = [way for way in data.directions if data.splits.mono(way.target)]
+    if not helped or choices.is_given("data.terms"):
+        return
+    reason = f"to learn from {' and '.join(dict.fromkeys(f'mono.{x.target}' for x in helped))}"
+    ways = [*map(str, data.directions), *(f"{x.target}-{x.source}" for x in helped)]
+    choices.choose("data.terms.parallel", list(dict.fromkeys(ways)), reason)
+    choices.choose("data.terms.back_translation", [f"{x.target}-{x}" for x in helped], reason)
+    choices.choose("data.routes", "none", "parallel text chooses the model")
+    reason = "the model's own translations are worth learning from only once it has some skill"
+    choices.choose("model.lambda_back_translation", "40%:0,40.01%:1", reason)
 
 
 def _require_data(data: TranslationData, choices: Choices, split: str) -> None:
@@ -132,15 +151,6 @@ def _choose_length(text: Text, batch: float, passes: float, choices: Choices) ->
     choices.choose("trainer.val_check_interval", interval, "a quarter of the run, up to 5,000")
     decay = round(1 - min(max(18 / steps, 0.001), 0.1), 4)
     choices.choose("averaging.decay", decay, f"averages about the last {1 / (1 - decay):.0f} steps")
-
-
-def _share_a_script(characters: Sequence[Counter[str]]) -> bool:
-    """Whether most of each language's letters are common in every other one too."""
-    letters = [Counter({x: n for x, n in each.items() if x.isalpha()}) for each in characters]
-    floors = [each.total() / 500 for each in letters]
-    common = [{x for x in each if each[x] >= n} for each, n in zip(letters, floors, strict=True)]
-    shared = set.intersection(*common)
-    return all(2 * sum(each[x] for x in shared) > each.total() for each in letters)
 
 
 def _rounded(value: float, least: float, most: float) -> int:

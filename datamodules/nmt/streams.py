@@ -1,6 +1,9 @@
 """A stream of batches for each loss term and direction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
 
 from leyden.datamodules.nmt import findings
 from leyden.datamodules.nmt.batching import (
@@ -14,7 +17,7 @@ from leyden.datamodules.nmt.corpus import Corpus, TextFile
 from leyden.datamodules.nmt.sources import Sources, TrainingText
 from leyden.errors import require
 from leyden.tasks.nmt.batches import Direction, Route
-from leyden.tasks.nmt.placeholders import Placeholders
+from leyden.tasks.nmt.protection import copying_of
 from leyden.tasks.nmt.subwords import Subwords
 
 Sides = list[TrainingText]
@@ -33,9 +36,10 @@ class Streams:
         self,
         sources: Sources,
         subwords: Subwords,
-        placeholders: Placeholders | None,
+        vocabs: Mapping[str, str],
         size: BatchSize,
         pbsmt_sides: Callable[[Direction], Sides],
+        clean_pairs: bool,
     ) -> None:
         self.sources, self.subwords, self.size, self.pbsmt_sides = (
             sources,
@@ -43,7 +47,7 @@ class Streams:
             size,
             pbsmt_sides,
         )
-        self.placeholders = placeholders
+        self.vocabs, self.clean_pairs = vocabs, clean_pairs
         self._corpora: dict[TextFile, Corpus] = {}
         # Each text that is trained on, by its kind and its direction.
         self.bitexts: dict[tuple[str, Direction], Bitext] = {}
@@ -95,17 +99,30 @@ class Streams:
             return self._bitext("mono", [self.sources.mono[source]] * 2)
         return self._bitext("train", [self.sources.train[source], self.sources.train[target]])
 
+    def _filters(
+        self, corpora: tuple[Corpus, Corpus]
+    ) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+        from leyden.datamodules.nmt import cleaning  # scipy is slow to import
+
+        opens_word = np.array(self.subwords.word_starts())
+        return {
+            "copied": partial(cleaning.copies, corpora, opens_word=opens_word),
+            "misaligned": partial(cleaning.misaligned, corpora, vocab_size=len(opens_word)),
+        }
+
     def _bitext(self, kind: str, sides: Sides) -> Bitext:
         source, target = sides
         direction = Direction(source.lang, target.lang)
         if (kind, direction) not in self.bitexts:
+            corpora = self._corpus(source.file), self._corpus(target.file)
             bitext = self.bitexts[kind, direction] = Bitext(
                 direction,
-                (self._corpus(source.file), self._corpus(target.file)),
+                corpora,
                 (self.subwords.start(source.lang), self.subwords.start(target.lang)),
                 target.held_out,
                 *self.size,
-                self.placeholders,
+                copying_of(self.vocabs, self.subwords, direction),
+                self._filters(corpora) if self.clean_pairs and kind == "train" else None,
             )
             paths = list(dict.fromkeys(str(side.file.path) for side in sides))
             require(

@@ -26,7 +26,7 @@ _VECTOR_SIZE = 256
 
 @dataclass(frozen=True)
 class PBSMTSettings:
-    """The phrase-based translator behind `terms.warm_start` and `vectors: induced`.
+    """The phrase-based translator behind `terms.warm_start`, `vectors: induced` and `system`.
 
     Args:
         rounds: Times that it re-estimates its tables from its own translations.

@@ -22,6 +22,8 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
         pinned |= _keep_adams_beta1(model, "model.")
         _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
+    if model.get("max_length_ratio") == 2:  # the default, which now follows the training pairs
+        pinned["model.max_length_ratio"] = None
     trainer = config.get("trainer") or {}
     trainer["kernels"], pinned["trainer.kernels"] = "plain", None
     limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
@@ -41,6 +43,7 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
         pinned |= {f"data.{name}": None for name in as_read}
     if "vocab_lines" in data:  # translation, whose vocabulary was learnt with any marks in place
         data["undo_marks"], pinned["data.undo_marks"] = False, None
+        data["protect"], pinned["data.protect"] = False, None
     if str(data.get("encoding", "utf-8")).lower().replace("-", "") != "utf8":
         log.warning(
             "This run's --data.encoding %s now applies to every file without a byte-order mark. "

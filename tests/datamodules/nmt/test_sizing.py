@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import leyden
 from leyden.config.sizing import Choices
 from leyden.datamodules.nmt import TranslationData, sizing
 from leyden.datamodules.nmt.terms import Terms
@@ -60,3 +61,13 @@ def test_tens_of_lines_train_in_the_promised_directions(recipe, directions):
     scores = harness.summary("run")["best"]["scores"]
     assert [x for x in ("de-en", "en-de") if f"val/baseline/bleu/{x}" in scores] == directions
     assert harness.summary("run")["verdict"] == "failed"
+
+
+def test_monolingual_target_text_is_back_translated():
+    harness.write_corpus("data", {"train": 30})
+    Path("data/mono.fr").write_text("".join(f"Le chien {n} dort.\n" for n in range(30)))
+    given = ["--config=nmt/auto.yaml", "--data.root=data", "--data.langs=en,fr"]
+    short = ["--trainer.max_steps=3", "--trainer.log_every_n_steps=1", "--model.beam_size=1"]
+    run("fit", *given, *short, "--run_dir=run").succeeded()
+    assert "train/loss/back_translation/fr-en-fr" in Path("run/metrics.csv").read_text()
+    assert str(leyden.load("run/checkpoints/best.ckpt").directions.trained()[0]) == "en-fr"

@@ -42,7 +42,9 @@ def lines(*paths):
 
 
 def test_an_epoch_holds_each_pair_once_in_batches_within_budget():
-    data = TranslationData(root=write_corpus("data", {"train": 500, "val": 2}), batch_tokens=150)
+    data = TranslationData(
+        root=write_corpus("data", {"train": 500, "val": 2}), batch_tokens=150, protect=False
+    )
     batches = epoch(data)
     assert sorted(texts(data, batches)) == sorted(lines("data/train.en", "data/train.fr"))
     for pairs in batches:
@@ -113,7 +115,7 @@ def test_blank_and_long_pairs_are_dropped_and_counted():
     counts = "2 with a blank side and 1 longer than --data.max_length 175"
     assert counts in check().succeeded().out
     assert counts in run("fit", *TINY_NMT, "--data.root=data").succeeded().err
-    data = TranslationData(root="data")
+    data = TranslationData(root="data", protect=False)
     kept = [p for n, p in enumerate(lines("data/train.en", "data/train.fr")) if n not in (3, 9, 11)]
     assert sorted(texts(data, epoch(data))) == sorted(kept)
 
@@ -127,7 +129,7 @@ def test_a_very_long_validation_line_is_scored():
 
 
 def test_without_validation_files_training_pairs_are_held_out():
-    data = TranslationData(root=write_corpus("data", {"train": 100, "test": 5}))
+    data = TranslationData(root=write_corpus("data", {"train": 100, "test": 5}), protect=False)
     held = data.texts("val")
     held = list(zip(held["en"], held["fr"], strict=True))
     assert len(held) == 5

@@ -26,7 +26,7 @@ UNSUPERVISED = "--config=nmt/multi30k-unsupervised.yaml"
 
 def data_of(terms, **settings):
     settings = {"root": write_texts(), "vocab_size": 400, "batch_tokens": 150, **settings}
-    return TranslationData(terms=Terms(**{"parallel": None, **terms}), **settings)
+    return TranslationData(protect=False, terms=Terms(**{"parallel": None, **terms}), **settings)
 
 
 def decoded(data, rows):
@@ -229,7 +229,7 @@ def test_no_line_reaches_training_in_both_languages(dataset, first, half, end):
         )
         terms = Terms(None, None, "all", "all", "all", discriminator=1)
         data = TranslationData(
-            dataset=dataset, terms=terms, rough=PBSMTSettings(0, 300), max_held_out=9
+            dataset=dataset, terms=terms, rough=PBSMTSettings(0, 300), max_held_out=9, protect=False
         )
         for term, streams in data.streams.by_term.items():
             for index, stream in enumerate(streams):
