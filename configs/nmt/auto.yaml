@@ -11,5 +11,6 @@ data:
   class_path: leyden.datamodules.nmt.TranslationData
   init_args:
     directions: from_first
+    clean_pairs: true
 trainer:
   gradient_clip_val: 1.0

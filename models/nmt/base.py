@@ -1,9 +1,7 @@
-"""A translator's settings, and its hooks for loading, scoring, predicting and exporting."""
+"""A translator's settings, and its hooks for loading and for starting to train."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import torch
@@ -11,54 +9,48 @@ from torch import Tensor
 
 from leyden import settings
 from leyden.config.schedule import Decay, Position, RateSchedule, Schedule
-from leyden.errors import CannotExport, require
-from leyden.exhibits import Exhibit
-from leyden.models.nmt import exhibits, exporting, terms
+from leyden.errors import require
+from leyden.models.nmt import growth, terms
 from leyden.models.nmt.architectures import Architecture
 from leyden.models.nmt.directions import TrainedDirections
 from leyden.models.nmt.discriminator import Discriminator, DiscriminatorSettings
 from leyden.models.nmt.evaluation import Evaluation
 from leyden.models.nmt.generation import Generation, Generator
+from leyden.models.nmt.inference import TranslatorInference
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.network import Network, NetworkConfig
+from leyden.models.nmt.network import NetworkConfig
 from leyden.models.nmt.noise import Noise
+from leyden.models.nmt.phrase_based import PhraseBased, System
 from leyden.models.nmt.recurrent import Recurrent
 from leyden.models.nmt.scores import Tokenizer
 from leyden.models.nmt.sharing import Sharing
 from leyden.models.nmt.start import Start
 from leyden.models.nmt.transformer import Layer
-from leyden.models.nmt.translate import SearchSettings, TextTranslator
-from leyden.nn.modes import evaluating
+from leyden.models.nmt.translate import SearchSettings
 from leyden.optim.spec import OptimizerSpec
-from leyden.protocols import Comparison
-from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.batches import (
     BackTranslationBatch,
     Direction,
     HasTerms,
-    TextPairs,
-    TextRoute,
     TrainingBatch,
 )
-from leyden.tasks.nmt.placeholders import Placeholders
 from leyden.tasks.nmt.subwords import Subwords
 from leyden.training import clock, sharding
-from leyden.training.module import TaskModule
 from leyden.training.updates import ManualUpdates
 
 log = logging.getLogger(__name__)
 
 
-class TranslatorBase(TaskModule[Network]):
+class TranslatorBase(TranslatorInference):
     """What `Translator` does besides training. Subclass `Translator`, not this."""
 
-    prompt = "Type a line to translate."
     training_keys = ("generator",)
 
     def __init__(
         self,
         vocabs: dict[str, str],
         *,
+        system: System = "neural",
         architecture: Architecture = "transformer",
         dim: int = 512,
         heads: int = 8,
@@ -105,7 +97,7 @@ class TranslatorBase(TaskModule[Network]):
         n_best: int = 1,
         temperature: float | None = None,
         sampling_seed: int = 0,
-        max_length_ratio: float = 2.0,
+        max_length_ratio: float | None = None,
         piece_length: int | None = None,
         decode_tokens: int = 6000,
         bleu_tokenizer: Tokenizer | None = None,
@@ -114,6 +106,8 @@ class TranslatorBase(TaskModule[Network]):
 
         Args:
             vocabs: The subword vocabulary, from the datamodule.
+            system: What translates: the network, a phrase-based translator that learns from the
+                same pairs, or in each direction whichever does better on validation.
             architecture: A Transformer, a BiLSTM with attention, or a plain LSTM seq2seq.
             dim: Size of embeddings and hidden states.
             heads: The Transformer's attention heads; must divide `dim`.
@@ -167,7 +161,7 @@ class TranslatorBase(TaskModule[Network]):
             temperature: Sample at this temperature instead of searching.
             sampling_seed: Together with a sentence, decides its samples.
             max_length_ratio: A translation ends after this many times its source's subwords, plus
-                10.
+                10. By default it is 2, or more if the training pairs need it.
             piece_length: Lines of more subwords are translated in pieces; by default, the length of
                 the longest training source.
             decode_tokens: Source subwords times hypotheses that are decoded in one batch.
@@ -180,7 +174,7 @@ class TranslatorBase(TaskModule[Network]):
         _check_ranges(self.hparams)
         self.subwords = Subwords(vocabs["subwords"])
         langs = self.subwords.langs
-        self.placeholders = Placeholders.of(vocabs, self.subwords)
+        self.phrase_based = PhraseBased(system)
         self.marks = vocabs.get("marks", "").split()  # those undone in the training text
         self.banned = {lang: self._banned(vocabs.get(f"mask/{lang}")) for lang in langs}
         self.starts_word: Tensor
@@ -259,12 +253,13 @@ class TranslatorBase(TaskModule[Network]):
             beam_margin=beam_margin,
         )
         self.evaluation = Evaluation(bleu_tokenizer)
-        self._exhibits: list[Exhibit] = []
         self._loaded: dict[str, Any] | None = None  # what a checkpoint held beside the weights
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if state := self.generator.state():
             checkpoint["generator"] = state
+        if state := self.phrase_based.state():
+            checkpoint["pbsmt"] = state
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # The one part of the network that the weights' own sizes do not give away.
@@ -274,8 +269,17 @@ class TranslatorBase(TaskModule[Network]):
             f"The checkpoint's weights need --model.heads {heads}.",
         )
         self._loaded = {"generator": checkpoint.get("generator") if self.is_fitting else None}
+        self.phrase_based.restore(checkpoint.get("pbsmt", {}), is_current=self.is_fitting)
         if not self.is_fitting and "state_dict" in checkpoint:
             self._match_auxiliary_parts(checkpoint["state_dict"])
+
+    def grown_weights(
+        self, weights: dict[str, Tensor], vocabs: dict[str, str]
+    ) -> dict[str, Tensor]:
+        old = Subwords(vocabs["subwords"])
+        if old.langs == self.subwords.langs:
+            return weights
+        return growth.grown_weights(weights, self.state_dict(), old, self.subwords)
 
     def _match_auxiliary_parts(self, weights: dict[str, Tensor]) -> None:
         """Let fine-tuning add or drop the parts that only help training."""
@@ -312,6 +316,11 @@ class TranslatorBase(TaskModule[Network]):
             log.warning("The whole model has been loaded, so --model.start reloads no part.")
         self.generator.restore((self._loaded or {}).get("generator"), self.device)
         self._loaded = {}
+        if self.phrase_based.system == "pbsmt":
+            self.learn_phrases()
+            for direction in reversed(self.phrase_based.learnt):
+                self.directions.record(direction, 1)
+                self.directions.prefer(direction)
 
     def on_train_batch_start(self, batch: TrainingBatch, batch_idx: int) -> None:
         # A schedule may have changed it since the constructor's check.
@@ -337,119 +346,9 @@ class TranslatorBase(TaskModule[Network]):
         require(weight >= 0, f"lambda_{term} must not be negative.")
         return weight
 
-    def on_validation_epoch_start(self) -> None:
-        self.evaluation = Evaluation(self.evaluation.tokenizer)
-
-    def validation_step(
-        self, batch: TextPairs | TextRoute, batch_idx: int, dataloader_idx: int = 0
-    ) -> None:
-        langs = batch.route if isinstance(batch, TextRoute) else batch.direction
-        if self.source not in (None, langs[0]) or self.target not in (None, *langs[1:]):
-            return
-        if isinstance(batch, TextRoute):  # a pivot's first hop may well be zero-shot
-            hops = (self._translator(Direction(*pair)) for pair in pairwise(langs))
-            self.evaluation.add_route(batch, *hops)
-        else:
-            if not self.is_fitting:
-                self.directions.choose(*batch.direction)  # refuses what was never trained
-            self.evaluation.add(batch, self._translator(batch.direction))
-
-    def on_validation_epoch_end(self) -> None:
-        scores = self.evaluation.scores()
-        # Now, while the network is whole and has the averaged weights.
-        if self.trainer.is_global_zero and not self.trainer.sanity_checking:
-            self._exhibits = exhibits.of_pass(self.evaluation.first_lines, self._translator)
-        require(scores, "--model.source and --model.target match none of --data.directions.")
-        self.log_scores(scores)
-
-    def score_protocol(self) -> dict[str, str]:
-        """Return the decoding settings, line counts and sacrebleu signatures of the last pass."""
-        return self.evaluation.protocol
-
-    def comparisons(self) -> list[Comparison]:
-        """Return the last pass's scores beside those of copying and of unrelated sentences."""
-        return self.evaluation.comparisons()
-
-    def sample_outputs(self) -> list[dict[str, str]]:
-        """Return the first few translations of the last pass."""
-        return self.evaluation.samples
-
-    def exhibits(self) -> list[Exhibit]:
-        """Return a few translations of the last pass, and any attention maps."""
-        return self._exhibits
-
-    def on_predict_start(self) -> None:
-        self.directions.choose(self.source, self.target)  # fail before any input is read
-        super().on_predict_start()
-
-    def predict_step(self, batch: list[str]) -> list[Any]:
-        return self.predict(batch)
-
-    def predict(
-        self, inputs: Iterable[str], source: str | None = None, target: str | None = None
-    ) -> list[Any]:
-        """Translate lines of text.
-
-        Args:
-            inputs: The lines.
-            source: With `target`, replaces the model's direction for this call.
-            target: With `source`, replaces the model's direction for this call.
-
-        Returns:
-            A string per line; if `n_best` is above 1, a dict with the line as `source` and its
-            `translations`, each with `text` and `score`.
-        """
-        lines = [inputs] if isinstance(inputs, str) else list(inputs)
-        wanted = (source, target) if source or target else (self.source, self.target)
-        plain = [marks.undo(line, self.marks) for line in lines]
-        with evaluating(self):
-            found = self._translator(self.directions.choose(*wanted)).translate(plain)
-        if self.search.n_best == 1:
-            return [translations[0].text for translations in found]
-        return [
-            {"source": line, "translations": [each._asdict() for each in translations]}
-            for line, translations in zip(lines, found, strict=True)
-        ]
-
-    def prediction_rows(self, given: str, output: Any) -> list[dict[str, str | float | None]]:
-        """Return a row for a line, or one for each of its `n_best` translations."""
-        if isinstance(output, str):
-            return [{"source": given, "translation": output}]
-        return [
-            {"source": given, "rank": rank, "translation": each["text"], "score": each["score"]}
-            for rank, each in enumerate(output["translations"], 1)
-        ]
-
-    def export_formats(self) -> Sequence[str]:
-        return exporting.FORMATS
-
-    def export(self, folder: Path, format: str) -> None:
-        """Write a CTranslate2 model of each trained direction that `source` and `target` allow."""
-        if self.placeholders is not None:
-            raise CannotExport(
-                "The model copies words through placeholders, which only Leyden does."
-            )
-        asked = [self.directions.choose(self.source, self.target)]
-        for each in asked if self.source or self.target else self.directions.trained() or asked:
-            path = folder / format / str(each)
-            banned = self.banned[each.target]
-            exporting.write_ctranslate2(path, self.network, self.subwords, each, banned)
-
-    def _translator(self, direction: Direction) -> TextTranslator:
-        limit = self.piece_length or self.directions.piece_length(direction.source)
-        banned = self.banned[direction.target]
-        return TextTranslator(
-            self.whole_network,
-            self.subwords,
-            direction,
-            self.search,
-            limit,
-            banned,
-            self.placeholders,
-        )
-
     def _banned(self, mask: str | None) -> list[int]:
-        copies = self.placeholders.ids if self.placeholders else []
+        every = (self.copying(Direction(lang, lang)) for lang in self.subwords.langs)
+        copies = next((each.ids for each in every if each), []) if mask else []
         allowed = None if mask is None else [*map(int, mask.split()), *copies]
         return self.subwords.never_generated(allowed)
 

@@ -35,7 +35,7 @@ def of_pass(lines: Lines, translator: Callable[[Direction], TextTranslator]) -> 
         ),
     ]
     readable = {
-        way: sorted(each, key=lambda x: not (x.trace and len(x.trace.source) in _READABLE))
+        way: sorted(each, key=lambda x: not (x.trace and len(x.trace.source.ids) in _READABLE))
         for way, each in (directions or routes).items()
     }
     maps = []
@@ -51,21 +51,21 @@ def attention_map(translator: TextTranslator, trace: Trace) -> Heatmap | None:
     subwords, network = translator.subwords, translator.network
     source, target = translator.direction
     device = network.output_bias.device
-    read = pad_sentences([trace.source], subwords.start(source)).to(device)
+    read = pad_sentences([trace.source.ids], subwords.start(source)).to(device)
     written = pad_sentences([trace.output], subwords.start(target)).to(device)
     weights = network.attention_to_source(read, written[:, :-1], translator.langs)
     if weights is None:
         return None
 
     def labels(ids: list[int]) -> list[str]:
-        copied = trace.words
-        return [copied[x].text if x in copied else subwords.piece(x).strip() for x in ids] + [_END]
+        copied = trace.source.texts
+        return [copied.get(x) or subwords.piece(x).strip() for x in ids] + [_END]
 
     most = _MOST_SUBWORDS
     return Heatmap(
-        caption=f"{translator.direction}: {translator.text(trace.output, trace.words)}",
+        caption=f"{translator.direction}: {translator.text(trace.output, trace.source)}",
         rows=labels(trace.output)[:most],
-        columns=[f"<{source}>", *labels(trace.source)][:most],
+        columns=[f"<{source}>", *labels(trace.source.ids)][:most],
         values=[[round(x, 3) for x in row] for row in weights[0, :most, :most].tolist()],
         row_axis="translation",
         column_axis="source",

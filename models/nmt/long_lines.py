@@ -1,56 +1,91 @@
-"""Cutting a line that is longer than anything a model was trained on."""
+"""Cutting a line into pieces like the lines that a model was trained on."""
 
-import re
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
-from leyden.tasks.nmt.subwords import Subwords
+from leyden.tasks.nmt import sentences
+from leyden.tasks.nmt.placeholders import Hidden, Placeholders
+from leyden.tasks.nmt.protection import Copying, Protection
+from leyden.tasks.nmt.subwords import Subwords, normalise
 
-# Wide forms end a sentence or clause with no space after them.
-_SENTENCE_ENDS, _WIDE_SENTENCE_ENDS = tuple(".!?\u2026\u0964\u061f"), tuple("\u3002\uff01\uff1f")
+# Wide forms end a clause with no space after them.
 _CLAUSE_ENDS, _WIDE_CLAUSE_ENDS = tuple(",;:\u060c"), tuple("\u3001\uff0c\uff1b")
-# An initial, a dotted form such as p.m., or a title such as Mr. or Mme.
-_ABBREVIATION = re.compile(r"(\b[A-Z]|\.\w|\b(Mrs?|Ms|Mme|Mlle|Dr|Prof|St|Ste|Jr|Sr|Nr|vs))\.$")
 _CLOSERS = "\"')]\u00bb\u201d\u2019"
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """A model skips what follows the first sentence, unless it was trained on longer lines.
+
+    Attributes:
+        most_sentences: A line with more is cut after each.
+        most_subwords: So is a longer line, and then any sentence that is still too long.
+    """
+
+    subwords: Subwords
+    lang: str
+    most_sentences: int
+    most_subwords: int
+    copying: Copying | None
+
+    def pieces(self, line: str) -> list[Hidden]:
+        line = normalise(line)
+        parts = sentences.split(line, self.lang)
+        if 1 < len(parts) <= self.most_sentences and len(whole := list(self._pieces(line))) == 1:
+            return whole
+        return [piece for part in parts for piece in self._pieces(part)]
+
+    def _pieces(self, text: str) -> Iterator[Hidden]:
+        if isinstance(self.copying, Protection):
+            return self._protected(text, self.copying)
+        (ids,) = self.subwords.encode([text])
+        fits = len(self._substituted(ids).ids) <= self.most_subwords
+        return map(self._substituted, [ids] if fits else self._cut(ids))
+
+    def _substituted(self, ids: list[int]) -> Hidden:
+        if isinstance(self.copying, Placeholders):
+            return self.copying.hide(ids)
+        return Hidden(ids, {})
+
+    def _protected(self, text: str, protection: Protection) -> Iterator[Hidden]:
+        ids, texts = protection.hide(text)
+        waiting, unused, slots = self._cut(ids)[::-1], iter(texts), protection.slots
+        while waiting:
+            ids = waiting.pop()
+            places = [at for at, index in enumerate(ids) if index == slots[0]]
+            if len(places) <= len(slots):
+                yield protection.numbered(ids, list(islice(unused, len(places))))
+            else:
+                first = cut(ids, places[len(slots)], self.subwords)[0]
+                waiting += [ids[len(first) :], first]
+
+    def _cut(self, ids: list[int]) -> list[list[int]]:
+        return cut(ids, self.most_subwords, self.subwords)
 
 
 def cut(ids: list[int], limit: int, subwords: Subwords) -> list[list[int]]:
     """Return pieces of at most `limit` ids that join up to `ids`.
 
-    A long line is cut after every sentence, because models trained on single sentences skip
-    the rest of a paragraph. A long sentence is cut as late as fits: after a clause, else before
-    a word, else anywhere.
+    Each is cut as late as fits: after a clause, else before a word, else anywhere.
     """
     if len(ids) <= limit:
         return [ids] if ids else []
-    texts = [subwords.piece(index) for index in ids]
-    cased = not subwords.decode(ids).islower()
+    texts, placeholders = [subwords.piece(index) for index in ids], subwords.placeholder_ids()
 
     def starts_word(at: int) -> bool:
-        return texts[at].startswith(" ")
+        is_placeholder = ids[at] in placeholders and ids[at - 1] != subwords.joiner_id()
+        return is_placeholder or texts[at].startswith(" ")
 
-    def follows(marks: tuple[str, ...], wide_marks: tuple[str, ...]) -> Callable[[int], bool]:
-        def test(at: int) -> bool:
-            before = "".join(texts[max(0, at - 3) : at]).rstrip(_CLOSERS)
-            return before.endswith(wide_marks) or (before.endswith(marks) and starts_word(at))
+    def starts_clause(at: int) -> bool:
+        before = "".join(texts[max(0, at - 3) : at]).rstrip(_CLOSERS)
+        return before.endswith(_WIDE_CLAUSE_ENDS) or (
+            before.endswith(_CLAUSE_ENDS) and starts_word(at)
+        )
 
-        return test
-
-    follows_stop = follows(_SENTENCE_ENDS, _WIDE_SENTENCE_ENDS)
-
-    def starts_sentence(at: int) -> bool:
-        if not follows_stop(at):
-            return False
-        before, after = "".join(texts[max(0, at - 6) : at]), "".join(texts[at : at + 2]).lstrip()
-        # In lowercased text, a lowercase letter says nothing.
-        return not _ABBREVIATION.search(before) and not (cased and after[:1].islower())
-
-    starts_clause = follows(_CLAUSE_ENDS, _WIDE_CLAUSE_ENDS)
     bounds = [0]
-    for end in [*filter(starts_sentence, range(1, len(ids))), len(ids)]:
-        while end - bounds[-1] > limit:
-            latest_first = range(bounds[-1] + limit, bounds[-1], -1)
-            clause = next(filter(starts_clause, latest_first), None)
-            bounds.append(clause or next(filter(starts_word, latest_first), latest_first[0]))
-        bounds.append(end)
-    return [ids[start:end] for start, end in pairwise(bounds)]
+    while len(ids) - bounds[-1] > limit:
+        latest_first = range(bounds[-1] + limit, bounds[-1], -1)
+        clause = next(filter(starts_clause, latest_first), None)
+        bounds.append(clause or next(filter(starts_word, latest_first), latest_first[0]))
+    return [ids[start:end] for start, end in pairwise([*bounds, len(ids)])]

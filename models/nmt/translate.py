@@ -9,21 +9,25 @@ from typing import NamedTuple
 import torch
 
 from leyden.errors import LeydenError, require
-from leyden.models.nmt import long_lines, search
+from leyden.models.nmt import search
 from leyden.models.nmt.beam import beam_search
+from leyden.models.nmt.long_lines import Cutter
+from leyden.models.nmt.loops import without_loops
 from leyden.models.nmt.network import Langs, Network
 from leyden.models.nmt.search import Hypothesis
 from leyden.nn.threads import each_alone
 from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
+from leyden.tasks.nmt import sentences
 from leyden.tasks.nmt.batches import Direction, pad_sentences
-from leyden.tasks.nmt.placeholders import Placeholders, Word
+from leyden.tasks.nmt.placeholders import Hidden
+from leyden.tasks.nmt.protection import Copying, Protection
 from leyden.tasks.nmt.subwords import PAD, Subwords
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024
 _SPARE_TOKENS = 10
-Words = dict[int, Word]
+_LEAST_RATIO = 2.0
 
 
 class Translation(NamedTuple):
@@ -34,11 +38,19 @@ class Translation(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """The subwords that a search read and wrote, and the words behind their placeholders."""
+    """The best search through a line's first piece, and what went wrong in any of its pieces."""
 
-    source: list[int]
+    source: Hidden
     output: list[int]
-    words: Words
+    capped: bool = False
+    looped: bool = False
+
+
+class Lengths(NamedTuple):
+    """A ratio of target to source subwords, and a length, that nearly no training pair passes."""
+
+    ratio: float = 0.0
+    longest: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,7 @@ class SearchSettings:
     n_best: int
     temperature: float | None
     sampling_seed: int
-    max_length_ratio: float
+    max_length_ratio: float | None
     decode_tokens: int
     beam_margin: float | None = None
 
@@ -81,42 +93,41 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class TextTranslator:
-    """A network in evaluation mode, set to one direction."""
+    """A network in evaluation mode, set to one direction.
+
+    Attributes:
+        banned: The ids that are never generated, placeholders aside.
+    """
 
     network: Network
-    subwords: Subwords
     direction: Direction
     settings: SearchSettings
-    piece_length: int
-    banned: Sequence[int] | None = None  # by default, what is never generated
-    placeholders: Placeholders | None = None
+    cutter: Cutter
+    banned: Sequence[int]
+    lengths: Lengths
+
+    @property
+    def subwords(self) -> Subwords:
+        return self.cutter.subwords
+
+    @property
+    def copying(self) -> Copying | None:
+        return self.cutter.copying
 
     @property
     def langs(self) -> Langs:
         return self.subwords.lang_ids(*self.direction)
 
-    def translate(self, lines: Sequence[str]) -> list[list[Translation]]:
-        """Return each line's best translations, best first. A blank line gets one blank."""
-        return [translations for translations, _ in self.traced(lines)]
-
     def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], Trace | None]]:
-        """As `translate`, with the best search through the first piece of each line."""
-        hidden = [
-            list(map(self._substitute, self._cut(ids))) for ids in self.subwords.encode(lines)
-        ]
-        found = iter(self._search([ids for line in hidden for ids, _ in line]))
-        results = []
-        for line in hidden:
-            parts = [(next(found), words) for _, words in line]
-            trace = Trace(line[0][0], parts[0][0][0].tokens, line[0][1]) if line else None
-            results.append((self._join(parts), trace))
-        return results
+        """Return each line's translations, best first, and its trace. A blank line has no trace."""
+        cut = [self.cutter.pieces(line) for line in lines]
+        found = iter(self._search(list(chain(*cut))))
+        return [self._joined(pieces, [next(found) for _ in pieces]) for pieces in cut]
 
-    def text(self, ids: list[int], words: Words) -> str:
-        """Return an output's subwords as text, with its placeholders spelt out."""
-        return self.subwords.decode(
-            self.placeholders.restore(ids, words) if self.placeholders else ids
-        )
+    def text(self, ids: list[int], source: Hidden) -> str:
+        """Return an output's subwords as text, with no loops and its placeholders spelt out."""
+        ids = without_loops(ids, source.ids, self.subwords)
+        return self.subwords.decode(self.copying.restore(ids, source) if self.copying else ids)
 
     def negative_log_likelihoods(
         self, sources: Sequence[str], references: Sequence[str]
@@ -124,10 +135,8 @@ class TextTranslator:
         """Return the references' unsmoothed negative log-likelihoods, and their token count."""
         pairs: list[tuple[list[int], list[int]]] = []
         for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
-            if self.placeholders is not None:
-                source, target = self.placeholders.substitute_in_both(
-                    source, target, self.direction.source
-                )
+            if self.copying is not None:
+                source, target = self.copying.in_both(source, target)
             count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
             pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)
         losses: list[float] = []
@@ -140,30 +149,60 @@ class TextTranslator:
             losses += right.masked_fill(target_ids[:, 1:] == PAD, 0).sum(1).neg().tolist()
         return losses, sum(len(target) + 1 for _, target in pairs)
 
-    def _search(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:
+    def _search(self, pieces: list[Hidden]) -> list[list[Hypothesis]]:
         settings = self.settings
         width = settings.beam_size if settings.temperature is None else settings.n_best
-        lengths = [len(ids) + 2 for ids in sentences]
-        batches = batches_by_length(lengths, settings.decode_tokens // width)
-        sources = [[sentences[i] for i in batch] for batch in batches]
+        batches: list[list[int]] = []
+        for plain in (True, False):  # a batch shares its banned ids
+            own = [i for i, piece in enumerate(pieces) if self._is_plain(piece) == plain]
+            lengths = [len(pieces[i].ids) + 2 for i in own]
+            cut = batches_by_length(lengths, settings.decode_tokens // width)
+            batches += [[own[i] for i in batch] for batch in cut]
+        sources = [[pieces[i] for i in batch] for batch in batches]
         outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
         found = dict(zip(chain(*batches), chain(*outputs), strict=True))
         if not all(best and math.isfinite(best[0].log_prob) for best in found.values()):
             raise LeydenError("The model's probabilities are not finite: its training diverged.")
-        return [found[i] for i in range(len(sentences))]
+        return [self._sound_first(found[i], piece) for i, piece in enumerate(pieces)]
 
-    def _search_batch(self, sentences: list[list[int]]) -> list[list[Hypothesis]]:
+    def _is_plain(self, piece: Hidden) -> bool:
+        """Whether its translation is to have no placeholder."""
+        return isinstance(self.copying, Protection) and not piece.texts
+
+    def _sound_first(self, found: list[Hypothesis], piece: Hidden) -> list[Hypothesis]:
+        """Put first the best hypothesis that needs no mending, if there is one."""
+        protection = self.copying if isinstance(self.copying, Protection) else None
+        if protection and len(piece.texts) == 1:
+            words = self.subwords.decode([x for x in piece.ids if x not in protection.ids])
+            if not any(map(str.isalnum, words)):  # there is nothing to translate
+                return [Hypothesis(piece.ids, 0.0)] * len(found)
+        for best in found if self.settings.temperature is None else ():
+            is_whole = not protection or protection.is_whole(best.tokens, piece)
+            if is_whole and not self._loops(best, piece):
+                return [best, *(each for each in found if each is not best)]
+        return found
+
+    def _loops(self, found: Hypothesis, piece: Hidden) -> bool:
+        return without_loops(found.tokens, piece.ids, self.subwords) != found.tokens
+
+    def _limit(self, piece: Hidden) -> int:
+        length, (ratio, longest) = len(piece.ids), self.lengths
+        if given := self.settings.max_length_ratio:
+            return int(given * length) + _SPARE_TOKENS
+        return int(max(_LEAST_RATIO * length, min(ratio * length, longest))) + _SPARE_TOKENS
+
+    def _search_batch(self, pieces: list[Hidden]) -> list[list[Hypothesis]]:
         settings = self.settings
-        source = self._padded(sentences, self.direction.source)
-        limits = [int(settings.max_length_ratio * len(ids)) + _SPARE_TOKENS for ids in sentences]
+        source = self._padded([piece.ids for piece in pieces], self.direction.source)
+        unused = self.copying.ids if self.copying and self._is_plain(pieces[0]) else []
         constraints = search.Constraints(
             start=self.subwords.start(self.direction.target),
-            banned=source.new_tensor(self.banned or self.subwords.never_generated()),
-            max_lengths=source.new_tensor(limits),
+            banned=source.new_tensor([*self.banned, *unused]),
+            max_lengths=source.new_tensor(list(map(self._limit, pieces))),
         )
         decoding = self.network.start_decoding(source, self.langs)
         if settings.temperature is not None:
-            seeds = [derive_seed(settings.sampling_seed, ids) for ids in sentences]
+            seeds = [derive_seed(settings.sampling_seed, piece.ids) for piece in pieces]
             return search.sample(
                 decoding, constraints, seeds, settings.n_best, settings.temperature
             )
@@ -173,36 +212,37 @@ class TextTranslator:
             decoding, constraints, settings.beam_size, settings.length_penalty, settings.margin
         )
 
-    def _cut(self, ids: list[int]) -> list[list[int]]:
-        fits = ids and len(self._substitute(ids)[0]) <= self.piece_length
-        return [ids] if fits else long_lines.cut(ids, self.piece_length, self.subwords)
-
-    def _substitute(self, ids: list[int]) -> tuple[list[int], Words]:
-        return (
-            self.placeholders.substitute(ids, self.direction.source)
-            if self.placeholders
-            else (ids, {})
-        )
-
-    def _join(self, found: list[tuple[list[Hypothesis], Words]]) -> list[Translation]:
+    def _joined(
+        self, pieces: list[Hidden], found: list[list[Hypothesis]]
+    ) -> tuple[list[Translation], Trace | None]:
         """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
-        if not found:
-            return [Translation("", 0.0)]
+        if not pieces:
+            return [Translation("", 0.0)], None
+        best = [(hypotheses[0], piece) for hypotheses, piece in zip(found, pieces, strict=True)]
+        capped = any(len(x.tokens) >= self._limit(piece) for x, piece in best)
+        trace = Trace(pieces[0], found[0][0].tokens, capped, any(self._loops(*x) for x in best))
         translations = []
-        hypotheses, hidden = zip(*found, strict=True)
-        for parts in list(zip(*hypotheses, strict=False))[: self.settings.n_best]:
-            texts = map(self.text, (part.tokens for part in parts), hidden)
+        for parts in list(zip(*found, strict=False))[: self.settings.n_best]:
+            texts = list(map(self.text, (part.tokens for part in parts), pieces))
             length = sum(len(part.tokens) + 1 for part in parts)
             score = sum(part.log_prob for part in parts) / length**self.settings.length_penalty
-            translations.append(Translation(" ".join(filter(None, texts)), score))
+            translations.append(Translation(sentences.join(texts), score))
         # The first stays first in a beam, so that asking for more never changes the best.
         fixed = 1 if self.settings.temperature is None else 0
-        return translations[:fixed] + sorted(translations[fixed:], key=lambda each: -each.score)
+        rest = sorted(translations[fixed:], key=lambda each: -each.score)
+        return translations[:fixed] + rest, trace
 
-    def _padded(self, sentences: list[list[int]], lang: str) -> torch.Tensor:
-        return pad_sentences(sentences, self.subwords.start(lang)).to(
-            self.network.output_bias.device
-        )
+    def _padded(self, rows: list[list[int]], lang: str) -> torch.Tensor:
+        return pad_sentences(rows, self.subwords.start(lang)).to(self.network.output_bias.device)
+
+
+def mishaps(traces: Sequence[Trace | None]) -> str:
+    """Count the lines whose search went wrong, if any did."""
+    counts = {
+        "reached the length limit (--model.max_length_ratio)": sum(x.capped for x in traces if x),
+        "fell into a loop, which was cut out": sum(x.looped for x in traces if x),
+    }
+    return "; ".join(f"{n:,} of {len(traces):,} lines {what}" for what, n in counts.items() if n)
 
 
 def _equal_parts(ids: list[int], count: int) -> list[list[int]]:

@@ -26,7 +26,6 @@ def answering(outputs):
     """Stands in for a `TextTranslator` that gives these outputs."""
     found = [[Translation(text, 0.0)] for text in outputs]
     return SimpleNamespace(
-        translate=lambda lines: found,
         traced=lambda lines: [(each, None) for each in found],
         negative_log_likelihoods=lambda *_: ([1.0], 1),
         network=SimpleNamespace(output_bias=torch.zeros(1)),

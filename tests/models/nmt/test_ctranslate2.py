@@ -7,12 +7,18 @@ import torch
 
 import leyden
 from leyden.datamodules.samples import english_french
-from leyden.models.nmt import Translator
+from leyden.models.nmt import Translator, translate
 from leyden.tasks.nmt.batches import Direction
 from leyden.tasks.nmt.subwords import normalise
 from tests.harness import run
 
 PAIRS = english_french.generate()["val"][:40]
+
+
+@pytest.fixture(autouse=True)
+def loops_stay(monkeypatch):
+    """These barely trained models fall into loops, which CTranslate2 does not cut out."""
+    monkeypatch.setattr(translate, "without_loops", lambda output, *_: output)
 
 
 def translated(folder, lines):

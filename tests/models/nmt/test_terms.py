@@ -194,7 +194,7 @@ def test_language_models_pretrain_alone_with_an_optimizer_of_their_own():
 
 
 def test_a_step_reports_words_and_the_encoders_norm():
-    model, data = make({"parallel": "en-fr"}, dropout=0.0)
+    model, data = make({"parallel": "en-fr"}, {"protect": False}, dropout=0.0)
     [pairs] = data.train_batches(0)[0]["parallel"]
     states, _ = model.network.features(pairs.source, 0)
     [step] = fit(model, data).steps

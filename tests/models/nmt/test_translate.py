@@ -16,6 +16,7 @@ import leyden
 from leyden import UserError
 from leyden.datamodules.samples import english_french
 from leyden.models.nmt import long_lines
+from leyden.models.nmt.loops import without_loops
 from leyden.tasks.nmt.batches import pad_sentences
 from tests import harness
 from tests.harness import run
@@ -165,13 +166,53 @@ def test_a_table_has_a_row_for_each_translation(best, model):
     assert rows[0]["translation"] == text
 
 
-def test_abbreviations_do_not_end_a_sentence(model):
-    first = "The U.S. king sees Mr. Smith at 5 p.m. near approx. two dogs."
-    (ids,) = model.subwords.encode([f"{first} He sings."])
-    cut = [
-        model.subwords.decode(piece) for piece in long_lines.cut(ids, len(ids) - 1, model.subwords)
-    ]
-    assert cut == [first, "He sings."]
+def test_every_sentence_of_a_short_line_is_translated(model):
+    alone = model.predict(["He sings.", "She sleeps."])
+    assert model.predict(["He sings. She sleeps."]) == [" ".join(alone)]
+
+
+def test_lines_that_reach_the_length_limit_are_counted(best):
+    long = " and ".join(line[:-1] for line in ENGLISH[:3])
+    given = ["--ckpt_path", best, "--model.max_length_ratio=0.01", "--model.piece_length=99"]
+    said = run("predict", *given, stdin=f"He sings.\n{long}\n").succeeded().err
+    assert "1 of 2 lines reached the length limit" in said
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected"),
+    [
+        ("The dog sings.", "Le chien le chien le chien le chien le chien chante.", None),
+        ("The dog sings.", "Le chat chat chat chat chat chante.", "Le chat chante."),
+        ("A cat.", "Un chat chat chat.", "Un chat chat chat."),
+        ("a cat cat cat cat", "un chat chat chat chat", "un chat chat chat chat"),
+        ("A lot.", "1,000,000,000,000,000", "1,000,000,000,000,000"),
+    ],
+)
+def test_loops_are_cut_out_and_real_repeats_stay(model, source, output, expected):
+    source, output = model.subwords.encode([source, output])
+    found = model.subwords.decode(without_loops(output, source, model.subwords))
+    assert found == (expected or "Le chien le chien chante.")
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        ["90210"],
+        ["Żółwik", "3.14"],
+        ["https://example.org/a_(b)/very/long/path/with/many/subwords?x=1&y=2", "ana@example.org"],
+        [str(1000 + n) for n in range(20)],
+    ],
+)
+@pytest.mark.parametrize("settings", [{}, {"beam_size": 1}], ids=str)
+def test_spans_arrive_once_though_training_had_none(best, spans, settings):
+    line = f"The dog sees {' and '.join(spans)} in the garden."
+    (found,) = leyden.load(best, **settings).predict([line])
+    assert [found.count(span) for span in spans] == [1] * len(spans)
+    assert "chien" in found
+
+
+def test_a_line_that_is_only_an_address_is_left_alone(model):
+    assert model.predict(["(www.example.org/a)"]) == ["(www.example.org/a)"]
 
 
 def test_source_and_target_limit_what_is_scored(best):
