@@ -36,11 +36,11 @@ data:
     batch_tokens: 400
     max_held_out: 100
 trainer:
-  max_steps: 260
-  val_check_interval: 130
+  max_steps: 380
+  val_check_interval: 190
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/bleu
-  every_n_steps: 130
+  every_n_steps: 190
 averaging:
   decay: 0.95

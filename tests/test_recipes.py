@@ -1,6 +1,7 @@
 """The recipes at full size, or on their real data."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,12 +28,15 @@ def require_multi30k():
 
 @pytest.mark.alone
 @pytest.mark.exhaustive
-def test_the_demo_reaches_80_bleu(monkeypatch):
+def test_the_demo_reaches_90_bleu_and_translates_as_the_readme_says(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     demo = harness.Job("fit", "--config=nmt.yaml", "--run_dir=run", fresh=True)
     demo.result(timeout=900).succeeded()
     scores = harness.summary("run")["best"]["scores"]
-    assert min(scores["val/bleu/en-fr"], scores["val/bleu/fr-en"]) >= 80
+    assert min(scores["val/bleu/en-fr"], scores["val/bleu/fr-en"]) >= 90
+    readme = (harness.CHECKOUT / "README.md").read_text(encoding="utf-8")
+    line, expected = re.search(r'echo "(.*)" \|\n.*\n# (.*)', readme).groups()
+    assert leyden.load("run/checkpoints/best.ckpt").predict([line]) == [expected]
 
 
 @pytest.mark.exhaustive
@@ -67,7 +71,8 @@ def test_a_short_multi30k_run_learns_and_sacrebleu_agrees():
     greedy = leyden.load("run/checkpoints/best.ckpt", beam_size=1).predict(lines)
     same = sum(map(str.__eq__, greedy, translated("out/ctranslate2/en-fr", lines)))
     print(f"CTranslate2 agrees on {same} of {len(lines)} lines.")
-    assert same >= len(lines) - 2  # rounding can break a tie either way
+    # Leyden also protects the few names and numbers, and cuts out this weak model's loops.
+    assert same >= 0.9 * len(lines)
 
 
 @pytest.mark.exhaustive

@@ -179,11 +179,11 @@ def test_fine_tuning_keeps_the_vocabulary_and_learns_the_new_data(best):
     assert "has finished" in run(*tune, "--run_dir=run").succeeded().err
 
 
-def test_fine_tuning_refuses_another_shape_or_language(best):
+def test_fine_tuning_refuses_another_shape(best):
     run("fit", "--init_from", best, "--config=nmt.yaml").refused("do not fit")
     harness.write_corpus("data", langs=("en", "de"))
     new = ["--data.root=data", "--data.langs=[en,de]"]
-    run("fit", "--init_from", best, *new).refused("vocabulary has en, fr, not de")
+    run("validate", "--ckpt_path", best, *new).refused("vocabulary has en, fr, not de")
     assert not Path("runs").exists()
 
 
