@@ -23,7 +23,8 @@ def write_text(folder: str) -> None:
     names, (bitext,) = data.subwords.names(), data.bitexts
     texts = {f"val.{lang}": lines for lang, lines in data.texts("val").items()}
     for lang, corpus in zip(bitext.direction, bitext.corpora, strict=True):
-        texts[f"train.{lang}"] = [" ".join(names[x] for x in corpus[at]) for at in bitext.lines]
+        rows = (corpus[line] for line in bitext.lines.tolist())
+        texts[f"train.{lang}"] = [" ".join(names[x] for x in ids) for ids in rows]
     texts["pieces"] = names
     for name, lines in texts.items():
         Path(folder, name).write_text("\n".join(lines) + "\n", encoding="utf-8")

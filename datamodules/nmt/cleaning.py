@@ -35,7 +35,7 @@ def misaligned(corpora: Sequence[Corpus], lines: np.ndarray, vocab_size: int) ->
     lines = np.random.default_rng(0).permutation(lines)
     halves = np.array_split(lines, 2)
     # Each half is judged by the other, or a misaligned pair would vouch for itself.
-    judged = [_judged(corpora, *each, vocab_size) for each in (halves, halves[::-1])]
+    judged = [_judged(corpora, x, y, vocab_size) for x, y in (halves, halves[::-1])]
     scores, chance = map(np.concatenate, zip(*judged, strict=True))
     chance.sort()
     # Half of the misaligned pairs score below chance's median, and hardly any others.

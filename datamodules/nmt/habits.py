@@ -33,7 +33,7 @@ def copy_rules(sources: Sequence[str], targets: Sequence[str], are_pairs: bool) 
                 copied[span.kind, span.text] += any(span.occurrences(targets[number]))
     ordinary = {word for line in sources for word in _LOWERCASE_WORD.findall(line)}
 
-    tried, won = Counter[Kind](), Counter[Kind]()
+    tried, won = (dict.fromkeys(get_args(Kind), 0.0) for _ in range(2))
     for (kind, text), count in seen.items() if are_pairs else ():
         if kind not in _NAMES or text.lower() not in ordinary:
             weight = 1 if count <= _RARE else 0.1

@@ -125,7 +125,8 @@ class Evaluation:
             return lines, {}
         rival = zip(lines, ranks.gather_in_order(self._rivals[way]), strict=True)
         systems = {"neural": lines, "pbsmt": [x._replace(output=y, trace=None) for x, y in rival]}
-        references, scores = [line.reference for line in lines], {}
+        references = [line.reference for line in lines]
+        scores: dict[str, float] = {}
         tokenizer = self.tokenizer or tokenizer_for(references)
         for system, own in systems.items():
             found = corpus_scores([line.output for line in own], references, tokenizer)

@@ -53,7 +53,7 @@ class SupervisedTranslator:
         rules: CopyRules | None = None,
     ) -> "SupervisedTranslator":
         """Tune the weights on pairs that are held out for it, and then count all the pairs."""
-        pairs = [_hidden(*map(normalise, x), rules) for x in zip(sources, targets, strict=True)]
+        pairs = [_hidden(x, y, rules) for x, y in zip(sources, targets, strict=True)]
         pairs = [pair for pair in pairs if all(pair)]
         require(pairs, "No training pair has text on both sides, so no phrase can be learnt.")
         words = sum(len(source.split()) for source, _ in pairs)
@@ -123,7 +123,7 @@ class _Counted(NamedTuple):
 
 def _hidden(source: str, target: str, rules: CopyRules | None) -> Pair:
     """Write one word for all the protected spans that both sides have."""
-    source, target = source.replace(SPAN, ""), target.replace(SPAN, "")
+    source, target = (normalise(line.replace(SPAN, "")) for line in (source, target))
     found = spans.shared(rules.protected(source), target) if rules else []
     ours, theirs = [x for x, _ in found], sorted((x for _, x in found), key=lambda x: x.start)
     return SPAN.join(spans.around(source, ours)), SPAN.join(spans.around(target, theirs))
