@@ -55,15 +55,28 @@ def written(
             not opens[at] or word == UNKNOWN or source.tokens[at] == SPAN
         )
         tokens.append(source.typed[at] if as_typed and at is not None else target.cased[word])
-    parts: list[str] = []
-    for place, (token, at, joins) in enumerate(
-        zip(tokens, copied, target.joins(tokens), strict=True)
-    ):
-        if place and at is not None and copied[place - 1] == at - 1:
-            joins = not source.spaced[at]
+    parts, spacing = [], _joins(source, copied, tokens, target)
+    for place, (token, at, joins) in enumerate(zip(tokens, copied, spacing, strict=True)):
         if at is None or source.tokens[at] != SPAN:
             starts = not place or (not joins and tokens[place - 1] in (".", "!", "?"))
             token = with_initial_of(source.typed[0], token) if starts else token
             token = token.replace("'", target.apostrophe)
         parts.append(token if joins or not place else f" {token}")
     return "".join(parts)
+
+
+def _joins(
+    source: Source, copied: list[int | None], tokens: list[str], target: Vocabulary
+) -> list[bool]:
+    """Say of each token whether no space comes before it. Copied neighbours keep theirs."""
+    joins = target.joins(tokens)
+    for place, at in enumerate(copied):
+        if at is None:
+            continue
+        if place and copied[place - 1] == at - 1:
+            joins[place] = not source.spaced[at]
+        # One mark for another inside a word, as in 3,5 for 3.5.
+        is_inside = place > 1 and copied[place - 2] == at - 2 and not tokens[place - 1].isalnum()
+        if is_inside and not any(source.spaced[at - 1 : at + 1]):
+            joins[place - 1] = joins[place] = True
+    return joins

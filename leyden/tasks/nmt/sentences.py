@@ -1,31 +1,35 @@
 """Splitting a line into its sentences."""
 
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 
 import regex
 import sentencex
 
-_INNER_STOP = regex.compile(r"\p{Sentence_Terminal}.*\p{L}")
+from leyden.tasks.nmt import spans
+
+_STOP, _LETTER = regex.compile(r"\p{Sentence_Terminal}"), regex.compile(r"\p{L}")
 # sentencex keeps a quotation whole, however many sentences it holds, so it is shown none.
 _ENCLOSING = regex.compile(r"[\"\p{Pi}\p{Pf}\p{Ps}\p{Pe}]|(?<!\p{L})'|'(?!\p{L})")
 _AFTER_STOP = regex.compile(r"[^\s\p{L}\d\p{Ps}\p{Pi}]*(?: \u00bb(?!\S))?")
-_INITIAL = regex.compile(r"(?<!\p{L})\p{Lu}\.$")
-_LOWER = regex.compile(r"\W*\p{Ll}")
+_MONSIEUR = regex.compile(r"(?<!\p{L})M\.$")  # which sentencex lacks
+# After a quotation, a bracket or an ellipsis, a small letter shows that the sentence goes on.
+_GOES_ON = regex.compile(r"(?<=\P{Sentence_Terminal}|\.\.)\W{0,9}(?!\p{Georgian})\p{Ll}")
 _WIDE_END = regex.compile(r"[\u3000-\u303f\uff00-\uff65]$")
 
 
 def split(line: str, lang: str) -> list[str]:
     """Return the sentences of a normalised line. An unknown language is read as English is."""
-    if not _INNER_STOP.search(line):
+    if not ((first := _STOP.search(line)) and _LETTER.search(line, first.end())):
         return [line] if line else []
-    masked = _ENCLOSING.sub(" ", line)
+    addresses = [span for span in spans.candidates(line) if span.kind == "address"]
+    between = zip_longest(spans.around(line, addresses), (x.text for x in addresses), fillvalue="")
+    masked = "".join(_ENCLOSING.sub(" ", text) + "X" * len(address) for text, address in between)
     found = sentencex.segment(regex.split("[-_]", lang)[0].lower(), masked)
-    is_cased, bounds = not line.islower(), [0]
+    bounds = [0]
     for start in list(accumulate(map(len, found)))[:-1]:
         stop = bounds[-1] + len(masked[bounds[-1] : start].rstrip())
         end = _AFTER_STOP.match(line, stop).end()
-        goes_on = is_cased and _LOWER.match(line, end)
-        if not (goes_on or _INITIAL.search(line[max(0, end - 3) : end])):
+        if not (_GOES_ON.match(line, end) or _MONSIEUR.search(line[max(0, end - 3) : end])):
             bounds.append(end)
     sentences = (line[start:end].strip() for start, end in pairwise([*bounds, len(line)]))
     return list(filter(None, sentences))

@@ -15,15 +15,17 @@ Kind = Literal["address", "code", "figure", "number", "name", "opening_name"]
 
 # Only cased letters join a span, since other scripts set no space between it and the next word.
 _LETTER = r"[\p{Lu}\p{Ll}\p{M}]"
-_IN_URL = r"[\p{Lu}\p{Ll}\p{M}\d\-._~:/?#@!$&*+,;=%]"
-_BRACKETED = rf"\({_IN_URL}*+\)"
-_HOST = r"[A-Za-z0-9][A-Za-z0-9-]{0,62}+"
+_IN_URL = r"(?:[\p{Lu}\p{Ll}\p{M}\d\-._~:/?#@!$&*+,;=%]|(?<=[/=])\p{Lo}++)"
+_BRACKETED = rf"\({_IN_URL}*+\)|\[\w*+\]"
+_HOST = r"[\p{Lu}\p{Ll}\d][\p{Lu}\p{Ll}\d-]{0,62}+"
+# Without a scheme, only endings that are seldom words mark an address.
+_DOMAIN = r"(?i:com|org|net|edu|gov|info|io)(?:\.[a-z]{2})?|uk|de|fr|eu|ch|nl|pl|ru|cn|jp|br|ng"
 _SPAN = regex.compile(
     rf"""(?<!{_LETTER}|\d)(?:
         (?P<address>
             (?i:[a-z]{{2,10}}://|www\.)(?:{_IN_URL}|{_BRACKETED})+(?<![.,;:!?*])
           | [\p{{Lu}}\p{{Ll}}\d][\p{{Lu}}\p{{Ll}}\d._%+-]{{0,63}}+@{_HOST}(?:\.{_HOST})+
-          | (?:{_HOST}\.){{1,4}}(?:com|org|net|edu|gov|info|io)(?:\.[a-z]{{2}})?(?!{_LETTER})
+          | (?:{_HOST}\.){{1,4}}(?:{_DOMAIN})(?!{_LETTER})
             (?:/{_IN_URL}*(?<![.,;:!?*]))?
           | [@\#][A-Za-z][A-Za-z0-9_]++(?!{_LETTER})
         )
@@ -124,15 +126,13 @@ class CopyRules:
 
 def shared(spans: list[Span], target: str) -> list[tuple[Span, Span]]:
     """Pair the spans of a source with their copies in its translation, if they have any."""
-    pairs: list[tuple[Span, Span]] = []
+    pairs, taken = [], set[int]()
+    copies = {span.text: span.occurrences(target) for span in spans}
     for span in spans:
-        free = (
-            copy
-            for copy in span.occurrences(target)
-            if all(copy.end <= other.start or other.end <= copy.start for _, other in pairs)
-        )
+        free = (x for x in copies[span.text] if taken.isdisjoint(range(x.start, x.end)))
         if copy := next(free, None):
             pairs.append((span, copy))
+            taken.update(range(copy.start, copy.end))
     return pairs
 
 

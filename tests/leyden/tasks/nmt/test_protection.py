@@ -28,6 +28,8 @@ def protection():
         ("paid N210,000 at 1:30, 5 times", ["code N210,000", "figure 1:30", "number 5"]),
         ("Ada met iPhone. «Émile", ["opening_name Ada", "name iPhone", "opening_name Émile"]),
         ("他在2019年见了Ada和www.a.org的人", ["number 2019", "name Ada", "address www.a.org"]),
+        ("bbc.co.uk or a@münchen.de", ["address bbc.co.uk", "address a@münchen.de"]),
+        ("[https://a.org/北京?a[]=1]", ["address https://a.org/北京?a[]=1"]),
         ("I am done.so it is", []),
     ],
 )
