@@ -45,6 +45,7 @@ class EarlyStop(MonitoringCallback):
         return self._stopped_with_limits is not None
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        super().on_fit_start(trainer, pl_module)
         require(
             self.patience is None or (self.monitor and trainer.enable_validation),
             "--early_stopping.patience needs validation, and a metric in --early_stopping.monitor.",

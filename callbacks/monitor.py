@@ -26,7 +26,11 @@ class MonitoringCallback(pl.Callback):
 
     def __init__(self, monitor: str | None, mode: Mode) -> None:
         self.monitor, self.mode = monitor, mode
-        self._seen = False
+        self._seen = self._later_wins_ties = False
+
+    def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        # A module may be scored by one part, which stays as it is, while another goes on learning.
+        self._later_wins_ties = getattr(pl_module, "later_wins_ties", False)
 
     def score(self, trainer: pl.Trainer) -> float:
         """Return the metric's latest value, the same on every rank."""
@@ -36,6 +40,8 @@ class MonitoringCallback(pl.Callback):
     def improves(self, score: float, best: float | None, margin: float = 0.0) -> bool:
         if best is None or math.isnan(score):
             return not math.isnan(score)
+        if score == best:
+            return self._later_wins_ties
         minimise = lower_is_better(str(self.monitor)) if self.mode == "auto" else self.mode == "min"
         return score < best - margin if minimise else score > best + margin
 

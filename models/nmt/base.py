@@ -174,7 +174,7 @@ class TranslatorBase(TranslatorInference):
         _check_ranges(self.hparams)
         self.subwords = Subwords(vocabs["subwords"])
         langs = self.subwords.langs
-        self.phrase_based = PhraseBased(system)
+        self.phrase_based, self.later_wins_ties = PhraseBased(system), system == "auto"
         self.marks = vocabs.get("marks", "").split()  # those undone in the training text
         self.banned = {lang: self._banned(vocabs.get(f"mask/{lang}")) for lang in langs}
         self.starts_word: Tensor
@@ -267,6 +267,12 @@ class TranslatorBase(TranslatorInference):
         require(
             heads == self.network_config.heads,
             f"The checkpoint's weights need --model.heads {heads}.",
+        )
+        saved = checkpoint.get("hyper_parameters", {})
+        require(
+            self.phrase_based.system == "pbsmt"
+            or (saved.get("system"), saved.get("lambda_parallel")) != ("pbsmt", 0),
+            "The checkpoint's network was never trained, so --model.system must stay pbsmt.",
         )
         self._loaded = {"generator": checkpoint.get("generator") if self.is_fitting else None}
         self.phrase_based.restore(checkpoint.get("pbsmt", {}), is_current=self.is_fitting)

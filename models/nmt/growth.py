@@ -7,7 +7,7 @@ from torch import Tensor
 
 from leyden.tasks.nmt.subwords import Subwords
 
-_BY_SUBWORD = re.compile(r"\.(embedding|output_weight|output_bias)(_\d+)?$")
+_BY_SUBWORD = re.compile(r"\.(embedding|output_weight|output_bias)(_\d+)?$|\.own\.\w+\.output\.")
 _LANGUAGE = re.compile(r"(?<=[a-z])_\d+(?=\.|$)")
 
 

@@ -181,8 +181,8 @@ class TranslatorInference(TaskModule[Network]):
         phrases = self.phrase_based.chosen(direction)
         require(
             phrases is None or (self.search.n_best == 1 and self.search.temperature is None),
-            "The phrase-based translator gives one translation, and draws no samples. For "
-            "--model.n_best or --model.temperature, use a network: --model.system neural.",
+            "The phrase-based translator gives one translation, and draws no samples. "
+            "--model.n_best and --model.temperature need a network and --model.system neural.",
         )
         return phrases or self._translator(direction)
 

@@ -49,6 +49,7 @@ def test_what_was_learnt_stays(best):
 def test_a_new_language_gets_a_copy_of_the_last_ones_own_parts(architecture):
     settings = {"architecture": architecture, "lambda_adversarial": 1.0, **workbench.APART}
     settings["decoder_layers"] = 2
+    settings |= {"lambda_language_model": 1.0} if architecture == "bilstm" else {}
     old, _ = workbench.make({"parallel": "all"}, **settings)
     subwords = growth.grown(old.subwords, ["xx"], OTHER, ENGLISH, 20)
     new = type(old)({"subwords": subwords.serialised}, **workbench.TINY | settings)

@@ -62,6 +62,13 @@ def test_monolingual_text_joins_the_language_model():
         assert translated(learnt, ["a cat"]) == [f"un {word}"]
 
 
+def test_a_figure_whose_separator_is_rewritten_stays_whole():
+    pairs = [(f"it is {n}.{n + 7} now", f"c'est {n},{n + 7} là") for n in range(10, 30)]
+    sides = list(zip(*pairs, *[("yes, it is, now", "oui, c'est, là")] * 25, strict=True))
+    learnt = SupervisedTranslator.learn(*sides, rules=copy_rules(*sides, are_pairs=True))
+    assert translated(learnt, ["it is 73.25 now"]) == ["c'est 73,25 là"]
+
+
 def test_tuning_climbs_to_a_peak():
     found = tuning.tuned(lambda x: -((x.word - 1.5) ** 2) - abs(x.swap + 3))
     assert found == Weights(word=1.5, swap=-3)
@@ -88,6 +95,7 @@ def test_it_is_a_model_that_answers_to_every_command():
     run("export", best, "--output=out").succeeded()
     assert leyden.load("out/model.ckpt").predict(TEST[0][:30]) == outputs
     run("predict", best, "--model.n_best=2", stdin="A dog.\n").refused("one translation")
+    run("predict", best, "--model.system=neural", stdin="A dog.\n").refused("never trained")
 
 
 def test_auto_keeps_the_system_that_wins_on_validation_and_resumes_exactly():
@@ -99,6 +107,7 @@ def test_auto_keeps_the_system_that_wins_on_validation_and_resumes_exactly():
         run(*fit, f"--trainer.max_steps={steps}", "--run_dir=parts").succeeded()
     scores = harness.summary("whole")["best"]["scores"]
     assert scores == harness.summary("parts")["best"]["scores"]
+    assert harness.summary("whole")["best"]["step"] == 8  # which has the better network
     assert scores["val/bleu"] == scores["val/pbsmt/bleu"] > scores["val/neural/bleu"]
     auto, phrases, network = (
         leyden.load("parts/checkpoints/last.ckpt", system=x).predict(TEST[0][:5])
