@@ -7,6 +7,7 @@ the amount of text.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -82,11 +83,12 @@ def _choose_back_translation(data: TranslationData, choices: Choices) -> None:
         return
     reason = f"to learn from {' and '.join(dict.fromkeys(f'mono.{x.target}' for x in helped))}"
     ways = [*map(str, data.directions), *(f"{x.target}-{x.source}" for x in helped)]
-    choices.choose("data.terms.parallel", list(dict.fromkeys(ways)), reason)
-    choices.choose("data.terms.back_translation", [f"{x.target}-{x}" for x in helped], reason)
-    choices.choose("data.routes", "none", "parallel text chooses the model")
+    choose = partial(choices.choose, of_these_files=True)
+    choose("data.terms.parallel", list(dict.fromkeys(ways)), reason)
+    choose("data.terms.back_translation", [f"{x.target}-{x}" for x in helped], reason)
+    choose("data.routes", "none", "parallel text chooses the model")
     reason = "the model's own translations are worth learning from only once it has some skill"
-    choices.choose("model.lambda_back_translation", "40%:0,40.01%:1", reason)
+    choose("model.lambda_back_translation", "40%:0,40.01%:1", reason)
 
 
 def _require_data(data: TranslationData, choices: Choices, split: str) -> None:

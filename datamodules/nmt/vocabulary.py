@@ -90,26 +90,27 @@ class Vocabulary:
     def habits(self, subwords: Subwords, protect: bool) -> dict[str, str]:
         """Return the entries of `vocabs` by which lines are split, protected and limited."""
 
+        # A run without the parallel term may learn nothing from the pairs in train.L.
+        paired = sorted({lang for direction in self.sources.parallel for lang in direction})
+
         def learn(folder: Path) -> None:
-            found = json.dumps(self._habits(subwords, protect), ensure_ascii=False)
+            found = json.dumps(self._habits(subwords, protect, paired), ensure_ascii=False)
             (folder / "habits.json").write_text(found, encoding="utf-8")
 
         texts = {role: text.identity for role, text in self.sources.by_role().items()}
-        name = cache_name("text-habits", texts, self.lines, subwords.serialised, protect)
+        name = cache_name("text-habits", texts, paired, self.lines, subwords.serialised, protect)
         return dict(json.loads((cached(name, learn) / "habits.json").read_text("utf-8")))
 
-    def _habits(self, subwords: Subwords, protect: bool) -> dict[str, str]:
+    def _habits(self, subwords: Subwords, protect: bool, paired: list[str]) -> dict[str, str]:
         most, train = min(self.lines, _LINES_FOR_HABITS), self.sources.train
         texts = {lang: x for lang in self.sources.plan.langs if (x := self.sample(lang, most))}
         found = {
             f"sentences/{lang}": str(habits.usual_sentences(lines[:: len(lines) // 2000 + 1], lang))
             for lang, lines in texts.items()
         }
-        # A run without the parallel term may learn nothing from the pairs in train.L.
-        paired = {lang for direction in self.sources.parallel for lang in direction}
         for way in (Direction(*pair) for pair in permutations(texts, 2)):
             sides = [texts[lang] for lang in way]
-            if are_pairs := {*way} <= paired:  # they come first in a sample
+            if are_pairs := {*way} <= {*paired}:  # they come first in a sample
                 sides = [side[: len(train[way.source].sample(most))] for side in sides]
                 found[f"lengths/{way}"] = habits.length_limits(*map(subwords.encode, sides))
             if protect:

@@ -68,7 +68,7 @@ def run(cli: CLI) -> Path:
         "config": without_loggers_secrets(cli.resolved()),
         "checksums": checksums,
         "path_settings": cli.path_settings,
-        "choices": [choice._asdict() for choice in cli.choices],
+        "choices": [choice.stored() for choice in cli.choices],
     }
     if held_out := getattr(cli.datamodule, "held_out_record", None):
         record["held_out"] = held_out.now

@@ -151,7 +151,9 @@ class StartingPoint:
         if start:
             saved = CheckpointInfo.borrow(start)
             settings = inheritance.for_new_run(saved.record["config"])
-            of_old_data = ["data.encoding", *saved.record[PINNED]]
+            of_old_data = ["data.encoding", *(x for x in saved.record[PINNED] if _is_data(x))]
+            chosen = saved.record["choices"]
+            of_old_data += [x["setting"] for x in chosen if x.get("of_these_files")]
             return cls(saved, _not_replaced(settings, saved, request, of_old_data))
         return cls(None, {})
 
@@ -161,6 +163,10 @@ def _checkpoint_file(path: Path) -> Path:
         inside = next(iter(sorted(path.glob("**/best.ckpt")) or path.glob("*.ckpt")), None)
         raise UserError(f"{path} is a folder; name a file, such as {inside or 'best.ckpt'}.")
     return path
+
+
+def _is_data(setting: str) -> bool:
+    return setting.startswith("data.")
 
 
 def _not_replaced(
@@ -182,10 +188,10 @@ def _not_replaced(
         same = all(
             Path(x).resolve() == Path(str(stored.get(key))).resolve() for key, x in paths.items()
         )
-        arguments = settings.get("data", {}).get("init_args", {})
-        for key in (*saved.record.get("path_settings", ()), *(() if same else of_old_data)):
-            if key.startswith("data."):
-                arguments.pop(key.split(".")[1], None)
+        old_paths = filter(_is_data, saved.record.get("path_settings", ()))
+        for key in (*old_paths, *(() if same else of_old_data)):
+            section, name, *_ = key.split(".")
+            settings.get(section, {}).get("init_args", {}).pop(name, None)
     if any(key.startswith("trainer.callbacks") for key, _ in request.settings):
         settings.get("trainer", {}).pop("callbacks", None)  # or `callbacks+` would double them
     return settings

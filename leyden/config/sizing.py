@@ -15,6 +15,11 @@ class Choice(NamedTuple):
     setting: str
     value: Any
     reason: str
+    of_these_files: bool = False
+
+    def stored(self) -> dict[str, Any]:
+        """Return it as a checkpoint holds it, which `Choices.choose` takes back."""
+        return {k: x for k, x in self._asdict().items() if x or k != "of_these_files"}
 
 
 class Choices:
@@ -29,13 +34,16 @@ class Choices:
         self._settings, self._given = dict(settings), set(given)
         self.made: list[Choice] = []
 
-    def choose(self, setting: str, value: Value, reason: str) -> Value:
+    def choose(
+        self, setting: str, value: Value, reason: str, of_these_files: bool = False
+    ) -> Value:
         """Set a value, unless the user has. Return the one that holds, for later choices to use.
 
         Args:
             setting: Its name as a flag, such as `model.dim` or `trainer.max_steps`.
             value: A plain number, string, boolean or list, or None.
             reason: What in the data calls for it, as in `for 4,790 pairs`.
+            of_these_files: `--init_from` does not carry it over to other data.
         """
         if self.is_given(setting):
             return self._settings.get(setting, value)
@@ -46,7 +54,7 @@ class Choices:
         self._settings[setting] = plain
         self.made = [
             *(x for x in self.made if x.setting != setting),
-            Choice(setting, plain, reason),
+            Choice(setting, plain, reason, of_these_files),
         ]
         return value
 

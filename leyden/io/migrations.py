@@ -22,8 +22,9 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     if {"optimizer", "warmup", "lr_decay"} <= model.keys():  # one of Leyden's tasks, or a subclass
         pinned |= _keep_adams_beta1(model, "model.")
         _keep_adams_beta1(contents.get("hyper_parameters", {}), "")
-    if model.get("max_length_ratio") == 2:  # the default, which now follows the training pairs
-        pinned["model.max_length_ratio"] = None
+    if model.get("max_length_ratio") == 2:  # the default, which null means for these vocabularies
+        pinned["model.max_length_ratio"] = model["max_length_ratio"]
+        model["max_length_ratio"] = None
     trainer = config.get("trainer") or {}
     trainer["kernels"], pinned["trainer.kernels"] = "plain", None
     limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}

@@ -5,6 +5,7 @@ from random import Random
 
 import leyden
 from leyden.datamodules.nmt import TranslationData, habits
+from leyden.datamodules.nmt.terms import Terms
 from leyden.datamodules.samples import english_french
 from tests import harness
 from tests.harness import run
@@ -75,3 +76,10 @@ def test_copied_and_misaligned_pairs_are_dropped_and_counted():
     assert any("copied and" in note and "misaligned" in note for note in data.check().problems)
     clean = TranslationData(root=write(PAIRS[:1500], "clean"), **settings)
     assert len(clean.bitexts[0].lines) >= 1497
+
+
+def test_a_run_without_the_parallel_term_learns_nothing_from_the_pairs():
+    settings = {"root": write(PAIRS[:60]), "vocab_size": 400}
+    assert "lengths/en-fr" in TranslationData(**settings).vocabs
+    unpaired = TranslationData(terms=Terms(parallel="none", denoising="all"), **settings)
+    assert "lengths/en-fr" not in unpaired.vocabs

@@ -71,3 +71,6 @@ def test_monolingual_target_text_is_back_translated():
     run("fit", *given, *short, "--run_dir=run").succeeded()
     assert "train/loss/back_translation/fr-en-fr" in Path("run/metrics.csv").read_text()
     assert str(leyden.load("run/checkpoints/best.ckpt").directions.trained()[0]) == "en-fr"
+    harness.write_corpus("other", {"train": 30}, langs=("en", "de"))
+    other = ["--init_from=run/checkpoints/best.ckpt", "--data.root=other", "--data.langs=en,de"]
+    assert "back_translation" not in run("check", given[0], *other).succeeded().out
