@@ -134,6 +134,8 @@ def _cell(value: Any) -> tables.Cell:
 def _line(output: Any) -> str:
     if isinstance(output, str):
         return output
+    if _error(output) and isinstance(output.get("partial"), str):  # JSON would spoil such a file
+        return output["partial"]
     text = json.dumps(output, ensure_ascii=False)
     for separator in "\x85\u2028\u2029":  # some readers end a line at these
         text = text.replace(separator, f"\\u{ord(separator):04x}")

@@ -67,7 +67,8 @@ class Predicts(Protocol):
     def predict(self, inputs: Iterable[Any]) -> list[Any]:
         """Return one output per input: a string, or anything that JSON can hold.
 
-        A dict with an `error` stands for an input that could not be answered.
+        A dict with an `error` stands for an input that could not be answered. If it also has
+        `partial`, the text of as much as could be, `predict` writes that in its place.
         """
 
 
