@@ -1,4 +1,4 @@
-"""How a baseline's score is named in a run's files. Reports read it without torch."""
+"""How scores and baselines are named in a run's files. Reports read it without torch."""
 
 
 def baseline_name(metric: str) -> str:
@@ -9,3 +9,9 @@ def baseline_name(metric: str) -> str:
 
 def is_baseline(metric: str) -> bool:
     return metric.split("/")[1:2] == ["baseline"]
+
+
+def without_part(metric: str) -> str:
+    """Return `val/bleu` for `val/bleu/en-fr`. A score from raw input, `val/raw/las`, is whole."""
+    names = metric.split("/")
+    return "/".join(names[: 3 if names[1:2] == ["raw"] else 2])

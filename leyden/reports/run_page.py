@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import median
 
+from leyden.io.metric_names import without_part
 from leyden.reports import charts, components, curves, exhibit_html, page, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
@@ -100,7 +101,7 @@ def _by_part(scores: dict[str, float]) -> dict[str, dict[str, float]]:
     """Return `{"en-fr": {"val/bleu": x}}` for `{"val/bleu/en-fr": x}`."""
     by_part: dict[str, dict[str, float]] = defaultdict(dict)
     for name, score in scores.items():
-        metric = "/".join(name.split("/")[:2])
+        metric = without_part(name)
         by_part[name[len(metric) + 1 :]][metric] = score
     return by_part
 
