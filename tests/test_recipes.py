@@ -13,7 +13,7 @@ from leyden.io.text import TextReader
 from tests import harness
 from tests.harness import run
 from tests.models.nmt.test_ctranslate2 import translated
-from tests.models.parser.test_parsing import blanked, official_scores, without_baselines
+from tests.models.parser.test_parsing import blanked, official_scores, on_gold_tokens
 
 pytestmark = pytest.mark.slow
 
@@ -151,5 +151,5 @@ def test_a_short_ewt_run_learns_and_the_official_scorer_agrees():
     files = ["--input=blank.conllu", "--output=out.conllu"]
     run("predict", "--ckpt_path=run/checkpoints/best.ckpt", *files).succeeded()
     scores = scored_on_test("run")[0]
-    assert without_baselines(scores) == pytest.approx(official_scores(gold, "out.conllu"), abs=1e-7)
+    assert on_gold_tokens(scores) == pytest.approx(official_scores(gold, "out.conllu"), abs=1e-7)
     assert scores["test/las"] > 0.65

@@ -4,6 +4,7 @@ model:
   class_path: leyden.models.parser.DependencyParser
   init_args:
     tags: upos_xpos
+    lemmas: false
     features:
       - context @ s0..2 b0
     hidden_dims: [128]

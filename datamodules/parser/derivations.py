@@ -1,6 +1,7 @@
 """From training trees to counts, and to the actions that build them."""
 
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
@@ -12,19 +13,22 @@ from leyden.datamodules.parser.treebank import Treebank
 from leyden.errors import require
 from leyden.tasks.parser import oracle, trees
 from leyden.tasks.parser.batches import Derivations
-from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, MISSING, Sentence
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, LEMMA, MISSING, Sentence
 from leyden.tasks.parser.lexicons import Lexicons, by_count, normalised
+from leyden.tasks.parser.typography import plain
 
 Nonprojective = Literal["swap", "lift", "skip"]
 
 
 def count(treebank: Treebank, swaps: bool, partial_trees: bool) -> Lexicons:
-    """Count the words, tags and labels of the sentences that can be trained on."""
-    forms, labels, root_labels, next_word_labels = (Counter[str]() for _ in range(4))
+    """Count the words, tags, lemmas and labels of the sentences that can be trained on."""
+    forms, lemmas, labels, root_labels, next_word_labels = (Counter[str]() for _ in range(5))
     analyses = Counter[tuple[str, str, str]]()
     for _, sentence, heads in _trainable(treebank, partial_trees):
         forms.update(sentence.column(FORM))
-        analyses.update(sentence.analyses())
+        analyses.update(own := sentence.analyses())
+        if LEMMA in sentence.filled:
+            lemmas.update(_lemmas(sentence, own))
         for word, (head, label) in enumerate(zip(heads, sentence.column(DEPREL), strict=True), 1):
             if head != trees.NO_HEAD:
                 (labels if head else root_labels)[label] += 1
@@ -39,7 +43,9 @@ def count(treebank: Treebank, swaps: bool, partial_trees: bool) -> Lexicons:
     for form, times in forms.items():
         words[normalised(form)] += times
     commonest = next(iter(by_count(next_word_labels)), None)
-    return Lexicons(words, _whole(analyses), labels + root_labels, root_labels, swaps, commonest)
+    return Lexicons(
+        words, _whole(analyses), labels + root_labels, root_labels, swaps, commonest, lemmas
+    )
 
 
 def derive(
@@ -109,6 +115,15 @@ def _trainable(
     for number, sentence in enumerate(treebank.sentences):
         if number not in unfit:
             yield number, sentence, treebank.heads[number]
+
+
+def _lemmas(sentence: Sentence, analyses: list[tuple[str, str, str]]) -> Iterator[str]:
+    """Yield the words that have a lemma. A long number that is its own teaches nothing."""
+    for row, analysis in zip(sentence.rows(), analyses, strict=True):
+        form, lemma = plain(row[FORM]), row[LEMMA]
+        if lemma not in (BLANK, "") and (lemma != form or sum(map(str.isdigit, form)) < 4):
+            tag = (x or BLANK for x in analysis)
+            yield "\t".join([form, *tag, unicodedata.normalize("NFC", lemma)])
 
 
 def _whole(analyses: Counter[tuple[str, str, str]]) -> Counter[str]:

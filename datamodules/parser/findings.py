@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from leyden.datamodules.parser.treebank import Treebank
 from leyden.tasks.parser.columns import NAMES
-from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, LEMMA
 from leyden.tasks.parser.lexicons import Lexicons, normalised
 
 
 def row(split: str, treebank: Treebank, lexicons: Lexicons) -> dict[str, str | int]:
     forms = [form for sentence in treebank.sentences for form in sentence.column(FORM)]
-    known = sum(normalised(form) in lexicons.words for form in forms)
+    known = sum(normalised(form, lexicons.folds_quotes) in lexicons.words for form in forms)
     return {
         "split": split,
         "sentences": len(treebank.sentences),
@@ -42,10 +42,22 @@ def unknown_labels(treebank: Treebank, lexicons: Lexicons) -> list[str]:
     return []
 
 
-def missing(treebank: Treebank) -> str | None:
-    """Count the gaps in the columns that the treebank uses."""
-    gaps = [f"{NAMES[x]} for {n:,}" for x, n in treebank.missing.items() if 0 < n < treebank.words]
+def missing(treebank: Treebank, is_scored: bool) -> str | None:
+    """Count the gaps in the columns that the treebank uses, less any that scoring counts."""
+    counts = {
+        x: n - treebank.scored_blanks[x] if is_scored else n for x, n in treebank.missing.items()
+    }
+    gaps = [f"{NAMES[x]} for {n:,}" for x, n in counts.items() if 0 < n < treebank.words]
     return f"{', '.join(gaps)} of {treebank.words:,} words" if gaps else None
+
+
+def scored_blanks(treebank: Treebank) -> str:
+    """Say how `udeval` counts the lemmas and XPOS that tagged words lack."""
+    return "; ".join(
+        f"{NAMES[x]} of {n:,} words, which "
+        + ("any answer matches" if x == LEMMA else "only _ matches")
+        for x, n in sorted(treebank.scored_blanks.items())
+    )
 
 
 def overlap(split: str, treebank: Treebank, other: Treebank, name: str) -> str | None:

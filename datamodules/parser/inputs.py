@@ -9,15 +9,16 @@ from leyden.datamodules.parser.locations import TREEBANK_NAME
 from leyden.errors import UserError
 from leyden.io.notes import tell
 from leyden.tasks.parser import conllu
-from leyden.tasks.parser.conllu import PlainText, Sentence
+from leyden.tasks.parser.conllu import Sentence
+from leyden.tasks.parser.passages import Passage, TokenLine, passages
 
-InputFormat = Literal["auto", "conllu", "tokens", "text"]
+InputFormat = Literal["auto", "conllu", "tokens", "text", "lines"]
 
 
 def read(
     lines: Iterator[str], source: str, kind: InputFormat
-) -> Iterator[Sentence | list[str] | str]:
-    """Yield CoNLL-U sentences, lists of tokens, or lines of text. Blank lines yield nothing."""
+) -> Iterator[Sentence | TokenLine | Passage]:
+    """Yield CoNLL-U sentences, lines of tokens, or passages of text. Blank lines yield nothing."""
     if kind == "auto":
         first, is_conllu = conllu.opening(lines)
         lines = chain(first, lines)
@@ -32,11 +33,14 @@ def read(
     if kind == "conllu":
         yield from _sentences(lines, source)
         return
-    for line in filter(str.strip, lines):
-        if kind == "tokens":  # a token may hold any other kind of space
-            yield [token for token in re.split("[ \t\r]", line) if token.strip()]
-        else:
-            yield PlainText(line)
+    if kind == "tokens":
+        for number, line in enumerate(filter(str.strip, lines), 1):
+            # A token may hold any other kind of space.
+            yield TokenLine(filter(str.strip, re.split("[ \t\r]", line)), number)
+        return
+    found = ([line] for line in lines if line.strip()) if kind == "lines" else passages(lines)
+    for number, own in enumerate(found, 1):
+        yield Passage.of(own, number)
 
 
 def _sentences(lines: Iterator[str], source: str) -> Iterator[Sentence]:

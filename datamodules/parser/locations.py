@@ -9,7 +9,7 @@ from leyden.datamodules.download import Download, fetch
 from leyden.datamodules.samples import treebank
 from leyden.errors import require
 
-Dataset = Literal["sample", "ewt"]
+Dataset = Literal["sample", "sample-no-lemmas", "ewt"]
 
 TREEBANK_NAME = re.compile(r"(.*)\.(conll[ux]?|conllup|cupt)(\.gz)?", re.IGNORECASE)
 _PLUS = ("conllup", "cupt")
@@ -42,8 +42,8 @@ class Locations:
             return self._in_root(self.root, split)
         if self.named["train"] is not None or self.dataset is None:
             return []
-        if self.dataset == "sample":
-            return self._in_root(treebank.folder(), split)
+        if self.dataset != "ewt":
+            return self._in_root(treebank.folder(lemmas=self.dataset == "sample"), split)
         file = f"en_ewt-ud-{_IN_NAMES[split]}.conllu"
         url = f"{PUBLISHED_URL}/{file}"
         return [fetch(Download(f"ud-english-ewt/{file}", url, PUBLISHED_SHA256[split]))]

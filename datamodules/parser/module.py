@@ -1,6 +1,6 @@
 """The data of tagging and dependency parsing."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
+from leyden.datamodules.cache import cached
 from leyden.datamodules.holding_out import groups_of
 from leyden.datamodules.parser import batching as streams
-from leyden.datamodules.parser import derivations, findings, inputs
+from leyden.datamodules.parser import derivations, findings, inputs, segmenting
 from leyden.datamodules.parser.derivations import Nonprojective
 from leyden.datamodules.parser.inputs import InputFormat
 from leyden.datamodules.parser.locations import Dataset, Locations
@@ -27,8 +28,9 @@ from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import Batching, Derivations
 from leyden.tasks.parser.conllu import DEPREL, HEAD
+from leyden.tasks.parser.excerpts import Excerpt, excerpts
 from leyden.tasks.parser.lexicons import Lexicons
-from leyden.tasks.parser.tokeniser import Tokeniser
+from leyden.tasks.parser.segmenter import Segmenter
 
 _SPLITS = ("train", "val", "test")
 _FAULTS_SHOWN = 5
@@ -40,7 +42,8 @@ class TreebankData(DataModule):
     `root` holds `*train*.conllu`, and perhaps `*dev*.conllu` and `*test*.conllu`, or is one file.
 
     Args:
-        dataset: A named data set, used unless `root` or `train_file` is given.
+        dataset: A named data set, used unless `root` or `train_file` is given. Runs of checkpoint
+            format 1 have the sample without its lemmas.
         train_file: The training sentences.
         val_file: The validation sentences.
         test_file: The test sentences.
@@ -55,7 +58,8 @@ class TreebankData(DataModule):
         batch_words: Words in a batch of whole sentences, with padding.
         eval_batch_words: Words that are scored in one step.
         max_sentence_length: Refuse a treebank with a sentence of more words.
-        input_format: What `predict` reads. tokens are lines with spaces between the words; auto
+        input_format: What `predict` reads. tokens are lines with spaces between the words; text
+            may be hard-wrapped; lines is text in which every line end closes a sentence; auto
             tells CoNLL-U from text.
     """
 
@@ -91,6 +95,7 @@ class TreebankData(DataModule):
         self._splits: dict[str, Treebank] = {}
         self._score_notes: dict[str, dict[str, str]] = {}
         self._reported: set[str] = set()
+        self._excerpts: dict[str, list[Excerpt]] = {}
 
     @property
     def vocabs(self) -> dict[str, Any]:
@@ -98,7 +103,7 @@ class TreebankData(DataModule):
 
     @vocabs.setter
     def vocabs(self, vocabs: dict[str, Any]) -> None:
-        self._vocabs = vocabs
+        self._vocabs, self._excerpts = vocabs, {}
         vars(self).pop("_derived", None)
 
     def split(self, split: str) -> Treebank:
@@ -119,8 +124,7 @@ class TreebankData(DataModule):
     def learn_vocabs(self) -> dict[str, Any]:
         training = self.split("train")
         lexicons = derivations.count(training, self.nonprojective == "swap", self.partial_trees)
-        tokeniser = Tokeniser.learn([sentence.tokens() for sentence in training.sentences])
-        return lexicons.stored() | tokeniser.stored()
+        return lexicons.stored() | segmenting.stored_segmenter(training.sentences)
 
     def derivations(self) -> Derivations:
         """Return what the numbers in the training batches refer to."""
@@ -131,6 +135,18 @@ class TreebankData(DataModule):
         assert self.vectors_file is not None
         remedy = "Give --model.bilstm.dim {0}, dim={0} in each template of words"
         return read_word_vectors(self.vectors_file, self.reader, dim, wanted, remedy)
+
+    def cached_rows(
+        self, name: str, count: int, make: Callable[[], Iterable[np.ndarray]]
+    ) -> np.ndarray:
+        """Return half-precision rows on disk. `make` yields them, unless they are there already."""
+
+        def write(folder: Path) -> None:
+            with (folder / "rows").open("wb") as file:
+                for rows in make():
+                    file.write(rows.astype("<f2").tobytes())
+
+        return np.memmap(cached(f"encoded/{name}", write) / "rows", "<f2", "r").reshape(count, -1)
 
     def train_batches(self, seed: int) -> Batches:
         self.split("val")  # a fault in it should stop a run before its folder is made
@@ -149,11 +165,14 @@ class TreebankData(DataModule):
                 tell(self._notes(split, _FAULTS_SHOWN))
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
-        sentences = self.split(split).sentences
-        groups = batches_by_length([len(each) for each in sentences], self.eval_batch_words)
+        if split not in self._excerpts:
+            found = excerpts(self.split(split).sentences, Segmenter.of(self.vocabs))
+            self._excerpts[split] = found
+        parts = self._excerpts[split]
+        groups = batches_by_length([len(each) for each in parts], self.eval_batch_words)
         # Middling lengths come first, since the first batch's trees are the ones shown.
-        groups.sort(key=lambda group: abs(len(sentences[group[len(group) // 2]]) - 12))
-        return [EvaluationSet([[sentences[i] for i in group] for group in groups], [])]
+        groups.sort(key=lambda group: abs(len(parts[group[len(group) // 2]]) - 12))
+        return [EvaluationSet([[parts[i] for i in group] for group in groups], [])]
 
     def read_inputs(self, source: str) -> Iterator[Any]:
         name = "standard input" if source == STANDARD_STREAM else source
@@ -172,7 +191,8 @@ class TreebankData(DataModule):
 
     def score_notes(self, split: str) -> dict[str, str]:
         if split not in self._score_notes:
-            notes = {"not annotated": findings.missing(self.split(split))}
+            notes = {"not annotated": findings.missing(self.split(split), is_scored=True)}
+            notes["_ in tagged words"] = findings.scored_blanks(self.split(split))
             with suppress(LeydenError):  # a checkpoint is scored without its training data too
                 notes["overlap"] = "; ".join(self._overlaps(split))
             self._score_notes[split] = {label: note for label, note in notes.items() if note}
@@ -222,7 +242,7 @@ class TreebankData(DataModule):
     def _notes(self, split: str, most: int | None) -> list[str]:
         treebank = self.split(split)
         notes = []
-        if gaps := findings.missing(treebank):
+        if gaps := findings.missing(treebank, is_scored=split != "train"):
             fate = "learnt" if split == "train" else "scored"
             notes.append(f"The {split} data has no {gaps}. What is missing is not {fate}.")
         if split != "train":

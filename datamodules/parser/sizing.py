@@ -1,4 +1,4 @@
-"""The rule of `parser/auto.yaml`: the settings of `parser/ewt.yaml`, scaled to a treebank."""
+"""The rule of `parser/auto.yaml` and `parser/pretrained.yaml`: EWT's settings, scaled."""
 
 import math
 
@@ -29,7 +29,10 @@ def from_treebank(data: TreebankData, choices: Choices) -> None:
     hidden = _rounded(160 * scale**0.15, 32, 64, 256)
     choices.choose("model.bilstm.dim", 96 if words >= 10_000 else 64, size)
     choices.choose("model.bilstm.hidden_dim", hidden, size)
-    choices.choose("model.bilstm.layers", 3 if words >= 100_000 else 2, size)
+    if choices.is_given("model.text_encoder") and choices["model.text_encoder"] is not None:
+        choices.choose("model.bilstm.layers", 2, "the text encoder has read the context already")
+    else:
+        choices.choose("model.bilstm.layers", 3 if words >= 100_000 else 2, size)
     choices.choose("model.bilstm.head_dim", min(hidden, 128), size)
     dropout = round(min(max(0.3 - 0.1 * math.log10(scale), 0.2), 0.4), 2)
     choices.choose("model.dropout", dropout, f"{size}; fewer need more")

@@ -10,7 +10,18 @@ from pathlib import Path
 from leyden.errors import UserError, require
 from leyden.io.text import TextReader
 from leyden.tasks.parser import conllu, trees
-from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, MISSING, TAGS, Sentence
+from leyden.tasks.parser.conllu import (
+    BLANK,
+    DEPREL,
+    FORM,
+    HEAD,
+    LEMMA,
+    MISSING,
+    TAGS,
+    UPOS,
+    XPOS,
+    Sentence,
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,8 @@ class Treebank:
         for path in paths:
             found = [x for x in conllu.sentences(reader.lines(path), str(path)) if len(x)]
             require(found, f"{path} holds no sentences; it should be a CoNLL-U file.")
-            filled = [x for x in TAGS if any(set(each.column(x)) != {BLANK} for each in found)]
+            columns = (LEMMA, *TAGS)
+            filled = [x for x in columns if any(set(each.column(x)) != {BLANK} for each in found)]
             for sentence in found:
                 sentence.filled = filled
             sentences += found
@@ -63,6 +75,17 @@ class Treebank:
         counts[HEAD] = sum(heads.count(trees.NO_HEAD) for heads in self.heads)
         counts[DEPREL] = sum(sentence.column(DEPREL).count(BLANK) for sentence in self.sentences)
         return counts
+
+    @cached_property
+    def scored_blanks(self) -> Counter[int]:
+        """For LEMMA and XPOS, the tagged words that have `_` though their file uses the column."""
+        return Counter(
+            column
+            for sentence in self.sentences
+            for row in sentence.rows()
+            for column in (LEMMA, XPOS)
+            if row[column] == BLANK != row[UPOS] and column in sentence.filled
+        )
 
     def annotated(self, column: int) -> list[int]:
         """Return the numbers of the sentences that have anything in a column."""

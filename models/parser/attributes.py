@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, repeat
+from operator import itemgetter
 
 import numpy as np
 
@@ -20,9 +22,11 @@ _THIRD_IN_A_ROW = re.compile(r"(.)(?=\1\1)", re.DOTALL)
 Describe = Callable[[str], Sequence[str]]
 
 
-def _shape(form: str) -> str:
-    kinds = "".join(["A" if x.isupper() else "a" if x.isalpha() else x for x in form])
-    return _THIRD_IN_A_ROW.sub("", kinds)[:8]
+def _shapes(forms: Sequence[str]) -> list[str]:
+    kinds = {ord(x): "A" if x.isupper() else "a" if x.isalpha() else x for x in set("".join(forms))}
+    long = [form.translate(kinds) for form in forms]
+    short = {each: _THIRD_IN_A_ROW.sub("", each)[:8] for each in set(long)}
+    return [short[each] for each in long]
 
 
 def _share(form: str, has: Callable[[str], bool]) -> str:
@@ -56,7 +60,7 @@ def _sized(kind: str, size: int, form: str) -> list[str]:
 OF_FORMS: dict[str, Describe] = {
     "word": lambda form: [form],
     "lower": lambda form: [form.lower()],
-    "shape": lambda form: [_shape(form)],
+    "shape": lambda form: _shapes([form]),
     "digit": lambda form: [_share(form, str.isdigit)],
     "hyphen": lambda form: [str(any(unicodedata.category(x) == "Pd" for x in form))],
     "capitals": lambda form: [_capitals(form)],
@@ -100,10 +104,12 @@ class Lexicon:
     """An attribute's values, numbered by falling count after three ids for the lack of one."""
 
     def __init__(self, attribute: Attribute, counts: Mapping[str, int]) -> None:
-        self.attribute, describe = attribute, attribute.describe()
-        values = Counter[str]()
-        for entry, count in counts.items():
-            for value in describe(entry):
+        self.attribute, values = attribute, Counter[str]()
+        described: Iterable[Sequence[str]] = map(attribute.describe(), counts)
+        if attribute.name == "shape":
+            described = zip(_shapes(list(counts)), strict=True)
+        for own, count in zip(described, counts.values(), strict=True):
+            for value in own:
                 values[value] += count
         kept = [value for value in by_count(values) if values[value] >= attribute.min_count]
         self.ids = {value: n for n, value in enumerate(kept[: attribute.max_size], _FIRST)}
@@ -112,15 +118,39 @@ class Lexicon:
     def __len__(self) -> int:
         return _FIRST + len(self.ids)
 
-    def table(self, entries: Iterable[str]) -> Array:
+    def table(self, entries: Sequence[str]) -> Array:
         """Return the ids of no word, of the root and of each entry. A bag's are a padded row."""
-        describe, ids = self.attribute.describe(), self.ids
+        get = self.ids.get
         if not self.attribute.is_bag:
-            found = (ids.get(x[0], UNKNOWN) if x else UNKNOWN for x in map(describe, entries))
+            found = map(get, _single_values(self.attribute, entries), repeat(UNKNOWN))
             return np.array([NO_WORD, THE_ROOT, *found], dtype=np.int64)
-        known = ([ids[value] for value in describe(x) if value in ids] for x in entries)
-        bags = [[NO_WORD], [THE_ROOT], *(bag[:_LARGEST_BAG] or [UNKNOWN] for bag in known)]
-        sizes = np.array([len(bag) for bag in bags])
-        table = np.full((len(bags), sizes.max()), NO_WORD, dtype=np.int64)
-        table[np.arange(sizes.max()) < sizes[:, None]] = [x for bag in bags for x in bag]
-        return table
+        values, counts = _bagged_values(self.attribute, entries)
+        ids = np.array(list(map(get, values, repeat(UNKNOWN))), dtype=np.int64)
+        owners = np.repeat(np.arange(len(entries)), counts)[ids != UNKNOWN]
+        sizes = np.bincount(owners, minlength=len(entries))
+        table = np.full((len(entries) + 2, max(1, sizes.max(initial=0))), NO_WORD, dtype=np.int64)
+        table[1, 0], table[2:, 0] = THE_ROOT, UNKNOWN
+        table[2:][np.arange(table.shape[1]) < sizes[:, None]] = ids[ids != UNKNOWN]
+        return np.ascontiguousarray(table[:, :_LARGEST_BAG])
+
+
+def _single_values(attribute: Attribute, entries: Sequence[str]) -> Iterable[str | None]:
+    """As `describe`, without a call for each word where it can: that is much of a fast parse."""
+    if sized := SIZED.fullmatch(attribute.name):  # the affix of a shorter word is in no lexicon
+        part = slice(int(sized[2])) if sized[1] == "prefix" else slice(-int(sized[2]), None)
+        return map(itemgetter(part), map(str.lower, entries))
+    if attribute.name == "lower":
+        return map(str.lower, entries)
+    if attribute.name == "shape":
+        return _shapes(entries)
+    return (x[0] if x else None for x in map(attribute.describe(), entries))
+
+
+def _bagged_values(attribute: Attribute, entries: Sequence[str]) -> tuple[list[str], list[int]]:
+    """Return the entries' values end to end, and how many each has."""
+    if (sized := SIZED.fullmatch(attribute.name)) and (size := int(sized[2])) > 1:
+        marked = [f"\t{entry.lower()}\t" for entry in entries]
+        values = [x[start : start + size] for x in marked for start in range(len(x) - size + 1)]
+        return values, [max(0, len(x) - size + 1) for x in marked]
+    bags = list(map(attribute.describe(), entries))
+    return list(chain.from_iterable(bags)), list(map(len, bags))

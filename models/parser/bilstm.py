@@ -13,6 +13,27 @@ from leyden.nn.recurrent import LSTM
 from leyden.tasks.parser.batches import starts_of
 
 
+class PretrainedInput(nn.Module):
+    """Standardises a text encoder's vectors, and projects them to a size that a CPU can afford."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int, dim: int, dropout: float) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+        self.dropout, self.project, self.norm = (
+            Dropout(dropout),
+            nn.Linear(width, dim),
+            nn.LayerNorm(dim),
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        standard = ((vectors.float() - self.mean) / self.spread).to(self.project.weight.dtype)
+        return self.norm(self.project(self.dropout(standard)))
+
+
 class BiLSTM(nn.Module):
     """A tag's score is the sum of its parts', so that rare tags learn from common ones."""
 
@@ -27,6 +48,11 @@ class BiLSTM(nn.Module):
         )
         self.inputs, width = config.inputs, 2 * settings.hidden_dim
         sizes = [settings.dim] + [width] * (settings.layers - 1)
+        self.pretrained: PretrainedInput | None = None
+        if config.text_encoder is not None:
+            dim = config.pretrained.dim  # its vectors meet the full dropout after the projection
+            self.pretrained = PretrainedInput(config.text_encoder.width, dim, dropout.vector / 2)
+            sizes[0] += dim
         self.onward, self.backward = (
             nn.ModuleList(LSTM(size, settings.hidden_dim) for size in sizes) for _ in range(2)
         )
@@ -36,11 +62,13 @@ class BiLSTM(nn.Module):
         self.part_scores = nn.Linear(width, self.parts.size(1), bias=False)
         self.tag_bias = nn.Parameter(torch.zeros(len(config.tagset)))
 
-    def forward(self, words: Words) -> tuple[Tensor, Tensor]:
-        """Return `[words, tags]` scores and `[words, width]` contexts."""
+    def forward(self, words: Words, vectors: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return `[words, tags]` scores and `[words, width]` contexts, given any text encoder's."""
         looked_up = zip(self.tables, self.inputs, strict=True)
         summed = sum(table(words.ids(each)[NOT_WORDS:]) for table, each in looked_up)
         states, directions = self.norm(summed), _layouts(words)
+        if self.pretrained is not None:
+            states = torch.cat([states, self.pretrained(vectors).to(states.dtype)], 1)
         for depth, pair in enumerate(zip(self.onward, self.backward, strict=True), 1):
             inputs = self.dropout(states)
             states = torch.cat(

@@ -12,6 +12,7 @@ from leyden.tasks.parser.transitions import Array
 log = logging.getLogger(__name__)
 # What the weights' own sizes do not give away.
 _MEANING = ("encoder", "tags", "features", "tagger.features", "bilstm.inputs", "bilstm.tag_layer")
+_MEANING_OVER_AN_ENCODER = ("pretrained.fine_tune",)
 
 
 def require_in_range(given: Mapping[str, Any]) -> None:
@@ -31,6 +32,16 @@ def require_in_range(given: Mapping[str, Any]) -> None:
     require(
         given["n_best"] <= given["beam_size"],
         f"--model.n_best {given['n_best']} needs --model.beam_size {given['n_best']} or more.",
+    )
+    require(
+        given["text_encoder"] is None or given["encoder"] == "bilstm",
+        "--model.text_encoder needs --model.encoder bilstm, which reads its vectors.",
+    )
+    require(
+        given["text_encoder"] is not None
+        or "text_encoder" in given["vocabs"]  # which says what is missing
+        or not given["pretrained"]["fine_tune"],
+        "--model.pretrained.fine_tune needs a --model.text_encoder to fine-tune.",
     )
 
 
@@ -57,9 +68,17 @@ def require_gold_paths(has_gold_path: Array) -> None:
 
 def require_same_meaning(saved: Mapping[str, Any] | None, given: Mapping[str, Any]) -> None:
     """Refuse settings under which a checkpoint's weights would load, but mean something else."""
-    for key in _MEANING if saved else ():
+    if not saved:
+        return
+    has_encoder = "text_encoder" in saved.get("vocabs", {})
+    require(
+        has_encoder or given["text_encoder"] is None,
+        "The checkpoint was trained without a text encoder, so its weights need "
+        "--model.text_encoder null.",
+    )
+    for key in _MEANING + _MEANING_OVER_AN_ENCODER * has_encoder:
         group, _, name = key.rpartition(".")
-        before, now = ((x[group] if group else x)[name] for x in (saved or {}, given))
+        before, now = ((x[group] if group else x)[name] for x in (saved, given))
         needed = "null" if before is None else before
         require(before == now, f"The checkpoint's weights need --model.{key} {needed}.")
 

@@ -7,8 +7,11 @@ from typing import Literal
 from leyden.errors import require
 from leyden.models.parser import templates
 from leyden.models.parser.attributes import OF_FORMS, OF_TAGS, Attribute, Lexicon
+from leyden.models.parser.lemmatiser import Lemmatiser
 from leyden.models.parser.tagset import Tags, Tagset
 from leyden.models.parser.templates import CONTEXT, Features
+from leyden.models.parser.text_encoder import TextEncoder
+from leyden.tasks.parser.conllu import DEPREL, HEAD, LEMMA
 from leyden.tasks.parser.lexicons import Lexicons, by_count
 from leyden.tasks.parser.transitions import TaggerSystem
 
@@ -95,6 +98,35 @@ class TaggerSettings:
         require(self.noisy_copies >= 0, "--model.tagger.noisy_copies must not be negative.")
 
 
+@dataclass(frozen=True)
+class PretrainedSettings:
+    """How `text_encoder` is used.
+
+    Attributes:
+        revision: A branch, tag or commit on the hub. A checkpoint keeps the commit that it meant.
+        layers: Those whose states are averaged, from 1. null is the four that end two thirds of
+            the way up, or with `fine_tune` the top four.
+        dim: A word's vector is projected to this size, and joins the BiLSTM's input.
+        fine_tune: Train the encoder too, and keep it in the checkpoint. This needs a GPU to be
+            quick.
+        lr: Its peak learning rate then, under AdamW.
+    """
+
+    revision: str | None = None
+    layers: list[int] | None = None
+    dim: int = 256
+    fine_tune: bool = False
+    lr: float = 3e-5
+
+    def __post_init__(self) -> None:
+        require(self.dim >= 1, "--model.pretrained.dim must be at least 1.")
+        require(self.lr >= 0, "--model.pretrained.lr must not be negative.")
+        require(
+            self.layers is None or min(self.layers, default=0) >= 1,
+            "--model.pretrained.layers needs at least one layer, and they count from 1.",
+        )
+
+
 class NetworkConfig:
     """The templates, lexicons and sizes of a network. `DependencyParser` describes the settings.
 
@@ -103,6 +135,9 @@ class NetworkConfig:
         next_word_label: Likewise of arcs from the next word; or of any, if those were not counted.
         bilstm: None if there is no encoder.
         tagger_features: None if there is one.
+        lemmatiser: None if lemmas are not wanted, or training had none.
+        text_encoder: As it was published. It is frozen, and no part of the network.
+        columns: Those that are predicted.
     """
 
     def __init__(
@@ -115,12 +150,20 @@ class NetworkConfig:
         hidden_dims: Sequence[int],
         bilstm: BiLSTMSettings,
         tagger: TaggerSettings,
+        lemmas: bool = True,
+        text_encoder: TextEncoder | None = None,
+        pretrained: PretrainedSettings = PretrainedSettings(),
     ) -> None:
+        self.text_encoder, self.pretrained = text_encoder, pretrained
+        self.folds_quotes = lexicons.folds_quotes
         self.system, self.labels = lexicons.system(), by_count(lexicons.labels)
         self.root_label = by_count(lexicons.root_labels)[0]
         of_words = lexicons.labels - lexicons.root_labels or lexicons.labels
         self.next_word_label = lexicons.next_word_label or by_count(of_words)[0]
         self.tagset = Tagset(lexicons.analyses, tags)
+        has_lemmas = lemmas and bool(lexicons.lemmas)
+        self.lemmatiser = Lemmatiser(lexicons.lemmas, self.tagset) if has_lemmas else None
+        self.columns = [*[LEMMA] * has_lemmas, *self.tagset.columns, HEAD, DEPREL]
         self.tagger_system = TaggerSystem(len(self.tagset))
         self.hidden_dims, self.tagger_hidden_dims = list(hidden_dims), list(tagger.hidden_dims)
         require(min([*hidden_dims, *tagger.hidden_dims, 1]) >= 1, "hidden_dims must be at least 1.")

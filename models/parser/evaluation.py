@@ -3,19 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from leyden import ranks
 from leyden.exhibits import Exhibit, Table, Tree, Trees
-from leyden.models.parser import metrics
+from leyden.models.parser import metrics, raw_scores
 from leyden.models.parser.baselines import NEXT_WORD, PREVIOUS_WORD, Baselines
 from leyden.models.parser.decoding import Decoder, Parse
-from leyden.models.parser.metrics import Punctuation, Row
+from leyden.models.parser.metrics import Punctuation
 from leyden.protocols import Comparison
-from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, Sentence
+from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, words_of
+from leyden.tasks.parser.excerpts import Excerpt
 
 _TREES, _SAMPLES = 6, 2
-_MODEL, _SCORED = "the model", "scored words"
+_MODEL, _SCORED, _RAW = "the model", "scored words", "raw"
 # Tags are not judged: a treebank may have only one, and the parser is no worse for that.
 _JUDGED = (("las", NEXT_WORD), ("uas", NEXT_WORD), ("uas", PREVIOUS_WORD))
 
@@ -33,26 +35,55 @@ class Results(NamedTuple):
 class Evaluation:
     """Counts whole numbers, so the scores are the same on any number of ranks."""
 
-    def __init__(self, decoder: Decoder, skip: Punctuation) -> None:
-        self.decoder, self.skip = decoder, skip
+    def __init__(self, decoder: Decoder, skip: Punctuation, longest: int | None = None) -> None:
+        """A sentence that is found in raw text with over `longest` words gets no answers."""
+        self.decoder, self.skip, self.longest = decoder, skip, longest or math.inf
         self.baselines = Baselines(decoder.network.config)
         self.labelled = decoder.network.config.labels != [BLANK]
         self.counts = Counter[tuple[str, ...]]()
         self.by_label = Counter[tuple[str, str]]()
         self.trees: list[Tree] = []
 
-    def add(self, sentences: Sequence[Sentence]) -> None:
-        for sentence, (parse,) in zip(sentences, self.decoder.parses(sentences), strict=True):
-            gold, columns = metrics.Gold(sentence, self.skip, self.labelled), parse.columns
-            self._count(gold, {_MODEL: columns, **self.baselines.parses(len(sentence))})
-            for row, head, label in zip(gold.rows, columns[HEAD], columns[DEPREL], strict=True):
-                if row[HEAD] != BLANK and (row[DEPREL] != BLANK or not self.labelled):
-                    relation = row[DEPREL].partition(":")[0]
-                    self.by_label[relation, "gold"] += 1
-                    self.by_label[relation, "right"] += metrics.has_right_arc(row, head, label)
-                    self.by_label[label.partition(":")[0], "given"] += 1
-            if len(self.trees) < _TREES:
-                self.trees.append(tree(gold.rows, parse))
+    def add(self, excerpts: Sequence[Excerpt]) -> None:
+        """A sentence that is found as the treebank has it is parsed once, for both scores."""
+        given = [[tuple(x.column(FORM)) for x in excerpt.gold] for excerpt in excerpts]
+        found = [[tuple(words_of(x)) for x in excerpt.found] for excerpt in excerpts]
+        fitting = (forms for forms in chain(*found) if len(forms) <= self.longest)
+        distinct = list(dict.fromkeys(chain(*given, fitting)))
+        parses = {
+            x: best for x, (best,) in zip(distinct, self.decoder.parses(distinct), strict=True)
+        }
+        for excerpt, theirs, ours in zip(excerpts, given, found, strict=True):
+            gold = [metrics.Gold(each, self.skip, self.labelled) for each in excerpt.gold]
+            for each, forms in zip(gold, theirs, strict=True):
+                self._add_gold_tokens(each, forms, parses[forms])
+            answers: dict[str, list[raw_scores.Columns]] = {
+                _MODEL: [parses[x].columns if len(x) <= self.longest else {} for x in ours],
+                NEXT_WORD: [self.baselines.parses(forms)[NEXT_WORD] for forms in ours],
+            }
+            self._add_raw_text(raw_scores.RawExcerpt(excerpt, gold), answers)
+
+    def _add_gold_tokens(self, gold: metrics.Gold, forms: Sequence[str], parse: Parse) -> None:
+        columns = parse.columns
+        self._count(gold, {_MODEL: columns, **self.baselines.parses(forms)})
+        arcs = list(zip(gold.rows, columns[HEAD], columns[DEPREL], strict=True))
+        for row, head, label in arcs:
+            if row[HEAD] != BLANK and (row[DEPREL] != BLANK or not self.labelled):
+                relation = row[DEPREL].partition(":")[0]
+                self.by_label[relation, "gold"] += 1
+                self.by_label[relation, "right"] += metrics.has_right_arc(row, head, label)
+                self.by_label[label.partition(":")[0], "given"] += 1
+        if len(self.trees) < _TREES:
+            self.trees.append(drawable(forms, parse, [metrics.has_wrong_arc(*x) for x in arcs]))
+
+    def _add_raw_text(
+        self, excerpt: raw_scores.RawExcerpt, answers: dict[str, list[raw_scores.Columns]]
+    ) -> None:
+        self.counts.update({(_RAW, _MODEL, *key): n for key, n in excerpt.segmentation().items()})
+        columns = [x for x in self.decoder.network.config.columns if x in raw_scores.COLUMNS]
+        for answer, parses in answers.items():
+            counts = excerpt.annotation(parses, columns)
+            self.counts.update({(_RAW, answer, *key): n for key, n in counts.items()})
 
     def _count(self, gold: metrics.Gold, parses: dict[str, dict[int, list[str]]]) -> None:
         right = {answer: gold.right(parse) for answer, parse in parses.items()}
@@ -77,12 +108,16 @@ class Evaluation:
         skipped = f"skipped by {self.skip}" if self.skip != "none" else "counted"
         protocol = {
             "scoring": f"CoNLL 2018, gold tokens, predicted tags, punctuation {skipped}",
+            "raw": "F1 from the treebank's text, given its paragraphs alone",
             "decoding": str(self.decoder),
             "size": f"{counts['sentences',]:,} sentences, {counts['words',]:,} words",
         }
         sizes = {x: size for x in metrics.METRICS if (size := counts[x, _SCORED])}
         scores = {x: counts[x, _MODEL] / size for x, size in sizes.items()}
-        scores |= {f"baseline/{x}": counts[x, NEXT_WORD] / size for x, size in sizes.items()}
+        scores |= _raw_scores(counts, _MODEL)
+        trivial = {x: counts[x, NEXT_WORD] / size for x, size in sizes.items()}
+        trivial |= _raw_scores(counts, NEXT_WORD)
+        scores |= {f"baseline/{x}": score for x, score in trivial.items()}
         compared = [_comparison(counts, x, answer) for x, answer in _JUDGED if x in sizes]
         shown: list[Exhibit] = [Trees("Parses", trees), _relations(by_label)]
         samples = [_sample(each) for each in trees[:_SAMPLES]]
@@ -103,16 +138,26 @@ def _comparison(counts: Counter[tuple[str, ...]], metric: str, answer: str) -> C
     return Comparison(metric, answer, score, baseline, error)
 
 
-def tree(rows: Sequence[Row], parse: Parse) -> Tree:
-    """Return a parse for drawing, with the arcs marked that differ from the rows'."""
+def _raw_scores(counts: Counter[tuple[str, ...]], answer: str) -> dict[str, float]:
+    """F1 is twice the right answers, over the gold ones and the given ones."""
+    scored = (x for x in raw_scores.METRICS if counts[_RAW, answer, x, raw_scores.SCORED])
+    return {
+        f"{_RAW}/{x}": 2
+        * counts[_RAW, answer, x, raw_scores.RIGHT]
+        / counts[_RAW, answer, x, raw_scores.SIZES]
+        for x in scored
+    }
+
+
+def drawable(forms: Sequence[str], parse: Parse, wrong: Sequence[bool] | None = None) -> Tree:
+    """Return a parse for drawing, with any wrong arcs marked."""
     columns = parse.columns
-    arcs = zip(rows, columns[HEAD], columns[DEPREL], strict=True)
     return Tree(
-        words=[row[FORM] for row in rows],
-        tags=columns.get(UPOS) or columns.get(XPOS) or [BLANK] * len(rows),
+        words=list(forms),
+        tags=columns.get(UPOS) or columns.get(XPOS) or [BLANK] * len(forms),
         heads=[int(head) for head in columns[HEAD]],
         labels=columns[DEPREL],
-        wrong=[metrics.has_wrong_arc(*arc) for arc in arcs],
+        wrong=list(wrong or [False] * len(forms)),
     )
 
 

@@ -1,9 +1,10 @@
 """Counting right words as the CoNLL 2018 shared task's scorer does, given gold tokens.
 
-What the gold sentence does not annotate is not scored.
+What the gold sentence does not annotate is not scored. But a word that has a UPOS counts as
+annotated in every column of lemmas or tags that its file uses, as it does for that scorer.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -14,6 +15,7 @@ from leyden.tasks.parser.conllu import (
     FEATS,
     FORM,
     HEAD,
+    LEMMA,
     MISSING,
     UPOS,
     XPOS,
@@ -23,8 +25,8 @@ from leyden.tasks.parser.conllu import (
 Punctuation = Literal["none", "upos", "xpos", "xpos_and_brackets", "form"]
 Row = Sequence[str]
 
-_TAGS = {UPOS: "upos", XPOS: "xpos", FEATS: "ufeats"}
-METRICS = (*_TAGS.values(), "uas", "las")
+TAGGING = {UPOS: "upos", XPOS: "xpos", FEATS: "ufeats", LEMMA: "lemmas"}
+METRICS = (*TAGGING.values(), "uas", "las")
 # The features that the scorer compares: the universal ones of UD 2.2.
 _UNIVERSAL = frozenset(
     "PronType NumType Poss Reflex Foreign Abbr Gender Animacy Number Case Definite Degree "  # noqa: SIM905
@@ -63,24 +65,30 @@ class Gold:
     def __init__(self, sentence: Sentence, skip: Punctuation, labelled: bool = True) -> None:
         self.rows, analyses = sentence.rows(), sentence.analyses()
         self.scored = {
-            name: [word for word, x in enumerate(analyses) if x[column - UPOS] != MISSING]
-            for column, name in _TAGS.items()
+            TAGGING[column]: [n for n, x in enumerate(analyses) if x[column - UPOS] != MISSING]
+            for column in (UPOS, FEATS)
         }
+        for column in (XPOS, LEMMA):
+            rows = enumerate(self.rows if column in sentence.filled else ())
+            self.scored[TAGGING[column]] = [n for n, x in rows if {x[column], x[UPOS]} != {BLANK}]
         arcs = [n for n, x in enumerate(self.rows) if x[HEAD] != BLANK and not SKIPPED[skip](x)]
         self.scored["uas"] = arcs
         self.scored["las"] = [n for n in arcs if not labelled or self.rows[n][DEPREL] != BLANK]
 
-    def right(self, parse: Mapping[int, Sequence[str]]) -> dict[str, int]:
-        """Return how many words are right, by each metric whose columns are predicted."""
+    def right(
+        self, parse: Mapping[int, Sequence[str]], only: Container[int] | None = None
+    ) -> dict[str, int]:
+        """Return how many words are right, of all or of some, by each metric that is predicted."""
         rows, heads, labels, counts = self.rows, parse[HEAD], parse[DEPREL], {}
-        for column, name in _TAGS.items():
+        scored = self.scored
+        if only is not None:
+            scored = {name: [n for n in words if n in only] for name, words in scored.items()}
+        for column, name in TAGGING.items():
             if column in parse:
-                key, values = _universal if column == FEATS else str, parse[column]
-                counts[name] = sum(
-                    key(rows[n][column]) == key(values[n]) for n in self.scored[name]
-                )
-        counts["uas"] = sum(_same_head(rows[n], heads[n]) for n in self.scored["uas"])
-        counts["las"] = sum(has_right_arc(rows[n], heads[n], labels[n]) for n in self.scored["las"])
+                agree, values = _AGREE.get(column, str.__eq__), parse[column]
+                counts[name] = sum(agree(rows[n][column], values[n]) for n in scored[name])
+        counts["uas"] = sum(_same_head(rows[n], heads[n]) for n in scored["uas"])
+        counts["las"] = sum(has_right_arc(rows[n], heads[n], labels[n]) for n in scored["las"])
         return counts
 
 
@@ -91,3 +99,9 @@ def _same_head(row: Row, head: str) -> bool:
 @lru_cache(maxsize=1 << 14)
 def _universal(feats: str) -> str:
     return "|".join(sorted(x for x in feats.split("|") if x.partition("=")[0] in _UNIVERSAL))
+
+
+_AGREE: dict[int, Callable[[str, str], bool]] = {
+    FEATS: lambda gold, ours: _universal(gold) == _universal(ours),
+    LEMMA: lambda gold, ours: gold in (ours, BLANK),
+}

@@ -10,12 +10,13 @@ from torch.optim import Optimizer
 
 from leyden import settings
 from leyden.config.schedule import Decay, Position, Schedule
-from leyden.models.parser import checks, early_updates, initial_weights
+from leyden.models.parser import checks, early_updates, encoded_treebank, initial_weights
 from leyden.models.parser.config import (
     BiLSTMSettings,
     Encoder,
     Initialisation,
     NetworkConfig,
+    PretrainedSettings,
     TaggerSettings,
 )
 from leyden.models.parser.embedding import DropoutRates
@@ -24,11 +25,12 @@ from leyden.models.parser.metrics import Punctuation
 from leyden.models.parser.network import Network, Outputs
 from leyden.models.parser.phases import PhaseSchedule
 from leyden.models.parser.predicting import OutputFormat
+from leyden.models.parser.pretrained import Folder, Pin, load_text_encoder
 from leyden.models.parser.scorer import PrecomputedScorer
 from leyden.models.parser.tagset import Tags
 from leyden.models.parser.training_set import TrainingSet
 from leyden.optim.spec import OptimizerSpec
-from leyden.tasks.parser.batches import Batch, SentenceBatch, StateBatch
+from leyden.tasks.parser.batches import Batch, HasDerivations, SentenceBatch, StateBatch
 from leyden.tasks.parser.lexicons import Lexicons
 from leyden.training import clock, sharding
 from leyden.training.module import StepOutput
@@ -44,10 +46,14 @@ class DependencyParser(ParserInference):
     parser that reads its tags. With one, a BiLSTM serves both (Kiperwasser and Goldberg 2016).
 
     Args:
-        vocabs: The lexicons and the tokeniser, from the datamodule.
+        vocabs: The lexicons and the segmenter, from the datamodule.
         encoder: A BiLSTM that tags and gives each word a context, or none.
         tags: What one tag holds: UPOS, XPOS and features; the first two joined; XPOS, with UPOS
             looked up from it; or UPOS.
+        lemmas: Predict lemmas, if the treebank has any.
+        text_encoder: A pretrained encoder such as BERT, whose vectors the BiLSTM also reads: its
+            name on the Hugging Face hub, or a folder.
+        pretrained: How that is used.
         features: The parser's templates, such as `lower,dim=64 @ s0 s1.left b0..2`. null is four
             contexts, or with no encoder SyntaxNet's 52 slots.
         hidden_dims: The parser's ReLU layers; there may be none.
@@ -83,8 +89,8 @@ class DependencyParser(ParserInference):
             XPOS (with or without brackets) or its form.
         n_best: Above 1, `predict` gives up to this many trees for each sentence, with scores.
         output_format: `predict` writes CoNLL-U, or draws trees.
-        split_sentences: A line of plain text may hold several sentences.
-        max_sentence_length: `predict` refuses a sentence of more words.
+        split_sentences: Find the sentences of plain text. If false, each line is one.
+        max_sentence_length: `predict` gives an error in place of a longer sentence's tree.
         decode_words: Words that are parsed in one batch.
     """
 
@@ -96,6 +102,9 @@ class DependencyParser(ParserInference):
         *,
         encoder: Encoder = "bilstm",
         tags: Tags = "all",
+        lemmas: bool = True,
+        text_encoder: Folder | str | None = None,
+        pretrained: PretrainedSettings = PretrainedSettings(),
         features: list[str] | None = None,
         hidden_dims: tuple[int, ...] = (200,),
         bilstm: BiLSTMSettings = BiLSTMSettings(),
@@ -133,8 +142,14 @@ class DependencyParser(ParserInference):
         self.save_hyperparameters(logger=False)
         bilstm = self.hparams["bilstm"] = settings.group(BiLSTMSettings, bilstm)
         tagger = self.hparams["tagger"] = settings.group(TaggerSettings, tagger)
+        pretrained = self.hparams["pretrained"] = settings.group(PretrainedSettings, pretrained)
         settings.make_plain(self.hparams)
         checks.require_in_range(self.hparams)
+        published, self.pin = None, Pin.of(vocabs.get("text_encoder"))
+        if text_encoder is not None or self.pin is not None:
+            published, self.pin = load_text_encoder(text_encoder, pretrained, self.pin)
+            # A checkpoint gives its vocabularies back to this constructor, and so the pin too.
+            self.hparams["vocabs"] = {**vocabs, "text_encoder": self.pin.stored()}
         self.network_config = NetworkConfig(
             Lexicons.of(vocabs),
             encoder=encoder,
@@ -143,6 +158,9 @@ class DependencyParser(ParserInference):
             hidden_dims=hidden_dims,
             bilstm=bilstm,
             tagger=tagger,
+            lemmas=lemmas,
+            text_encoder=published,
+            pretrained=pretrained,
         )
         self.network = self.build_network()
         if trainable is not None:
@@ -175,8 +193,9 @@ class DependencyParser(ParserInference):
         if self.network.heads is not None:
             terms.append(Term("heads", self.heads_loss, self.lambda_heads))
         terms += self.added_terms()
+        trained = ["parser", "text_encoder"] if self.network.text_encoder else ["parser"]
         return self.minimize(
-            Objective(batch, self.run_parser, terms, optimizers=["parser"], counts=counts)
+            Objective(batch, self.run_parser, terms, optimizers=trained, counts=counts)
         )
 
     def global_loss(self, batch: SentenceBatch, outputs: Outputs) -> Tensor:
@@ -257,14 +276,20 @@ class DependencyParser(ParserInference):
         return Network(self.network_config, dropout, self.hparams["initialisation"])
 
     def build_optimizers(self) -> dict[str, Optimizer]:
-        """Return the parser's optimizer, which trains an encoder too, and a window tagger's."""
+        """Return the parser's optimizer, which trains a BiLSTM too, and any other part's."""
         layers = (x for x in self.modules() if isinstance(x, nn.Linear | nn.LSTM))
         matrices = [each for layer in layers for each in layer.parameters() if each.ndim == 2]
-        weights = self.network.trained_in("parser") + self.parameters_outside(self.network)
+        tuned = list(self.network.text_encoder.parameters()) if self.network.text_encoder else []
+        apart = set(tuned)
+        weights = [x for x in self.network.trained_in("parser") if x not in apart]
+        weights += self.parameters_outside(self.network)
         optimizers = {"parser": self.parser_spec.build(weights, matrices)}
         if self.network.tagger is not None:
             weights = self.network.trained_in("tagger")
             optimizers["tagger"] = self.tagger_spec.build(weights, matrices)
+        if tuned:
+            spec = OptimizerSpec("adamw", self.hparams["pretrained"]["lr"], "--model.pretrained.lr")
+            optimizers["text_encoder"] = spec.build(tuned)
         return optimizers
 
     @property
@@ -295,12 +320,15 @@ class DependencyParser(ParserInference):
 
     def setup(self, stage: str) -> None:
         """A checkpoint that is fine-tuned has been loaded by now, and one that resumes has not."""
-        if stage != "fit":
-            return
         mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        if stage != "fit":
+            if isinstance(data, HasDerivations):  # it segments the raw text that is scored
+                data.vocabs = mine  # type: ignore[attr-defined]
+            return
         checks.require_trainable_data(data, self.hparams)
         theirs = getattr(data, "vocabs", mine)  # from Python, it may have counted its own
-        if any(theirs[key] != mine[key] for key in ("labels", "root_labels", "transitions")):
+        shared = ("labels", "root_labels", "transitions", "segmenter")
+        if any(theirs.get(key) != mine.get(key) for key in shared):
             data.vocabs = mine
         if self._loaded and self.hparams["reset_output"]:
             log.warning("The parser's output layer starts afresh, as --model.reset_output asks.")
@@ -330,9 +358,23 @@ class DependencyParser(ParserInference):
         self.training_set = TrainingSet(data.derivations(), self.network.config, self.device)
         if self.is_global:
             checks.require_gold_paths(self.training_set.has_gold_path)
+        if self.pin is not None:
+            self._encode_treebank(data, self.pin)
+
+    def _encode_treebank(self, data: HasDerivations, pin: Pin) -> None:
+        examples, self._encoded = self.training_set, None
+        if self.network.text_encoder is None:
+            cached = encoded_treebank.with_cached_vectors
+            examples.words, self._encoded = (
+                cached(examples.words, self.network, data, pin.digest),
+                {},
+            )
+        if not self._loaded:
+            encoded_treebank.standardise(self.network, examples.words)
 
     def on_fit_end(self) -> None:
         del self.training_set
+        self._encoded = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.trainer.global_step >= self.last_phase_start:

@@ -1,5 +1,7 @@
 """A tagger and a parser: one BiLSTM under both, or SyntaxNet's two feed-forward networks."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from leyden.models.parser.config import Initialisation, NetworkConfig
 from leyden.models.parser.early_updates import BeamPaths
 from leyden.models.parser.embedding import DropoutRates
 from leyden.models.parser.scorer import PrecomputedScorer, Scorer
+from leyden.models.parser.text_encoder import TextEncoder
 from leyden.models.parser.words import Words
 from leyden.tasks.parser.batches import starts_of
 
@@ -37,7 +40,10 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module):
-    """Has an `encoder` or a `tagger`, and a `parser`. A `rows` holds states' features."""
+    """Has an `encoder` or a `tagger`, and a `parser`. A `rows` holds states' features.
+
+    It has a `text_encoder` of its own only if that is fine-tuned.
+    """
 
     # Besides `forward`, training calls these, so FSDP must gather the weights for them too.
     ENTRIES = ("score_tags", "score_actions", "score_paths", "window_tags")
@@ -60,6 +66,9 @@ class Network(nn.Module):
         sizes = [*config.hidden_dims, config.system.actions]
         self.parser = Scorer(config.features, config.lexicons, len(config.labels), sizes, dropout)
         self.parser.initialise(initialisation)
+        self.text_encoder: TextEncoder | None = None
+        if config.text_encoder is not None and config.pretrained.fine_tune:
+            self.text_encoder = copy.deepcopy(config.text_encoder).train().requires_grad_(True)
 
     def forward(self, words: Words, rows: Tensor | None = None) -> Outputs:
         """Read whole sentences, and score the actions of any states of theirs that are given.
@@ -97,8 +106,20 @@ class Network(nn.Module):
     def encode(self, words: Words) -> tuple[Words, Tensor]:
         """Return words with their contexts and predicted tags, and the scores of all tags."""
         assert self.encoder is not None
-        scores, context = self.encoder(words)
+        vectors = None
+        if words.pretrained is not None:
+            vectors = words.tensor(words.pretrained)
+        elif self.config.text_encoder is not None:
+            vectors = self.pretrained_vectors(words.sentences())
+        scores, context = self.encoder(words, vectors)
         return replace(words.tagged(scores.argmax(1)), context=context), scores
+
+    def pretrained_vectors(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+        """Return the text encoder's `[words, width]`."""
+        if self.text_encoder is not None:
+            return self.text_encoder(sentences)
+        assert self.config.text_encoder is not None
+        return self.config.text_encoder.to(self.parser.columns.device)(sentences)
 
     def window_tags(self, words: Words, beam_size: int = 1) -> Tensor:
         """Return the window tagger's tag for each word."""

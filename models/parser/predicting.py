@@ -1,25 +1,23 @@
 """From what a user hands in to CoNLL-U, or to drawn trees."""
 
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
-from leyden.errors import UserError
 from leyden.exhibits import Tree
 from leyden.models.parser.decoding import Decoder, Parse
-from leyden.models.parser.evaluation import tree
+from leyden.models.parser.evaluation import drawable
+from leyden.models.parser.reading import AnySentence, Input, InputReader
 from leyden.tasks.parser import conllu, trees
 from leyden.tasks.parser.columns import HEADER, NAMES, STANDARD
-from leyden.tasks.parser.conllu import DEPREL, HEAD, PlainText, Sentence
-from leyden.tasks.parser.tokeniser import Tokeniser
+from leyden.tasks.parser.conllu import FORM, Sentence
+from leyden.tasks.parser.text_sentence import TextSentence
 
 OutputFormat = Literal["conllu", "tree"]
-Input = str | Sequence[str] | Sentence
-_BREAK = re.compile("[\t\n\r]")
-_RANKING = re.compile(r"# (rank|score) = (\S+)")
+# Text; or, if a sentence could not be parsed, the `error` and that text as `partial`.
+Output = str | dict[str, str]
+_NOTE = re.compile(r"# (rank|score|error) = (.+)")
 _RANKING_KINDS = (("rank", int), ("score", float))
 
 
@@ -28,87 +26,81 @@ class Predictor:
     """`DependencyParser` describes the settings."""
 
     decoder: Decoder
-    tokeniser: Tokeniser
+    reader: InputReader
     n_best: int
     output_format: OutputFormat
-    split_sentences: bool
     max_sentence_length: int
 
-    def outputs(self, inputs: Iterable[Input]) -> list[str]:
+    def outputs(self, inputs: Iterable[Input]) -> list[Output]:
         """Return each input's sentences, with a blank line between any two."""
-        groups = self._sentences(list(inputs))
-        sentences = [sentence for group in groups for sentence in group if len(sentence)]
-        for sentence in sentences:
-            if len(sentence) > self.max_sentence_length:
-                start = " ".join(sentence.column(conllu.FORM)[:8])[:80]
-                where = f"{sentence.where}: " if sentence.source else ""
-                raise UserError(
-                    f"{where}The sentence that starts {start!r} has {len(sentence):,} words, over "
-                    f"the limit of {self.max_sentence_length:,}. Split it, or raise "
-                    "--model.max_sentence_length."
-                )
-        parses = iter(self.decoder.parses(sentences, self.n_best))
-        return [
-            "\n".join(self._written(x, next(parses)) if len(x) else x.written({}) for x in group)
-            for group in groups
-        ]
+        return [x for groups in self.reader.sentences(inputs) for x in self._outputs(groups)]
 
-    def table(self, given: Input, output: str) -> list[dict[str, str | float | None]]:
+    def table(self, given: Input, output: Output) -> list[dict[str, str | float | None]]:
         """Return a row for each word of an output, or one row for a drawing."""
+        text, error = (
+            (output, None) if isinstance(output, str) else (output["partial"], output["error"])
+        )
         if self.output_format == "tree":
-            return [{"tree": output}]
+            return [{"tree": text, "error": error}]
         columns = STANDARD
         if isinstance(given, Sentence):
-            columns = given.unannotated(_predicted(self.decoder)).columns
+            columns = given.unannotated(self.reader.predicted).columns
         rows: list[dict[str, str | float | None]] = []
-        for sentence in conllu.sentences(output.split("\n"), "the output", columns):
-            text = "".join(form + " " * spaced for form, _, spaced in sentence.tokens()).rstrip()
-            shared: dict[str, str | float | None] = {"sent_id": sentence.sent_id, "text": text}
+        for sentence in conllu.sentences(text.split("\n"), "the output", columns):
+            shared: dict[str, str | float | None] = {"sent_id": sentence.sent_id}
+            shared["text"] = conllu.text_of(sentence.tokens())
+            notes = {x[1]: x[2] for x in map(_NOTE.fullmatch, sentence.lines) if x}
             if self.n_best > 1:
-                notes = {x[1]: x[2] for x in map(_RANKING.fullmatch, sentence.lines) if x}
                 shared |= {name: kind(notes.get(name, 0)) for name, kind in _RANKING_KINDS}
             names = [*map(str.lower, NAMES), *sentence.columns.extra]
-            rows += [shared | dict(zip(names, row, strict=True)) for row in sentence.rows()]
+            fault = {"error": notes.get("error") if error else None}
+            rows += [shared | dict(zip(names, row, strict=True)) | fault for row in sentence.rows()]
         return rows
 
-    def _sentences(self, inputs: list[Input]) -> list[list[Sentence]]:
-        """Return each input's sentences, with nothing of any annotation that they had."""
-        predicted = _predicted(self.decoder)
-        groups: dict[int, list[Sentence]] = {}
-        texts: dict[int, list[str]] = {}
-        for number, each in enumerate(inputs):
-            if isinstance(each, Sentence):
-                groups[number] = [each.unannotated(predicted)]
-            elif not isinstance(each, str):
-                groups[number] = [_of_words(each)] if each else []
-            else:
-                text = io.StringIO(each.removeprefix("\ufeff"), newline=None)
-                lines = [line.rstrip("\n") for line in text]
-                if not isinstance(each, PlainText) and conllu.opening(iter(lines))[1]:
-                    read = conllu.sentences(lines, f"input {number + 1}")
-                    groups[number] = [sentence.unannotated(predicted) for sentence in read]
+    def _outputs(self, groups: list[list[AnySentence]]) -> Iterable[Output]:
+        forms = [[_forms(sentence) for sentence in group] for group in groups]
+        fitting = [x for own in forms for x in own if 0 < len(x) <= self.max_sentence_length]
+        parses = iter(self.decoder.parses(fitting, self.n_best))
+        for group, own in zip(groups, forms, strict=True):
+            blocks, errors = [], []
+            for sentence, words in zip(group, own, strict=True):
+                if len(words) > self.max_sentence_length:
+                    errors.append(self._too_long(sentence, words))
+                    note = f"# error = {errors[-1]}"
+                    is_drawn = self.output_format == "tree"
+                    blocks.append(f"{note}\n" if is_drawn else sentence.written({}, [note]))
+                elif words:
+                    blocks += self._written(sentence, words, next(parses))
                 else:
-                    texts[number] = lines
-        every = [line for lines in texts.values() for line in lines]
-        split = iter(self.tokeniser.tokens(every, self.split_sentences))
-        for number, lines in texts.items():
-            found = (tokens for line in islice(split, len(lines)) for tokens in line)
-            groups[number] = list(map(Sentence.of_tokens, found))
-        return [groups[number] for number in range(len(inputs))]
+                    blocks.append(sentence.written({}))
+            text = "\n".join(blocks)
+            yield {"error": errors[0], "partial": text} if errors else text
 
-    def _written(self, sentence: Sentence, parses: list[Parse]) -> str:
+    def _too_long(self, sentence: AnySentence, forms: Sequence[str]) -> str:
+        start = " ".join(forms[:8])[:80]
+        where = f"Line {sentence.first_line}: " if isinstance(sentence, Sentence) else ""
+        return (
+            f"{where}The sentence that starts {start!r} has {len(forms):,} words, over the limit "
+            f"of {self.max_sentence_length:,}. Split it, or raise --model.max_sentence_length."
+        )
+
+    def _written(
+        self, sentence: AnySentence, forms: Sequence[str], parses: list[Parse]
+    ) -> list[str]:
         blocks = []
         for rank, parse in enumerate(parses, 1):
             notes = [f"# rank = {rank}", f"# score = {parse.score:.3f}"] if self.n_best > 1 else []
-            if self.output_format == "conllu":
-                block = sentence.written(parse.columns, notes)
-                if rank > 1 and HEADER.match(block):  # it belongs on a file's first line alone
-                    block = block.partition("\n")[2]
-                blocks.append(block)
+            if self.output_format == "tree":
+                blocks.append("".join(f"{x}\n" for x in notes) + draw(drawable(forms, parse)))
+            elif isinstance(sentence, TextSentence):
+                blocks.append(sentence.written(parse.columns, notes, f".{rank}" * (rank > 1)))
             else:
-                drawn = draw(tree(sentence.rows(), parse))
-                blocks.append("".join(f"{note}\n" for note in notes) + drawn)
-        return "\n".join(blocks)
+                block = sentence.written(parse.columns, notes)
+                is_repeat = rank > 1 and HEADER.match(
+                    block
+                )  # it belongs on a file's first line alone
+                blocks.append(block.partition("\n")[2] if is_repeat else block)
+        return blocks
 
 
 def draw(tree: Tree) -> str:
@@ -125,15 +117,5 @@ def draw(tree: Tree) -> str:
     return "".join(lines)
 
 
-def _predicted(decoder: Decoder) -> list[int]:
-    return [*decoder.network.config.tagset.columns, HEAD, DEPREL]
-
-
-def _of_words(words: Sequence[str]) -> Sentence:
-    for word in words:
-        if not isinstance(word, str) or not word.strip() or _BREAK.search(word):
-            raise UserError(
-                f"{word!r} cannot be a token: it is blank, is no string, or holds a tab or a "
-                "line end."
-            )
-    return Sentence.of_tokens([(word, [word], True) for word in words])
+def _forms(sentence: AnySentence) -> Sequence[str]:
+    return sentence.column(FORM) if isinstance(sentence, Sentence) else sentence.forms

@@ -72,10 +72,7 @@ class Beams:
         steps = (scores.log_softmax(1) if self.normalise else scores).cpu().numpy()
         if self.arc_scores is not None:
             assert isinstance(states, ParserStates) and isinstance(self.system, ArcStandard)
-            top, second = (np.maximum(states.stacked(depth), 0) for depth in (0, 1))
-            for first, (dependent, head) in enumerate([(second, top), (top, second)], 1):
-                gains = self.arc_scores[first_words + dependent - 1, head]
-                steps[:, first : self.system.swap : 2] += np.where(dependent, gains, 0)[:, None]
+            _add_arc_scores(steps, self.arc_scores, states, self.system, first_words)
         totals = self.totals.ravel()
         # Scores that are not numbers must still lead somewhere, for the guards to report them.
         steps = np.nan_to_num(steps) if not np.isfinite(steps).all() else steps
@@ -133,9 +130,54 @@ def decode(
                 paths = [_path(beams.states, at, total) for at, total in totals if total > -np.inf]
                 found[beams.sentences[row]] = paths
             beams.keep(unfinished)
+    _require_finite(scorer)
+    return found
+
+
+@torch.no_grad()
+def greedy(
+    scorer: PrecomputedScorer, system: ArcStandard, arc_scores: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the labels and heads, end to end, of `decode` at width 1, with no sums to keep."""
+    lengths, features = scorer.words.lengths, scorer.features
+    states, sentences, first_words = (
+        system.start(lengths),
+        np.arange(len(lengths)),
+        starts_of(lengths),
+    )
+    labels, heads = np.empty_like(states.labels), np.empty_like(states.heads)
+    while len(states):
+        rows = features.renumbered(features.rows(states), first_words)
+        scores = scorer(scorer.words.tensor(rows)).float().cpu().numpy()
+        if arc_scores is not None:
+            _add_arc_scores(scores, arc_scores, states, system, first_words)
+        scores = scores if np.isfinite(scores).all() else np.nan_to_num(scores)
+        system.apply(states, np.where(system.legal(states), scores, -np.inf).argmax(1))
+        if (done := states.done).any():
+            labels[sentences[done]], heads[sentences[done]] = (
+                states.labels[done],
+                states.heads[done],
+            )
+            rest = np.flatnonzero(~done)
+            states, sentences, first_words = states.take(rest), sentences[rest], first_words[rest]
+    _require_finite(scorer)
+    places = np.arange(labels.shape[1])
+    is_word = (places > 0) & (places <= lengths[:, None])
+    return labels[is_word], heads[is_word]
+
+
+def _add_arc_scores(
+    scores: Array, arc_scores: Array, states: ParserStates, system: ArcStandard, first_words: Array
+) -> None:
+    top, second = (np.maximum(states.stacked(depth), 0) for depth in (0, 1))
+    for first, (dependent, head) in enumerate([(second, top), (top, second)], 1):
+        gains = arc_scores[first_words + dependent - 1, head]
+        scores[:, first : system.swap : 2] += np.where(dependent, gains, 0)[:, None]
+
+
+def _require_finite(scorer: PrecomputedScorer) -> None:
     if not all(each.isfinite().all() for each in scorer.scorer.output.parameters()):
         raise LeydenError("The model's weights are not finite: its training diverged.")
-    return found
 
 
 def _path(states: States, row: int, score: float) -> Path:

@@ -1,7 +1,7 @@
 """The tags that a model predicts, each of which fills up to three columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -30,11 +30,11 @@ class Tagset:
             self._coarse.setdefault(xpos, upos)
         self.counts = Counter[str]()
         for analysis, count in analyses.items():
-            self.counts[self._tag(analysis)] += count
+            self.counts[self.tag_of(analysis)] += count
         self.tags = by_count(self.counts)
         self._parts = list(zip(*(tag.split("\t") for tag in self.tags), strict=True))
         self._numbers = {tag: number for number, tag in enumerate(self.tags)}
-        self._arrays = [np.array(values) for values in self._parts]
+        self._arrays = [np.array(values, dtype=object) for values in self._parts]
         filled = zip(TAGS, self._parts, strict=True)
         self.columns = [column for column, values in filled if set(values) != {BLANK}]
 
@@ -43,7 +43,7 @@ class Tagset:
 
     def agreeing(self, analysis: str) -> list[int]:
         """Return the tags that agree with a gold analysis wherever it is not missing."""
-        given = zip(TAGS, self._tag(analysis).split("\t"), strict=True)
+        given = zip(TAGS, self.tag_of(analysis).split("\t"), strict=True)
         parts = [x or (MISSING if column in self.columns else BLANK) for column, x in given]
         if MISSING not in parts:
             number = self._numbers.get("\t".join(parts))
@@ -61,9 +61,9 @@ class Tagset:
             counts[value] += self.counts[tag]
         return by_count(counts)[0]
 
-    def values(self, ids: Sequence[int]) -> dict[int, list[str]]:
-        """Return what a sentence's tags put in each predicted column."""
-        return {x: [self._parts[x - UPOS][number] for number in ids] for x in self.columns}
+    def values(self, ids: Array) -> dict[int, list[str]]:
+        """Return what some words' tags put in each predicted column."""
+        return {x: self._arrays[x - UPOS][ids].tolist() for x in self.columns}
 
     def parts(self) -> Array:
         """Return `[tags, parts]`: whether a tag has each UPOS, XPOS, and feature with its value."""
@@ -77,7 +77,8 @@ class Tagset:
             row[columns] = 1
         return table
 
-    def _tag(self, analysis: str) -> str:
+    def tag_of(self, analysis: str) -> str:
+        """Return as much of an analysis as this kind of tag holds."""
         upos, xpos, feats = analysis.split("\t")
         if self.kind == "xpos" and xpos not in (BLANK, MISSING):
             upos = self._coarse.get(xpos, upos)

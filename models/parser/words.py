@@ -27,6 +27,8 @@ class Words:
         tables: Each attribute's ids, for each distinct form or for each tag.
         tags: For each number, its predicted tag's row in the tables of the attributes of tags.
         context: For each number, an encoder's vector.
+        spellings: Each word as it was typed, if there is a text encoder to read it.
+        pretrained: `[words, width]`: that encoder's vectors, on the host, if they are known.
     """
 
     lengths: Array
@@ -34,20 +36,23 @@ class Words:
     tables: dict[Attribute, Tensor]
     tags: Tensor | None = None
     context: Tensor | None = None
+    spellings: Array | None = None
+    pretrained: Array | None = None
 
     @classmethod
     def of(
         cls, forms: Sequence[str], lengths: Array, config: NetworkConfig, device: torch.device
     ) -> "Words":
-        rows: dict[str, int] = {}
-        numbers = [rows.setdefault(form, len(rows) + NOT_WORDS) for form in forms]
-        distinct = [normalised(form) for form in rows]
+        rows = {form: row for row, form in enumerate(dict.fromkeys(forms), NOT_WORDS)}
+        numbers = np.array([*range(NOT_WORDS), *map(rows.__getitem__, forms)], dtype=np.int64)
+        distinct = [normalised(form, config.folds_quotes) for form in rows]
         tables = {
             attribute: lexicon.table(config.tagset.tags if attribute.name in OF_TAGS else distinct)
             for attribute, lexicon in config.lexicons.items()
         }
         on_device = {name: torch.from_numpy(table).to(device) for name, table in tables.items()}
-        return cls(lengths, torch.tensor([*range(NOT_WORDS), *numbers], device=device), on_device)
+        spellings = None if config.text_encoder is None else np.array(forms, dtype=object)
+        return cls(lengths, torch.from_numpy(numbers).to(device), on_device, spellings=spellings)
 
     def __len__(self) -> int:
         return len(self.forms) - NOT_WORDS
@@ -73,6 +78,16 @@ class Words:
 
     def only(self, sentences: Array) -> "Words":
         """Return some of the sentences, numbered afresh."""
-        kept = self.tensor(np.r_[:NOT_WORDS, self.words_of(sentences) + NOT_WORDS])
+        words = self.words_of(sentences)
+        kept = self.tensor(np.r_[:NOT_WORDS, words + NOT_WORDS])
         tags = None if self.tags is None else self.tags[kept]
-        return Words(self.lengths[sentences], self.forms[kept], self.tables, tags)
+        spellings, pretrained = (
+            None if rows is None else rows[words] for rows in (self.spellings, self.pretrained)
+        )
+        lengths, forms = self.lengths[sentences], self.forms[kept]
+        return Words(lengths, forms, self.tables, tags, None, spellings, pretrained)
+
+    def sentences(self) -> list[list[str]]:
+        """Return each sentence's words as they were typed."""
+        assert self.spellings is not None
+        return [each.tolist() for each in np.split(self.spellings, np.cumsum(self.lengths)[:-1])]

@@ -15,7 +15,7 @@ import pytest
 from tests import harness
 from tests.docs import shell
 from tests.harness import CHECKOUT, run
-from tests.models.parser.parsers import write_treebank
+from tests.models.parser.parsers import write_encoder, write_treebank
 
 # Later pages use the runs that earlier ones make.
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -47,6 +47,7 @@ def users_files(best, monkeypatch):
     shutil.copy(best, "best.ckpt")
     harness.write_graph("facts.tsv")
     write_treebank("treebank")
+    write_encoder("encoder")
     for folder in ("pets", "photos", "cifar10-jpeg/train", "cifar10-jpeg/test"):
         harness.write_pictures(folder)
     for name in ("a", "b", "kg/1"):
@@ -64,6 +65,7 @@ def made_small(arguments):
         return [*arguments, *SHORT]
     downloads = recipe[2] and "--data.root" not in text
     own = [f"--data.root={OWN_DATA[recipe[1]]}"] if downloads else []
+    own += ["--model.text_encoder=encoder"] if re.search(r"parser/\S*pretrained", text) else []
     own += ["--run_cap=1"] if arguments[0] == "sweep" else []
     return [*arguments, *own, *SMALL[recipe[1]].split(), *SHORT]
 

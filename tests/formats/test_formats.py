@@ -64,8 +64,8 @@ def test_parsers_predict_and_resume_as_they_did(model):
         expected["input"]
     )
     lines = output.splitlines()
-    assert lines[3 : lines.index("")] == expected["rows"]
-    assert float(lines[2].removeprefix("# score = ")) == pytest.approx(expected["score"], abs=0.01)
+    assert lines[4 : lines.index("")] == expected["rows"]
+    assert float(lines[3].removeprefix("# score = ")) == pytest.approx(expected["score"], abs=0.01)
     assert "Resuming from step" in run("fit", "--run_dir=run").succeeded().err
     assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
         expected["final_loss"], rel=0.01

@@ -14,7 +14,7 @@ from leyden.nn.recurrent import LSTM
 from leyden.training.trainer import default_precision
 from tests import harness, plugins
 from tests.harness import run
-from tests.models.parser.parsers import SMALL_PARSER, TINY_PARSER, TINY_SYNTAXNET
+from tests.models.parser.parsers import SMALL_PARSER, TINY_PARSER, TINY_SYNTAXNET, write_encoder
 
 DEVICE = os.environ.get("LEYDEN_TEST_DEVICE", "cuda")
 # `torch.cuda.is_available` would start CUDA in a process whose other tests must not see it.
@@ -87,6 +87,16 @@ def test_a_step_never_waits_for_the_device(task):
         short += ["--trainer.precision=32-true"]
     run("fit", *TASKS[task][0], *ON_DEVICE, *watched, *short, "--run_dir=run").succeeded()
     assert harness.summary("run")["step"] == 10
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_parser_over_a_text_encoder_scores_as_on_a_cpu(fine_tune):
+    over = ["--model.text_encoder", write_encoder("encoder", positions=64)]
+    over += [f"--model.pretrained.fine_tune={fine_tune}", "--model.pretrained.dim=8"]
+    run("fit", *SMALL_PARSER, *over, *ON_DEVICE, "--run_dir=run").succeeded()
+    there, here = (scores("run/checkpoints/best.ckpt", x)["val/raw/las"] for x in (DEVICE, "cpu"))
+    assert there > 0.5
+    assert there == pytest.approx(here, rel=0.02)
 
 
 def test_unsupervised_translation_trains_every_term():

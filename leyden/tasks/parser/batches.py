@@ -1,6 +1,6 @@
 """What treebank data hands to a parser."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
@@ -78,6 +78,9 @@ class HasDerivations(Protocol):
 
     def word_vectors(self, dim: int, wanted: Container[str]) -> dict[str, Array]:
         """Return the vectors that `vectors_file` has for some words."""
+
+    def cached_rows(self, name: str, count: int, make: Callable[[], Iterable[Array]]) -> Array:
+        """Return half-precision rows on disk. `make` yields them, unless they are there already."""
 
 
 def starts_of(counts: Array) -> Array:

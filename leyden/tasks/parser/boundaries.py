@@ -5,6 +5,7 @@ Its sums are whole numbers, so every machine learns the same one.
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -65,8 +66,8 @@ class BoundaryClassifier:
     def kinds(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Return the kind of each gap of each chunk."""
         found = self._votes.take(_features(chunks).T, 0).sum(0).argmax(1)
-        ends = np.cumsum([len(text) - 1 for text, _ in chunks])
-        return [part.tolist() for part in np.split(found, ends)[:-1]]
+        every, ends = found.tolist(), accumulate(len(text) - 1 for text, _ in chunks)
+        return [every[start:end] for start, end in pairwise([0, *ends])]
 
 
 def _features(chunks: Sequence[Chunk]) -> Array:
@@ -91,14 +92,19 @@ def _features(chunks: Sequence[Chunk]) -> Array:
     for mark in (_number(texts) for texts in zip(*(_marks(x) for x, _ in chunks), strict=True)):
         mark = np.repeat(mark, counts)
         columns += [[mark, seen[after - 1], seen[after]] for seen in (shapes, kinds)]
-    hashed = np.zeros((len(after), len(columns)), dtype=np.int32)
+    found = np.zeros((len(after), len(columns)), dtype=np.int32)
     for number, parts in enumerate(columns):
-        key = np.full(len(after), number + 1, dtype=np.uint64)
-        for part in parts:
-            key = (key * _MULTIPLIER + part) * _MULTIPLIER
-            key ^= key >> np.uint64(29)
-        hashed[:, number] = key * _MULTIPLIER >> np.uint64(64 - _BITS)
-    return hashed
+        found[:, number] = hashed(number, parts, len(after), _BITS)
+    return found
+
+
+def hashed(template: int, parts: Sequence[Array], size: int, bits: int) -> Array:
+    """Return a feature's number for each of `size` examples, given the values that it joins."""
+    key = np.full(size, template + 1, dtype=np.uint64)
+    for part in parts:
+        key = (key * _MULTIPLIER + part) * _MULTIPLIER
+        key ^= key >> np.uint64(29)
+    return key * _MULTIPLIER >> np.uint64(64 - bits)
 
 
 def _marks(text: str) -> tuple[str, str]:

@@ -22,12 +22,17 @@ _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
 _USUAL_COMMENT = re.compile(r"#\s*(sent_id|text|global\.columns)\s*=", re.IGNORECASE)
 _SENTENCE_ID = re.compile(r"#\s*sent_id\s*=?\s*(\S.*)")
 
-# A stretch of text, the words that it stands for, and whether a space follows it.
-Token = tuple[str, Sequence[str], bool]
+# A stretch of text, the words that it stands for, and the spaces that follow it, if any.
+Token = tuple[str, Sequence[str], str]
 
 
-class PlainText(str):
-    """A line that is known not to be CoNLL-U, whatever it looks like."""
+def text_of(tokens: Sequence[Token]) -> str:
+    """Return the tokens with one space wherever they have any, as `# text` has them."""
+    return "".join([surface + " " if after else surface for surface, _, after in tokens]).strip()
+
+
+def words_of(tokens: Sequence[Token]) -> list[str]:
+    return [word for _, words, _ in tokens for word in words]
 
 
 class Sentence:
@@ -40,7 +45,7 @@ class Sentence:
         source: The file's name, if it was read from one.
         first_line: The number that the first line has there.
         columns: The file's own, in which it is written back.
-        filled: The columns of tags that the file uses.
+        filled: The columns of lemmas and tags that the file uses.
     """
 
     __slots__ = ("columns", "filled", "first_line", "lines", "places", "source")
@@ -49,25 +54,9 @@ class Sentence:
         self, lines: list[str], source: str = "", first_line: int = 1, columns: Columns = STANDARD
     ) -> None:
         self.source, self.first_line, self.columns = source, first_line, columns
-        self.filled: Sequence[int] = TAGS
+        self.filled: Sequence[int] = (LEMMA, *TAGS)
         self.lines = list(self._standard(lines))
         self.places = list(self._find_words())
-
-    @classmethod
-    def of_tokens(cls, tokens: Sequence[Token]) -> "Sentence":
-        """Return a sentence that has nothing but its text."""
-        text = "".join(surface + " " * spaced for surface, _, spaced in tokens).rstrip()
-        sentence = cls([f"# text = {text}"])  # the rest needs no checking
-        lines, places = sentence.lines, sentence.places
-        for number, (surface, words, spaced) in enumerate(tokens, 1):
-            misc = BLANK if spaced or number == len(tokens) else "SpaceAfter=No"
-            if len(words) > 1:
-                lines.append(_row(f"{len(places) + 1}-{len(places) + len(words)}", surface, misc))
-                misc = BLANK
-            for word in words:
-                places.append(len(lines))
-                lines.append(_row(str(len(places)), word, misc))
-        return sentence
 
     def __len__(self) -> int:
         return len(self.places)
@@ -124,8 +113,8 @@ class Sentence:
                 first, _, last = row[ID].partition("-")
                 if int(first) > covered:
                     covered = int(last or first)
-                    spaced = "SpaceAfter=No" not in row[MISC]
-                    tokens.append((row[FORM], forms[int(first) - 1 : covered], spaced))
+                    after = "" if "SpaceAfter=No" in row[MISC] else " "
+                    tokens.append((row[FORM], forms[int(first) - 1 : covered], after))
         return tokens
 
     def unannotated(self, predicted: Sequence[int]) -> "Sentence":

@@ -4,20 +4,23 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 
 from leyden.tasks.parser.transitions import ArcStandard
+from leyden.tasks.parser.typography import plain
 
 _DIGIT = re.compile(r"\d")
 
 
-def normalised(form: str) -> str:
-    """Return a word as it is counted and looked up: accents composed, and every digit a 9."""
-    return _DIGIT.sub("9", unicodedata.normalize("NFC", form))
+def normalised(form: str, folds_quotes: bool = True) -> str:
+    """Return a word as it is counted and looked up: accents composed, quotes straight, digits 9."""
+    if form.isascii() and form.isalpha():
+        return form
+    return _DIGIT.sub("9", plain(form) if folds_quotes else unicodedata.normalize("NFC", form))
 
 
 def by_count(counts: Mapping[str, int]) -> list[str]:
@@ -36,6 +39,8 @@ class Lexicons:
         root_labels: Those of the root's arcs.
         swaps: Whether the transition system has a swap action.
         next_word_label: The commonest label of words whose head is the next one, if it is known.
+        lemmas: A form, its analysis and its lemma, joined by tabs.
+        folds_quotes: False in older checkpoints, whose words keep their curly quotes.
     """
 
     words: Counter[str]
@@ -44,19 +49,29 @@ class Lexicons:
     root_labels: Counter[str]
     swaps: bool
     next_word_label: str | None = None
+    lemmas: Counter[str] = field(default_factory=Counter)
+    folds_quotes: bool = True
 
     @classmethod
     def of(cls, vocabs: Mapping[str, Any]) -> "Lexicons":
-        words, analyses, labels, root_labels = (
-            Counter(dict(zip(vocabs[x].split("\n"), vocabs[f"{x}/counts"].tolist(), strict=True)))
+        counts = {
+            x: Counter(
+                dict(zip(vocabs[x].split("\n"), vocabs[f"{x}/counts"].tolist(), strict=True))
+            )
             for x in _COUNTED
+            if x in vocabs
+        }
+        return cls(
+            **counts,
+            swaps=vocabs["transitions"] == "swap",
+            next_word_label=vocabs.get("next_word_label"),
+            folds_quotes="quotes" in vocabs,
         )
-        swaps = vocabs["transitions"] == "swap"
-        return cls(words, analyses, labels, root_labels, swaps, vocabs.get("next_word_label"))
 
     def stored(self) -> dict[str, Any]:
         vocabs: dict[str, Any] = {"transitions": "swap" if self.swaps else "projective"}
-        for name in _COUNTED:
+        vocabs |= {"quotes": "straight"} if self.folds_quotes else {}
+        for name in _COUNTED if self.lemmas else _COUNTED[:-1]:
             counts = getattr(self, name)
             entries = by_count(counts)
             vocabs[name] = "\n".join(entries)
@@ -73,4 +88,4 @@ class Lexicons:
         return ArcStandard(of_root, of_words if of_words.any() else of_root, self.swaps)
 
 
-_COUNTED = ("words", "analyses", "labels", "root_labels")
+_COUNTED = ("words", "analyses", "labels", "root_labels", "lemmas")

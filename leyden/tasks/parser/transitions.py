@@ -76,7 +76,8 @@ class ParserStates(States):
         return self._at(np.maximum(self.depth - 1 - index, NOWHERE))
 
     def _at(self, places: Array) -> Array:
-        return np.where(places >= 0, self.order[np.arange(len(self)), places], NOWHERE)
+        row_starts = np.arange(0, self.order.size, self.order.shape[1])
+        return np.where(places >= 0, self.order.take(row_starts + places), NOWHERE)
 
 
 class TaggerSystem:
@@ -139,7 +140,7 @@ class ArcStandard:
         answers = has_input + 2 * has_two_words + 4 * ((states.depth == 2) & ~has_input)
         if self.swaps:  # no pair swaps twice, so parsing ends
             answers += 8 * (has_two_words & (states.stacked(1) < states.stacked(0)))
-        return self._legal[answers]
+        return self._legal.take(answers, 0)
 
     def apply(self, states: States, actions: Array, rows: Array | None = None) -> None:
         """Take a legal action in some rows, in place; by default, in all that have not finished."""

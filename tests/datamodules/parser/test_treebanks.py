@@ -58,7 +58,7 @@ def test_crossing_trees_are_swapped_lifted_or_skipped_in_training_alone(how, ste
     data = own(PLAIN + CROSSED, nonprojective=how, test_file=Path("test.txt"))
     Path("test.txt").write_text(CROSSED)
     assert list(data.derivations().steps) == steps
-    assert data.evaluation_sets("test")[0].batches[0][0].heads() == [3, 0, 2]
+    assert data.evaluation_sets("test")[0].batches[0][0].gold[0].heads() == [3, 0, 2]
 
 
 def test_sentences_that_are_no_trees_are_reported_one_by_one_and_left_out():
@@ -166,6 +166,8 @@ def test_an_epoch_has_each_sentence_once_within_the_budget(lengths, budget):
         ("\n# c\n" + PLAIN + PLAIN, "auto", [2, 2]),
         ("1\ta\t_", "text", ["1\ta\t_"]),
         ("", "auto", []),
+        ("A dog that\nsings.\n\nNo", "auto", ["A dog that\nsings.", "No"]),
+        ("A dog that\nsings.", "lines", ["A dog that", "sings."]),
     ],
 )
 def test_prediction_input_is_told_apart(text, kind, expected):

@@ -11,7 +11,7 @@ from leyden.cli import usage
 from leyden.io.files import sha256
 from tests import harness
 from tests.harness import TINY_NMT, run
-from tests.models.parser.parsers import write_treebank
+from tests.models.parser.parsers import write_encoder, write_treebank
 from tests.plugins import REGRESSION
 
 
@@ -58,6 +58,8 @@ def test_each_recipe_runs_on_the_users_own_data(recipe):
     if recipe.startswith("parser"):
         role, path = "train", write_treebank("data") / "xx_own-ud-train.conllu"
         own += ["--trainer.max_steps=4"]
+        if "pretrained" in recipe:
+            own += ["--model.text_encoder", write_encoder("encoder")]
         if "global" in recipe:
             run("fit", "--config=parser/syntaxnet.yaml", *own, "--run_dir=local").succeeded()
             own += ["--init_from=local/checkpoints/best.ckpt"]

@@ -70,8 +70,8 @@ def test_predict_at_a_terminal_answers_each_line_and_survives_mistakes(parser, m
     greeting, first, blank, too_long, garbled, last = keyboard.seen
     assert greeting.err.endswith("Ctrl-D ends.\n> ")
     assert first.out.startswith("1 Hi ")
-    assert blank.out == too_long.out == garbled.out == ""
-    assert "has 4 words" in too_long.err
+    assert blank.out == garbled.out == ""
+    assert too_long.out.startswith("# error = ") and "has 4 words" in too_long.out
     assert "not utf-8" in garbled.err
     assert last.out.startswith("2 sings VERB root\n")
 

@@ -1,5 +1,6 @@
 """Small parsers and treebanks."""
 
+import string
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,24 @@ def write_treebank(folder, sizes=None):
     for split, size in (sizes or {"train": 60, "dev": 8, "test": 8}).items():
         text = "".join(treebank.generate()[split][:size])
         Path(folder, f"xx_own-ud-{split}.conllu").write_text(text, encoding="utf-8")
+    return Path(folder)
+
+
+def write_encoder(folder, seed=0, positions=16):
+    """Write a tiny BERT with random weights, which spells words out letter by letter."""
+    import transformers
+
+    letters = list(string.ascii_lowercase + "'.,!?")
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", *letters]
+    pieces += [f"##{x}" for x in letters]
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), num_hidden_layers=3, max_position_embeddings=positions, **sizes
+    )
+    torch.manual_seed(seed)
+    transformers.BertModel(config).save_pretrained(folder)
+    vocab = {piece: number for number, piece in enumerate(pieces)}
+    transformers.BertTokenizer(vocab=vocab).save_pretrained(folder)
     return Path(folder)
 
 

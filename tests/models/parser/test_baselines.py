@@ -12,7 +12,8 @@ from leyden.config.sizing import Choices
 from leyden.datamodules.parser import TreebankData
 from leyden.datamodules.parser.sizing import from_treebank
 from leyden.models.parser.evaluation import Evaluation
-from leyden.tasks.parser.conllu import DEPREL, FEATS, HEAD, UPOS, XPOS
+from leyden.tasks.parser.conllu import DEPREL, FEATS, FORM, HEAD, LEMMA, UPOS, XPOS
+from leyden.tasks.parser.excerpts import excerpts
 from leyden.training.verdict import verdict
 from tests import harness
 from tests.harness import run
@@ -23,7 +24,7 @@ from tests.models.parser.test_parsing import GOLD, official_scores, read
 def evaluated(checkpoint, text):
     model = leyden.load(checkpoint)
     evaluation = Evaluation(model.decoder(), "none")
-    evaluation.add(read(text))
+    evaluation.add(excerpts(read(text), model.segmenter))
     return model, evaluation.finish()
 
 
@@ -36,6 +37,7 @@ def test_the_baseline_scores_as_the_official_scorer_scores_its_parse(parser):
     blocks = []
     for each in read(GOLD):
         columns = {column: [tag] * len(each) for column, tag in tags.items()}
+        columns[LEMMA] = each.column(FORM)
         columns[HEAD] = [*map(str, range(2, len(each) + 1)), "0"]
         columns[DEPREL] = [labels.most_common(1)[0][0]] * (len(each) - 1) + ["root"]
         blocks.append(each.written(columns) + "\n")

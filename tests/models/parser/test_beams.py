@@ -50,6 +50,20 @@ class OnePath:
         return [((*actions, action), total + scores[action]) for action in legal]
 
 
+@pytest.mark.parametrize("with_arcs", [False, True])
+def test_greedy_decoding_is_a_beam_of_one(parts, with_arcs):
+    model, examples = parts
+    scorer, system = (
+        PrecomputedScorer(model.network.parser, examples.words),
+        model.network_config.system,
+    )
+    arcs = -9 * np.random.default_rng(0).random((8, 5), np.float32) if with_arcs else None
+    paths = [best for (best,) in search.decode(scorer, system, 1, arc_scores=arcs)]
+    labels, heads = search.greedy(scorer, system, arcs)
+    assert labels.tolist() == [x for path in paths for x in path.labels]
+    assert heads.tolist() == [x for path in paths for x in path.heads]
+
+
 @pytest.mark.parametrize("normalise", [True, False])
 @pytest.mark.parametrize("width", [1, 3, 400])
 @torch.no_grad()

@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from tests.leyden.tasks.parser.test_conllu import AWKWARD
 from tests.models.parser.parsers import TINY_PARSER, block, is_tree, untrained
 
 GOLD = "".join(treebank.generate()["test"])
-PREDICTED = (conllu.UPOS, conllu.XPOS, conllu.FEATS, conllu.HEAD, conllu.DEPREL)
+PREDICTED = range(conllu.LEMMA, conllu.DEPS)
 
 
 def read(text):
@@ -28,24 +29,29 @@ def blanked(text):
 
 def official_scores(gold, system):
     scores = udeval.evaluate(*(udeval.load_conllu_file(str(path)) for path in (gold, system)))
-    return {f"test/{x.lower()}": scores[x].f1 for x in ("UPOS", "XPOS", "UFeats", "UAS", "LAS")}
+    names = ("UPOS", "XPOS", "UFeats", "Lemmas", "UAS", "LAS")
+    return {f"test/{x.lower()}": scores[x].f1 for x in names}
 
 
-def without_baselines(scores):
-    return {name: score for name, score in scores.items() if "/baseline/" not in name}
+def on_gold_tokens(scores):
+    return {name: score for name, score in scores.items() if name.count("/") == 1}
 
 
 def test_scores_equal_the_official_scorers(parser):
     # Subtypes and features that are not universal must not count, and nor must their order.
     gold = GOLD.replace("\tnsubj\t", "\tnsubj:pass\t").replace("Degree=Pos", "Own=1|Degree=Pos")
+    # Nor may a lemma or an XPOS that a tagged word lacks be scored in another way.
+    gold = gold.replace("\tDET\tDT", "\tDET\t_", 40).replace("\tthe\tDET", "\t_\tDET", 9)
+    gold = gold.replace("\tbe\t", "\tis\t")
     Path("gold.conllu").write_text(gold.replace("\tADV\tRB", "\tADJ\tRB").replace("=Ind", "=Def"))
     checkpoint = ["--ckpt_path", parser, "--model.beam_size=2"]
     run("test", *checkpoint, "--data.test_file=gold.conllu", "--output=s.json").succeeded()
     run("predict", *checkpoint, "--input=gold.conllu", "--output=out.conllu").succeeded()
-    ours = without_baselines(json.loads(Path("s.json").read_text()))
+    ours = on_gold_tokens(json.loads(Path("s.json").read_text()))
     assert ours == pytest.approx(official_scores("gold.conllu", "out.conllu"), abs=1e-7)
     assert 0.5 < ours["test/las"] < ours["test/uas"] < 1
-    assert ours["test/upos"] < 1
+    assert ours["test/xpos"] < ours["test/upos"] < 1
+    assert 0.9 < ours["test/lemmas"] < 1
 
 
 @pytest.mark.parametrize(
@@ -78,9 +84,9 @@ def test_conllu_plus_is_written_back_in_its_own_columns(parser):
     plain = read(model.predict([words])[0])[0].rows()
     header = "# global.columns = FORM MY:NER DEPREL LEMMA HEAD\n"
     (out,) = model.predict([header + "".join(f"{x}\tB-{x}\tgold\tgold\t9\n" for x in words)])
-    assert out == header + "".join(f"{x[1]}\tB-{x[1]}\t{x[7]}\t_\t{x[6]}\n" for x in plain)
+    assert out == header + "".join(f"{x[1]}\tB-{x[1]}\t{x[7]}\t{x[2]}\t{x[6]}\n" for x in plain)
     (out,) = model.predict(["# global.columns = FORM\n" + "\n".join(words)])
-    assert out.startswith("# global.columns = FORM UPOS XPOS FEATS HEAD DEPREL\n")
+    assert out.startswith("# global.columns = FORM LEMMA UPOS XPOS FEATS HEAD DEPREL\n")
     assert read(out)[0].rows() == plain
 
 
@@ -99,7 +105,7 @@ def test_text_tokens_and_conllu_give_the_same_tree(parser):
     model = leyden.load(parser)
     (text,) = model.predict("The dogs don't like my scarf.")
     assert "3-4\tdon't\t" in text
-    assert text.startswith("# text = The dogs don't like my scarf.\n")
+    assert text.startswith("# sent_id = 1-1\n# text = The dogs don't like my scarf.\n")
     assert read(text)[0].heads() == [2, 5, 5, 5, 0, 7, 5, 5]
     tokens = ["The", "dogs", "do", "n't", "like", "my", "scarf", "."]
     others = model.predict([tokens, blanked(text), "", []])
@@ -119,8 +125,9 @@ def test_a_line_may_hold_several_sentences(parser):
 def test_n_best_trees_differ_and_fall_in_score(parser):
     text = "The king sees a dog with a hat."
     parses = read(leyden.load(parser, beam_size=8, n_best=3).predict([text])[0])
-    assert [each.lines[1] for each in parses] == [f"# rank = {rank}" for rank in (1, 2, 3)]
-    scores = [float(each.lines[2].removeprefix("# score = ")) for each in parses]
+    assert [each.sent_id for each in parses] == ["1-1", "1-1.2", "1-1.3"]
+    assert [each.lines[2] for each in parses] == [f"# rank = {rank}" for rank in (1, 2, 3)]
+    scores = [float(each.lines[3].removeprefix("# score = ")) for each in parses]
     assert scores == sorted(scores, reverse=True)
     assert len({str(each.rows()) for each in parses}) == 3
     assert read(leyden.load(parser, beam_size=8).predict([text])[0])[0].rows() == parses[0].rows()
@@ -142,15 +149,35 @@ def test_even_random_weights_give_trees_whatever_the_length_or_company(
     inputs = [["dog"] * 170, ["x"], ["the", "cat", "日本", "sings"], ["a", "b"]]
     outputs = model.predict(inputs)
     assert all(is_tree(read(out)[0].heads()) for out in outputs)
-    assert outputs[1:] == [model.predict([each])[0] for each in inputs[1:]]
+    for given, output in zip(inputs[1:], outputs[1:], strict=True):
+        assert read(output)[0].rows() == read(model.predict([given])[0])[0].rows()
 
 
 def test_mistakes_in_prediction_are_explained(parser):
     predict = ["predict", "--ckpt_path", parser]
     run(*predict, "--model.n_best=2").refused("--model.beam_size 2")
-    run(*predict, "--model.max_sentence_length=2", stdin="a b c").refused("3 words", "'a b c'")
     run(*predict, stdin="1\ta\t_\n").refused("standard input, line 1", "10 columns")
     run(*predict, '--model.features=["context @ s1 s0 s2 b0"]').refused("--model.features null")
+
+
+@pytest.mark.parametrize("output", ["out.conllu", "out.csv"])
+def test_a_sentence_that_is_too_long_spoils_no_other(parser, output):
+    text = "He sings. The old man sees a dog. She waits.\n\nHe runs.\n"
+    limited = ["--model.max_sentence_length=4", "--output", output]
+    result = run("predict", "--ckpt_path", parser, *limited, stdin=text)
+    assert result.status == 2
+    assert "1 of 2 inputs" in result.err and "7 words" in result.err
+    if output.endswith(".csv"):
+        rows = list(csv.DictReader(Path(output).read_text().splitlines()))
+        assert [x["head"] == "_" for x in rows] == [bool(x["error"]) for x in rows]
+        assert sum(bool(x["error"]) for x in rows) == 7 < len(rows)
+        return
+    sentences = read(Path(output).read_text())
+    assert [is_tree(x.heads()) for x in sentences] == [True, False, True, True]
+    assert sentences[1].lines[2].startswith("# error = The sentence that starts 'The old man")
+    failed, answered = leyden.load(parser, max_sentence_length=4).predict(text.split("\n\n"))
+    assert "7 words" in failed["error"]
+    assert f"{failed['partial']}\n{answered}\n" == Path(output).read_text()
 
 
 def test_nothing_assumes_english():
@@ -174,7 +201,7 @@ def test_nothing_assumes_english():
     ]
     run("fit", *TINY_PARSER, *longer, "--data.root=ka.conllu", "--run_dir=run").succeeded()
     scores = json.loads(Path("run/summary.json").read_text())["best"]["scores"]
-    assert without_baselines(scores) == {"val/upos": 1, "val/uas": 1, "val/las": 1}
+    assert on_gold_tokens(scores) == {"val/upos": 1, "val/uas": 1, "val/las": 1}
     given = block("მგელის კატა ეძებს", "___").replace("X\t_", "_\town")
     (out,) = leyden.load("run/checkpoints/best.ckpt").predict([given])
     assert read(out)[0].column(conllu.DEPREL) == [labels[1], labels[0], labels[2]]

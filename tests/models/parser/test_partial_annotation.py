@@ -127,12 +127,13 @@ def test_scores_count_only_what_is_annotated(parser):
     scores = evaluated(parser, gold)[1].scores
     for name, columns in {
         "upos": [UPOS],
-        "xpos": [XPOS],
         "uas": [HEAD],
         "las": [HEAD, DEPREL],
     }.items():
         given = [[[row[x].split(":")[0] for x in columns] for row in pair] for pair in pairs]
         assert scores[name] == np.mean([own == ours for own, ours in given if "_" not in own])
+    tagged = [(own, ours) for own, ours in pairs if {own[UPOS], own[XPOS]} != {"_"}]
+    assert scores["xpos"] == np.mean([own[XPOS] == ours[XPOS] for own, ours in tagged])
 
 
 @pytest.mark.parametrize("encoder", ["bilstm", "none"])

@@ -7,7 +7,8 @@ from leyden.datamodules.samples import treebank
 from leyden.errors import UserError
 from leyden.tasks.parser import conllu
 from leyden.tasks.parser.columns import NAMES
-from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD, Sentence
+from leyden.tasks.parser.conllu import DEPREL, FORM, HEAD
+from leyden.tasks.parser.text_sentence import TextSentence
 from tests.models.parser.parsers import block
 
 AWKWARD = """\
@@ -45,8 +46,8 @@ def test_spaces_around_a_value_are_no_part_of_it():
 
 def test_tokens_are_as_the_text_had_them():
     tokens = read(AWKWARD)[0].tokens()
-    assert tokens[:2] == [("du", ["de", "le"], False), ("10  000", ["10  000"], True)]
-    assert Sentence.of_tokens(tokens).tokens() == tokens
+    assert tokens[:2] == [("du", ["de", "le"], ""), ("10  000", ["10  000"], " ")]
+    assert read(TextSentence.of(tokens, "a").written({}))[0].tokens() == tokens
 
 
 def test_the_conllu_package_reads_the_same_words():
