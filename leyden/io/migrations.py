@@ -35,6 +35,8 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
         pinned["data.columns"] = None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
         data["partial_trees"], pinned["data.partial_trees"] = False, None
+        if data.get("dataset") == "sample":  # which had no lemmas, and must keep its checksums
+            data["dataset"], pinned["data.dataset"] = "sample-no-lemmas", "sample"
     if {"max_pixels", "max_per_class"} <= data.keys():  # pictures
         as_read = {"value_range": None, "use_is_valid": False, "whole_labels": True}
         data |= as_read
