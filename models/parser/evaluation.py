@@ -140,13 +140,12 @@ def _comparison(counts: Counter[tuple[str, ...]], metric: str, answer: str) -> C
 
 def _raw_scores(counts: Counter[tuple[str, ...]], answer: str) -> dict[str, float]:
     """F1 is twice the right answers, over the gold ones and the given ones."""
-    scored = (x for x in raw_scores.METRICS if counts[_RAW, answer, x, raw_scores.SCORED])
-    return {
-        f"{_RAW}/{x}": 2
-        * counts[_RAW, answer, x, raw_scores.RIGHT]
-        / counts[_RAW, answer, x, raw_scores.SIZES]
-        for x in scored
-    }
+    scores = {}
+    for name in raw_scores.METRICS:
+        right, sizes, scored = (counts[_RAW, answer, name, x] for x in raw_scores.COUNTS)
+        if scored:
+            scores[f"{_RAW}/{name}"] = 2 * right / sizes
+    return scores
 
 
 def drawable(forms: Sequence[str], parse: Parse, wrong: Sequence[bool] | None = None) -> Tree:

@@ -320,7 +320,8 @@ class DependencyParser(ParserInference):
 
     def setup(self, stage: str) -> None:
         """A checkpoint that is fine-tuned has been loaded by now, and one that resumes has not."""
-        mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        mine = {key: x for key, x in self.hparams["vocabs"].items() if key != "text_encoder"}
         if stage != "fit":
             if isinstance(data, HasDerivations):  # it segments the raw text that is scored
                 data.vocabs = mine  # type: ignore[attr-defined]
@@ -362,12 +363,11 @@ class DependencyParser(ParserInference):
             self._encode_treebank(data, self.pin)
 
     def _encode_treebank(self, data: HasDerivations, pin: Pin) -> None:
-        examples, self._encoded = self.training_set, None
-        if self.network.text_encoder is None:
-            cached = encoded_treebank.with_cached_vectors
-            examples.words, self._encoded = (
-                cached(examples.words, self.network, data, pin.digest),
-                {},
+        examples, is_frozen = self.training_set, self.network.text_encoder is None
+        self._encoded = {} if is_frozen else None
+        if is_frozen:
+            examples.words = encoded_treebank.with_cached_vectors(
+                examples.words, self.network, data, pin.digest
             )
         if not self._loaded:
             encoded_treebank.standardise(self.network, examples.words)

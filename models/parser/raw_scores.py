@@ -11,7 +11,7 @@ from leyden.tasks.parser.excerpts import Excerpt, composed
 
 METRICS = ("words", "sentences", "upos", "lemmas", "uas", "las")
 COLUMNS = (UPOS, LEMMA, HEAD, DEPREL)
-RIGHT, SIZES, SCORED = "right", "gold and found", "scored"
+COUNTS = RIGHT, SIZES, SCORED = "right", "gold and found", "scored"
 Columns = Mapping[int, Sequence[str]]
 _ROOT, _NO_MATCH = -1, -2
 
@@ -57,10 +57,8 @@ class RawExcerpt:
             for number, (parse, word, head) in own.items():
                 for column, values in moved.items():
                     values[number] = parse[column][word]
-                is_here = start <= head < start + size
-                moved[HEAD][number] = str(
-                    0 if head == _ROOT else head - start + 1 if is_here else -1
-                )
+                here = head - start + 1 if start <= head < start + size else _NO_MATCH
+                moved[HEAD][number] = str(0 if head == _ROOT else here)
             for name, right in gold.right(moved, only=own).items():
                 scored = gold.scored[name]
                 counts[name, RIGHT] += right

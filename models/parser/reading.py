@@ -15,7 +15,7 @@ from leyden.tasks.parser.passages import Passage, TokenLine, passages
 from leyden.tasks.parser.segmenter import Segmenter
 from leyden.tasks.parser.text_sentence import TextSentence
 
-Input = str | Sequence[str] | Sentence
+Input = str | Sequence[str] | Sentence | TokenLine
 AnySentence = Sentence | TextSentence
 _BREAK = re.compile("[\t\n\r]")
 _WORDS_AT_ONCE, _CHARACTERS_A_WORD = 40_000, 5
@@ -62,11 +62,10 @@ class InputReader:
             return [given]
         if isinstance(given, Sentence):
             return [given.unannotated(self.predicted)]
+        if isinstance(given, TokenLine):
+            return [TextSentence(given.tokens, _text_of(given.tokens), f"{given.number}-1")]
         if not isinstance(given, str):
-            if not len(given):
-                return []
-            number = given.number if isinstance(given, TokenLine) else next(numbers)
-            return [TextSentence(given, _text_of(given), f"{number}-1")]
+            return [TextSentence(given, _text_of(given), f"{next(numbers)}-1")] if given else []
         text = io.StringIO(given.removeprefix("\ufeff"), newline=None)
         lines = [line.rstrip("\n") for line in text]
         if conllu.opening(iter(lines))[1]:

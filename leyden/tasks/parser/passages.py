@@ -29,12 +29,19 @@ class Passage(str):
         return passage
 
 
-class TokenLine(list[str]):
-    """A sentence's tokens, and its number in the whole input, from 1."""
+class TokenLine:
+    """A sentence's tokens, and its number in the whole input, from 1.
 
-    def __init__(self, tokens: Iterable[str] = (), number: int = 1) -> None:
-        super().__init__(tokens)
-        self.number = number
+    It is no list, since Lightning rebuilds those in a batch, and would lose the number.
+    """
+
+    __slots__ = ("number", "tokens")
+
+    def __init__(self, tokens: Iterable[str], number: int) -> None:
+        self.tokens, self.number = list(tokens), number
+
+    def __len__(self) -> int:
+        return len(self.tokens)
 
 
 def passages(lines: Iterable[str]) -> Iterator[list[str]]:

@@ -172,7 +172,9 @@ def test_an_epoch_has_each_sentence_once_within_the_budget(lengths, budget):
 )
 def test_prediction_input_is_told_apart(text, kind, expected):
     found = inputs.read(iter(text.split("\n")), "f", kind)
-    assert [len(x) if isinstance(x, Sentence) else x for x in found] == expected
+    assert [
+        len(x) if isinstance(x, Sentence) else getattr(x, "tokens", x) for x in found
+    ] == expected
 
 
 @pytest.mark.parametrize(

@@ -111,8 +111,10 @@ def test_text_tokens_and_conllu_give_the_same_tree(parser):
     others = model.predict([tokens, blanked(text), "", []])
     assert [x.heads() for out in others for x in read(out)] == [read(text)[0].heads()] * 2
     assert others[2:] == ["", ""]
-    lines = run("predict", "--ckpt_path", parser, "--data.input_format=tokens", stdin="don't go.\n")
-    assert read(lines.out)[0].column(conllu.FORM) == ["don't", "go."]
+    as_tokens = ["--data.input_format=tokens", "--chunk_size=1"]
+    lines = read(run("predict", "--ckpt_path", parser, *as_tokens, stdin="don't go.\n\nHi").out)
+    found = [(x.sent_id, x.column(conllu.FORM)) for x in lines]
+    assert found == [("1-1", ["don't", "go."]), ("2-1", ["Hi"])]
 
 
 def test_a_line_may_hold_several_sentences(parser):
