@@ -11,6 +11,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from leyden.tasks.parser.batches import spans, starts_of
 from leyden.tasks.parser.conllu import BLANK
 from leyden.tasks.parser.lexicons import by_count
 from leyden.tasks.parser.transitions import Array
@@ -128,10 +129,12 @@ class Lexicon:
         ids = np.array(list(map(get, values, repeat(UNKNOWN))), dtype=np.int64)
         owners = np.repeat(np.arange(len(entries)), counts)[ids != UNKNOWN]
         sizes = np.bincount(owners, minlength=len(entries))
-        table = np.full((len(entries) + 2, max(1, sizes.max(initial=0))), NO_WORD, dtype=np.int64)
+        width = min(max(1, sizes.max(initial=0)), _LARGEST_BAG)
+        table = np.full((len(entries) + 2, width), NO_WORD, dtype=np.int64)
         table[1, 0], table[2:, 0] = THE_ROOT, UNKNOWN
-        table[2:][np.arange(table.shape[1]) < sizes[:, None]] = ids[ids != UNKNOWN]
-        return np.ascontiguousarray(table[:, :_LARGEST_BAG])
+        kept = spans(starts_of(sizes), np.minimum(sizes, width))
+        table[2:][np.arange(width) < sizes[:, None]] = ids[ids != UNKNOWN][kept]
+        return table
 
 
 def _single_values(attribute: Attribute, entries: Sequence[str]) -> Iterable[str | None]:

@@ -79,14 +79,11 @@ def features(
     views["g"] = view([bool(token[2]) for tokens in passages for token in tokens])
     views["d"], views["u"] = _distances(view(1 - spelt[:, 3]) != 2)
     if spaced_words:
-        following = [
-            key if n else "" for key, n in zip(keys[1:], np.diff(places) == 1, strict=True)
-        ]
-        pairs = list(map(" ".join, zip(keys, [*following, ""], strict=False)))
+        goes_on = (np.diff(places) == 1).tolist()
+        second = [x if same else "" for x, same in zip(keys[1:], goes_on, strict=True)] + [""]
+        pairs = [f"{x} {y}" for x, y in zip(keys, second, strict=True)]
         views["p"] = looked_up(pairs)
-        views["t"] = looked_up(
-            list(map(" ".join, zip(pairs, [*following[1:], "", ""], strict=False)))
-        )
+        views["t"] = looked_up([f"{x} {y}" for x, y in zip(pairs, [*second[1:], ""], strict=True)])
     templates = (_TEMPLATES + _OF_SPACED_WORDS * spaced_words).split(";")
     columns = ([views[x[0]][places + int(x[1:])] for x in each.split()] for each in templates)
     found = np.empty((len(places), len(templates)), dtype=np.int32)

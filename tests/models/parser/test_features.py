@@ -151,3 +151,13 @@ def test_a_tagger_has_only_offsets():
     assert positions.parse("-1..0", "f") == [("b0", "-1"), ("b0", "0")]
     with pytest.raises(UserError, match="no stack"):
         templates.of_tagger("word @ s0", "f")
+
+
+@pytest.mark.parametrize("name", ["lower", "shape", "prefix3", "suffix2", "ngrams1", "ngrams3"])
+def test_a_lexicons_table_holds_what_it_describes_of_each_word(name):
+    attribute = Attribute(name)
+    lexicon = Lexicon(attribute, dict.fromkeys(["Banana", "an", "9-9"], 1))
+    words = ["a", "AN", "nab", "xyz", "9-99", "Ba" + "na" * 30, "Bananas"]
+    for word, row in zip(words, lexicon.table(words)[2:], strict=True):
+        known = [lexicon.ids[x] for x in attribute.describe()(word) if x in lexicon.ids]
+        assert [x for x in row.ravel() if x] == (known[:24] or [2])

@@ -155,6 +155,13 @@ def test_even_random_weights_give_trees_whatever_the_length_or_company(
         assert read(output)[0].rows() == read(model.predict([given])[0])[0].rows()
 
 
+def test_tagging_a_batch_in_parts_changes_nothing(parser, monkeypatch):
+    model, sentences = leyden.load(parser), [x.column(conllu.FORM) for x in read(GOLD)[:30]]
+    whole = model.predict(sentences)
+    monkeypatch.setattr("leyden.models.parser.decoding._WORDS_TAGGED", 50)
+    assert model.predict(sentences) == whole
+
+
 def test_mistakes_in_prediction_are_explained(parser):
     predict = ["predict", "--ckpt_path", parser]
     run(*predict, "--model.n_best=2").refused("--model.beam_size 2")

@@ -102,6 +102,7 @@ def test_a_frozen_encoder_reads_each_sentence_once_and_is_found_again_or_asked_f
         leyden.load(best, text_encoder=write_encoder("other", seed=1))
 
 
+@pytest.mark.slow
 def test_fine_tuning_trains_the_encoder_and_predicts_with_it():
     run(*FIT, *TUNED, "--run_dir=run").succeeded()
     model = leyden.load("run/checkpoints/best.ckpt")
