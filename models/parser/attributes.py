@@ -137,7 +137,7 @@ class Lexicon:
         return table
 
 
-def _single_values(attribute: Attribute, entries: Sequence[str]) -> Iterable[str | None]:
+def _single_values(attribute: Attribute, entries: Sequence[str]) -> Iterable[str]:
     """As `describe`, without a call for each word where it can: that is much of a fast parse."""
     if sized := SIZED.fullmatch(attribute.name):  # the affix of a shorter word is in no lexicon
         part = slice(int(sized[2])) if sized[1] == "prefix" else slice(-int(sized[2]), None)
@@ -146,7 +146,7 @@ def _single_values(attribute: Attribute, entries: Sequence[str]) -> Iterable[str
         return map(str.lower, entries)
     if attribute.name == "shape":
         return _shapes(entries)
-    return (x[0] if x else None for x in map(attribute.describe(), entries))
+    return (x[0] for x in map(attribute.describe(), entries))
 
 
 def _bagged_values(attribute: Attribute, entries: Sequence[str]) -> tuple[list[str], list[int]]:

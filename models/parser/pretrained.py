@@ -145,7 +145,9 @@ def _read(
 
 def _digest(encoder: TextEncoder) -> str:
     """The weights' names and order are left out, since they vary with the library's version."""
-    weights = sorted(xxhash.xxh3_128_hexdigest(x.numpy().reshape(-1)) for x in encoder.parameters())
+    weights = sorted(
+        xxhash.xxh3_128_hexdigest(x.numpy().ravel().data) for x in encoder.parameters()
+    )
     subwords = encoder.tokeniser.convert_ids_to_tokens(range(encoder.tokeniser.vocab_size))
     return xxhash.xxh3_128_hexdigest(json.dumps([weights, subwords, encoder.layers]).encode())
 

@@ -40,7 +40,8 @@ class InputReader:
         groups: list[list[AnySentence]] = []
         texts: list[tuple[list[AnySentence], Passage]] = []
         for place, given in enumerate(inputs, 1):
-            groups.append(group := [])
+            group: list[AnySentence] = []
+            groups.append(group)
             for part in self._parts(given, place, numbers):
                 if isinstance(part, Passage):
                     texts.append((group, part))

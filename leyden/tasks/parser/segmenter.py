@@ -58,7 +58,7 @@ class Segmenter:
         tokeniser = Tokeniser(BoundaryClassifier(vocabs["segmenter/gaps"].numpy()))
         stored = (name for name in _QUESTIONS if f"segmenter/{name}" in vocabs)
         classifiers = {name: Logistic(vocabs[f"segmenter/{name}"].numpy()) for name in stored}
-        return cls(tokeniser, **json.loads(vocabs["segmenter"]), **classifiers)
+        return cls(tokeniser, **json.loads(vocabs["segmenter"]) | classifiers)
 
     def stored(self) -> dict[str, Any]:
         tables = {x: getattr(self, x) for x in ("classes", "contractions", "ambiguous", "end_rate")}
@@ -75,7 +75,7 @@ class Segmenter:
             found = list(map(_joined, found, self._log_odds(self.joins, found)))
         if not self.contractions:
             return found
-        odds = self._log_odds(self.expands, found) if self.expands else [[]] * len(found)
+        odds = self._log_odds(self.expands, found) if self.expands else [np.zeros(0)] * len(found)
         ambiguous = set(self.ambiguous)
         for tokens, own in zip(found, odds, strict=True):
             for place, token in enumerate(tokens):
