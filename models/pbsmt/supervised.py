@@ -18,7 +18,7 @@ from leyden.models.pbsmt.ngrams import NgramModel
 from leyden.models.pbsmt.scoring import Features, Weights
 from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences
 from leyden.models.pbsmt.words import Vocabulary, tokenise
-from leyden.models.pbsmt.writing import SPAN, Source, written
+from leyden.models.pbsmt.writing import SPAN, Source, adds_capitals, written
 from leyden.tasks.nmt import spans
 from leyden.tasks.nmt.spans import CopyRules
 from leyden.tasks.nmt.subwords import normalise
@@ -31,6 +31,7 @@ _MOST_WORDS, _MOST_CELLS = 1_500_000, 8_000_000
 _TUNING_WORDS, _FEWEST_TUNING_PAIRS = 8000, 30
 # Neighbouring pairs share their names and subjects, so tuning holds out a few long runs of them.
 _TUNING_RUNS = 10
+_PAIRS_FOR_CASE = 5000
 Pair = tuple[str, str]
 
 
@@ -43,6 +44,7 @@ class SupervisedTranslator:
     model: NgramModel
     table: Table
     rules: CopyRules | None
+    adds_capitals: bool
 
     @classmethod
     def learn(
@@ -63,7 +65,8 @@ class SupervisedTranslator:
         pairs, more = pairs[::stride], [Source.of(line, rules).hidden for line in monolingual]
         weights = _tuned(pairs, more, count) if count >= _FEWEST_TUNING_PAIRS else Weights()
         counted = _Counted.of(pairs, more)
-        return cls(*counted[:3], counted.features.table(weights), rules)
+        capitals = adds_capitals(pairs[:: len(pairs) // _PAIRS_FOR_CASE + 1], counted.target)
+        return cls(*counted[:3], counted.features.table(weights), rules, capitals)
 
     def translate(self, lines: Sequence[str]) -> list[tuple[str, float]]:
         """Return each raw line's translation, and its score for each source word."""
@@ -79,7 +82,8 @@ class SupervisedTranslator:
             words = np.where(is_copy[own], UNKNOWN, found.sentences.words[own]).tolist()
             origins = (found.origins[own] - text.starts[number]).tolist()
             score = float(found.scores[number]) / max(1, len(source.tokens))
-            translations.append((written(source, words, origins, self.target), score))
+            line = written(source, words, origins, self.target, self.adds_capitals)
+            translations.append((line, score))
         return translations
 
     def state(self) -> dict[str, Any]:
@@ -91,6 +95,7 @@ class SupervisedTranslator:
             "model": [torch.from_numpy(x) for x in self.model.arrays()],
             "table": [torch.from_numpy(x) for x in astuple(self.table)],
             "rules": self.rules and self.rules.stored(),
+            "adds_capitals": self.adds_capitals,
         }
 
     @classmethod
@@ -98,7 +103,8 @@ class SupervisedTranslator:
         source, target = (Vocabulary.from_state(json.loads(x)) for x in state["words"])
         model, table = ([x.cpu().numpy() for x in state[name]] for name in ("model", "table"))
         rules = state["rules"] and CopyRules.parse(state["rules"])
-        return cls(source, target, NgramModel.from_arrays(model, len(target)), Table(*table), rules)
+        ngrams = NgramModel.from_arrays(model, len(target))
+        return cls(source, target, ngrams, Table(*table), rules, state["adds_capitals"])
 
 
 class _Counted(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from leyden.models.pbsmt.sentences import MAX_PHRASE, UNKNOWN
-from leyden.models.pbsmt.words import Vocabulary, openers, spaced_tokens, with_initial_of
+from leyden.models.pbsmt.words import Vocabulary, openers, spaced_tokens, tokenise, with_initial_of
 from leyden.tasks.nmt import spans
 from leyden.tasks.nmt.spans import CopyRules
 from leyden.tasks.nmt.subwords import normalise
@@ -33,11 +33,12 @@ class Source(NamedTuple):
 
 
 def written(
-    source: Source, words: Sequence[int], origins: Sequence[int], target: Vocabulary
+    source: Source, words: Sequence[int], origins: Sequence[int], target: Vocabulary, capitals: bool
 ) -> str:
     """Return a line, given its target words and where the source phrase of each starts.
 
     UNKNOWN stands for the word at its origin. An inserted word's origin is below 0.
+    `capitals` is what `adds_capitals` said.
     """
     copied: list[int | None] = []
     for word, origin in zip(words, origins, strict=True):
@@ -50,11 +51,13 @@ def written(
 
     opens, tokens = openers(source.tokens), []
     for word, at in zip(words, copied, strict=True):
-        # A sentence's first capital is not the word's own.
-        as_typed = at is not None and (
-            not opens[at] or word == UNKNOWN or source.tokens[at] == SPAN
-        )
-        tokens.append(source.typed[at] if as_typed and at is not None else target.cased[word])
+        if at is None:
+            tokens.append(target.cased[word])
+            continue
+        # A sentence's first capital is not the word's own, and the target may give a noun one.
+        has_own_case = not opens[at] and not (capitals and source.typed[at].islower())
+        as_typed = has_own_case or word == UNKNOWN or source.tokens[at] == SPAN
+        tokens.append(source.typed[at] if as_typed else target.cased[word])
     parts, spacing = [], _joins(source, copied, tokens, target)
     for place, (token, at, joins) in enumerate(zip(tokens, copied, spacing, strict=True)):
         if at is None or source.tokens[at] != SPAN:
@@ -63,6 +66,18 @@ def written(
             token = token.replace("'", target.apostrophe)
         parts.append(token if joins or not place else f" {token}")
     return "".join(parts)
+
+
+def adds_capitals(pairs: Sequence[tuple[str, str]], target: Vocabulary) -> bool:
+    """Whether a copied word gets its usual capital though its source has none, as in German."""
+    votes = 0
+    for source, translation in pairs:
+        small = {token for token in tokenise(source) if token.islower()}
+        for token in tokenise(translation)[1:]:
+            word = token.lower()
+            if word in small and not target.cased[target.ids.get(word, UNKNOWN)].islower():
+                votes += -1 if token.islower() else 1
+    return votes > 0
 
 
 def _joins(

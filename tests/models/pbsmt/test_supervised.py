@@ -69,6 +69,15 @@ def test_a_figure_whose_separator_is_rewritten_stays_whole():
     assert translated(learnt, ["it is 73.25 now"]) == ["c'est 73,25 là"]
 
 
+def test_a_copied_word_gets_a_capital_only_where_the_pairs_add_them():
+    german = SupervisedTranslator.learn(["the ball"] * 3, ["der Ball"] * 3)
+    assert translated(german, ["the ball"]) == ["der Ball"]
+    kept = SupervisedTranslator.learn(
+        ["the Police", "the Police", "the police"], ["di Police", "di Police", "di police"]
+    )
+    assert translated(kept, ["the police", "the Police"]) == ["di police", "di Police"]
+
+
 def test_tuning_climbs_to_a_peak():
     found = tuning.tuned(lambda x: -((x.word - 1.5) ** 2) - abs(x.swap + 3))
     assert found == Weights(word=1.5, swap=-3)
