@@ -53,6 +53,14 @@ class GrowsWeights(Protocol):
 
 
 @runtime_checkable
+class Prepares(Protocol):
+    """A module with long work to do in `on_fit_start`, which `check` only estimates."""
+
+    def skip_preparation(self) -> float:
+        """Leave that work out of the fit that is starting, and return the seconds it would take."""
+
+
+@runtime_checkable
 class ReadsInputs(Protocol):
     """A datamodule that can read `predict`'s input."""
 

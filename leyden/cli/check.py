@@ -16,7 +16,7 @@ from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.errors import require
 from leyden.io.notes import held_back
-from leyden.protocols import Checks, Findings, Streams
+from leyden.protocols import Checks, Findings, Prepares, Streams
 from leyden.training import clock
 
 _TIMED_STEPS, _TIMED_SECONDS = 8, 5
@@ -55,6 +55,11 @@ class _StopEarly(pl.Callback):
         self.timing = timing
         self.seconds: float | None = None
         self._marks: list[float] = []
+        self._preparing = 0.0
+
+    def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if isinstance(pl_module, Prepares):
+            self._preparing = pl_module.skip_preparation()
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if not self.timing or clock.total_steps(trainer) is None:
@@ -68,7 +73,7 @@ class _StopEarly(pl.Callback):
         enough = len(steps) >= _TIMED_STEPS or (len(steps) > 1 and sum(steps) > _TIMED_SECONDS)
         if enough or clock.is_last_step(trainer):
             usual = median(steps[1:] or steps)  # the first also warms caches up
-            self.seconds = usual * (clock.total_steps(trainer) or 0)
+            self.seconds = self._preparing + usual * (clock.total_steps(trainer) or 0)
             raise _Ready
 
 
