@@ -1,4 +1,5 @@
-# Learning rate, smoothing and flips for image/auto.yaml. Give --data.root.
+# The probe's penalty, the size and flips for image/auto.yaml. Give --data.root.
+# Trials of one size share their cached features.
 name: image-auto
 program: leyden
 command:
@@ -9,24 +10,20 @@ command:
   - fit
   - --config
   - image/auto.yaml
-  - --checkpoint.monitor=val/top1
+  - --checkpoint.monitor=val/macro_f1
   - --config
   - ${args_json}
 method: bayes
 run_cap: 12
 metric:
-  name: val/top1
+  name: val/macro_f1
   goal: maximize
 parameters:
-  model.lr:
+  model.probe_penalty:
     distribution: log_uniform_values
-    min: 0.0003
-    max: 0.03
-  model.label_smoothing:
-    values: [0.0, 0.1, 0.2]
+    min: 0.001
+    max: 10
+  data.size:
+    values: [112, 168, 224]
   data.augment.flip:
     values: [0.0, 0.5]
-early_terminate:
-  type: hyperband
-  min_iter: 1
-  eta: 2

@@ -108,7 +108,8 @@ class Augmentation:
         if not mixers:
             return Batch(pixels, labels)
         pixels, soft_labels = mixers[torch.randint(len(mixers), ())](pixels.float(), labels)
-        return Batch(pixels, soft_labels.argmax(1), soft_labels)
+        larger = soft_labels.argmax(1) if labels.ndim == 1 else soft_labels.round()
+        return Batch(pixels, larger, soft_labels)
 
 
 def _change_some(

@@ -13,7 +13,6 @@ from leyden.datamodules.image.store import Store
 from leyden.datamodules.stream import ShuffledRows
 from leyden.nn.devices import sent
 from leyden.seeding import derive_seed
-from leyden.tasks.image import pictures
 from leyden.tasks.image.batches import Batch, EvaluationBatch
 
 
@@ -84,6 +83,7 @@ class EvaluationBatches(Sequence[EvaluationBatch]):
     def _batch(self, number: int) -> EvaluationBatch:
         place = slice(number * self.batch_size, (number + 1) * self.batch_size)
         rows = range(len(self.store))[place]
-        names = [pictures.shown(self.store.listing.path(row)) for row in rows]
+        pixels, names = self.store.pixels(rows), [self.store.shown(row) for row in rows]
         digests = [each.pixel_digest for each in self.store.infos[place]]
-        return EvaluationBatch(self.store.pixels(rows), self.labels[place], names, number, digests)
+        groups = self.store.copy_groups[place]
+        return EvaluationBatch(pixels, self.labels[place], names, number, digests, groups)

@@ -1,12 +1,13 @@
 """What there is to say about a set of pictures."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 from torch import Tensor
 
+from leyden.datamodules.image import near_copies
 from leyden.datamodules.image.store import Store
 
 _MOST_NAMED = 5
@@ -16,7 +17,7 @@ def rows(stores: Mapping[str, Store]) -> list[dict[str, str | int]]:
     """Return each split's sizes."""
     found: list[dict[str, str | int]] = []
     for split, store in stores.items():
-        counts = Counter(store.listing.labels).values()
+        counts = store.listing.counts().values() or [0]
         sizes = {"classes": len(counts), "smallest class": min(counts), "largest": max(counts)}
         kept = "in memory" if store.path else "streamed"
         found.append({"split": split, "pictures": len(store), **sizes, "pixels": kept})
@@ -40,7 +41,7 @@ def notes(stores: Mapping[str, Store], classes: list[str], trained: Tensor | Non
         if store.faults:
             first = " ".join(store.faults[:_MOST_NAMED])
             found.append(f"Unreadable {split} pictures skipped: {len(store.faults):,}. {first}")
-        present = set(store.listing.labels)
+        present = store.listing.counts()
         if absent := [name for name in classes if name not in present]:
             names = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
             found.append(f"Classes with no {split} picture: {len(absent):,} ({names}).")
@@ -58,7 +59,25 @@ def copies(store: Store, trained: Tensor | None) -> int:
     """Count the pictures that have the pixels of a training one."""
     if trained is None:
         return 0
-    return int(np.isin([each.pixel_digest for each in store.infos], trained.cpu().numpy()).sum())
+    return int(np.isin(store.digests(), trained.cpu().numpy()).sum())
+
+
+def near_copy_notes(train: Store, others: Mapping[str, Store]) -> list[str]:
+    """Count the pictures of each other split that are altered copies of training ones."""
+    found = []
+    for split, store in others.items():
+        groups = near_copies.groups(
+            np.concatenate([train.sketches(), store.sketches()]),
+            train.digests() + store.digests(),
+            train.listing.strata() + store.listing.strata(),
+        )
+        near = np.isin(groups[len(train) :], groups[: len(train)])
+        if rows := np.flatnonzero(near & ~np.isin(store.digests(), train.digests())).tolist():
+            found.append(
+                f"{len(rows):,} of the {split} pictures, such as {store.shown(rows[0])}, look like "
+                "training ones that were resized, mirrored or compressed again."
+            )
+    return found
 
 
 def _look_alikes(classes: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from leyden.datamodules.image.listing import Listing, Unlabelled, class_name
-from leyden.datamodules.image.several_labels import listing_cell
+from leyden.datamodules.image.several_labels import JOINED, separator_of
 from leyden.datamodules.image.split_names import SPLIT_NAMES
 from leyden.datamodules.image.table_columns import (
     MOST_TITLES,
@@ -27,15 +27,12 @@ from leyden.tasks.image import pictures
 
 _ENDING = re.compile(rf"({'|'.join(map(re.escape, pictures.SUFFIXES))})\b", re.IGNORECASE)
 _NOT_TABLES = (".zip", ".tar", ".tgz", ".tar.gz", ".7z", ".xlsx", ".xls", ".parquet")
-_ONE_LABEL = (
-    "Training on several labels a picture is not supported yet. Keep one label for each picture, "
-    "or train a model for each label, on a column of yes and no."
-)
+_SEVERAL = "If a picture may have no label, or several, give --data.label_separator ';'."
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """See `ImageData` for the last two.
+    """See `ImageData` for the last three.
 
     Attributes:
         keep_missing: List the files that do not exist too, to be skipped with the unreadable ones.
@@ -45,6 +42,7 @@ class TableOptions:
     keep_missing: bool
     use_is_valid: bool
     whole_labels: bool
+    label_separator: str | None = None
 
 
 class _Entry(NamedTuple):
@@ -80,15 +78,24 @@ def read_label_table(path: Path, split: str, options: TableOptions) -> dict[str,
         entries = {split: [each for marked in entries.values() for each in marked]}
     require(split in entries, f"{path} lists no {split} pictures. Give each a row: path, label.")
     column = cell(heading.names, heading.columns["label"]) if "label" in heading.columns else ""
-    if split == "train" and not (options.whole_labels or heading.one_hot):
-        _require_single_labels(sorted(x for each in entries.values() for x in each), column, path)
-    found = {own: _labelled(x, table, own, options.keep_missing) for own, x in entries.items()}
+    every = sorted(x for each in entries.values() for x in each)
+    separator = options.label_separator
+    if split == "train" and separator is None and not options.whole_labels:
+        separator = _separator(every, heading, column)
+    irregular = None if separator else _irregular(every, heading, path)
+    require(split != "train" or not irregular, str(irregular))
+    if not any(each.label for each in every):
+        raise Unlabelled(irregular or f"{path}: no picture has a label.")
+    found = {own: _labelled(x, table, own, options) for own, x in entries.items()}
     counts = ", ".join(f"{count:,} {kind}" for kind, count in (+table.skipped).items())
     notes = [f"Rows skipped in {path}: {counts}."] if counts else []
     if column and "label" not in named_columns([column]):
         notes.append(f"The labels are the column {column!r} of {path}.")
+    if separator and not options.label_separator:
+        notes.append(_found_several(separator, path))
+    empty = Listing(path, path.parent, [], [], None, notes, separator, irregular)
     return {
-        own: Listing(path, path.parent, sorted(x), [x[name] for name in sorted(x)], notes=notes)
+        own: replace(empty, names=sorted(x), labels=[x[name] for name in sorted(x)])
         for own, x in found.items()
     }
 
@@ -119,13 +126,13 @@ def _entries(
 
 
 def _labelled(
-    entries: list[_Entry], table: Table, split: str, keep_missing: bool
+    entries: list[_Entry], table: Table, split: str, options: TableOptions
 ) -> dict[str, str]:
-    """Return each file's label."""
-    path, first = table.path, dict[str, _Entry]()
+    """Return each file's label, or the labels of its rows."""
+    path, first, labels = table.path, dict[str, _Entry](), defaultdict[str, list[str]](list)
     files = find_files({x.name: x.line for x in reversed(entries)}, path, split)
     for entry in entries:
-        if entry.name not in files and not keep_missing:
+        if entry.name not in files and not options.keep_missing:
             raise UserError(
                 f"{path}, line {entry.line}: there is no file {path.parent / entry.name}, and no "
                 "picture of that name in the folders beside the table. To go on without, give "
@@ -134,12 +141,15 @@ def _labelled(
         name = files.get(entry.name, entry.name)
         earlier = first.setdefault(name, entry)
         require(
-            earlier.label == entry.label,
+            earlier.label == entry.label or options.label_separator,
             f"{path}, line {entry.line}: {name} is {entry.label!r} here and {earlier.label!r} on "
-            f"line {earlier.line}. {_ONE_LABEL}",
+            f"line {earlier.line}. {_SEVERAL}",
         )
-        table.skipped["duplicate"] += earlier.line != entry.line
-    return {name: entry.label for name, entry in first.items()}
+        if entry.label in labels[name]:
+            table.skipped["duplicate"] += 1
+        else:
+            labels[name].append(entry.label)
+    return {name: JOINED.join(own) for name, own in labels.items()}
 
 
 def _bare(field: str, table: Table) -> str:
@@ -157,20 +167,20 @@ def _name_and_label(fields: list[str], heading: Heading, where: str) -> tuple[st
         "columns in a first row: path, label.",
     )
     if heading.one_hot:
-        marked = [
-            heading.names[at] for at in heading.one_hot if _is_set(fields, at, heading, where)
-        ]
-        require(marked, f"{where}: no class's column has a 1. Mark one, or remove the row.")
-        require(len(marked) == 1, f"{where}: {' and '.join(marked)} are marked. {_ONE_LABEL}")
-    label = marked[0] if heading.one_hot else cell(fields, heading.columns["label"])
+        marked = (at for at in heading.one_hot if _is_set(fields, at, heading, where))
+        label = JOINED.join(heading.names[at] for at in marked)
+    else:
+        label = cell(fields, heading.columns["label"])
     name = cell(fields, heading.columns["path"])
-    for role, text in (("path", name), ("label", label)):
-        require(
-            text,
-            f"{where}: the {role} is empty. Each row needs a path and a label, with a comma, "
-            "semicolon or tab between them.",
-        )
+    require(name, _empty("path", where))
     return name, label
+
+
+def _empty(role: str, where: str) -> str:
+    return (
+        f"{where}: the {role} is empty. Each row needs a path and a label, with a comma, "
+        "semicolon or tab between them."
+    )
 
 
 def _split(fields: list[str], heading: Heading, where: str) -> str | None:
@@ -199,14 +209,34 @@ def _is_set(fields: list[str], column: int, heading: Heading, where: str) -> boo
     return found
 
 
-def _require_single_labels(entries: list[_Entry], column: str, path: Path) -> None:
-    listed = listing_cell((each.label for each in entries), column.lower() == "tags")
-    if listed is not None:
-        line = next(each.line for each in entries if each.label == listed)
-        raise UserError(
-            f"{path}, line {line}: {listed!r} lists several labels. {_ONE_LABEL} If each cell "
-            "does name one class, give --data.whole_labels true."
-        )
+def _separator(entries: list[_Entry], heading: Heading, column: str) -> str | None:
+    """Return what stands between a picture's labels, if the table gives any picture several."""
+    if heading.one_hot:
+        return JOINED if any(JOINED in each.label for each in entries) else None
+    return separator_of((x.label for x in entries if x.label), column.lower() == "tags")
+
+
+def _found_several(separator: str, path: Path) -> str:
+    if separator == JOINED:
+        return f"A picture of {path} may have several labels, since some rows mark several."
+    return (
+        f"A picture of {path} may have several labels, with {separator!r} between them. If each "
+        "cell names one class, give --data.whole_labels true."
+    )
+
+
+def _irregular(entries: list[_Entry], heading: Heading, path: Path) -> str | None:
+    """Say which is the first row that does not give its picture one class."""
+    for line, _, label in entries:
+        where = f"{path}, line {line}"
+        if JOINED in label:
+            marked = label.replace(JOINED, " and ")
+            return f"{where}: {marked} are marked, but the model gives a picture one class."
+        if not label and heading.one_hot:
+            return f"{where}: no class's column has a 1. Mark one, or remove the row. {_SEVERAL}"
+        if not label:
+            return f"{_empty('label', where)} {_SEVERAL}"
+    return None
 
 
 def _is_junk(name: str) -> bool:

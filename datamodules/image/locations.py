@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from leyden.datamodules.image import cifar, split_folders
+from leyden.datamodules.image import cifar, split_folders, splits_in_classes
 from leyden.datamodules.image.class_folders import (
     holds_data,
     holds_pictures,
@@ -38,6 +38,7 @@ class Locations:
     root: Path | None
     named: dict[str, Path | None]
     options: TableOptions
+    splits_in_classes: bool = True
     _listed: dict[tuple[Path, str], dict[str, Listing]] = field(default_factory=dict, repr=False)
 
     def listing(self, split: str) -> Listing | None:
@@ -47,6 +48,8 @@ class Locations:
         root = self._root
         if root is not None and root.is_dir() and (found := cifar.find(root)):
             return None if split == "val" else cifar.read_cifar(*found, split)
+        if self._inside_classes:
+            return self._inside_classes.get(split)
         if split in self._splits:
             listing = self._read(self._splits[split], split)[split]
             return replace(listing, notes=[*listing.notes, *self._passed_over])
@@ -127,6 +130,14 @@ class Locations:
         tables = _tables_in(self._root)
         likely = self._likely(tables)
         return likely if likely or self._has_class_folders or self._split_folders else tables
+
+    @cached_property
+    def _inside_classes(self) -> dict[str, Listing]:
+        """The splits, if each class's folder holds its own."""
+        if self._root is None or self._tables or not self.splits_in_classes:
+            return {}
+        found = splits_in_classes.are_in(self._folders)
+        return splits_in_classes.read(self._root) if found else {}
 
     @cached_property
     def _split_folders(self) -> dict[Path, str]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.image import findings
 from leyden.datamodules.image.augmentation import Augmentation
 from leyden.datamodules.image.batching import EvaluationBatches, TrainingBatches
+from leyden.datamodules.image.feature_cache import FeatureCache
 from leyden.datamodules.image.label_table import TableOptions
 from leyden.datamodules.image.listing import Listing, Unlabelled
 from leyden.datamodules.image.locations import Dataset, Locations
@@ -31,7 +31,8 @@ from leyden.io.text import STANDARD_STREAM
 from leyden.nn.devices import runs_ahead
 from leyden.protocols import Findings
 from leyden.tasks.image import bit_depth, pictures
-from leyden.tasks.image.batches import class_names
+from leyden.tasks.image.batches import class_names, label_separator
+from leyden.tasks.image.picture_sets import PictureSet
 from leyden.tasks.image.pictures import MAX_PIXELS, Framing
 
 _PICTURES_FOR_MOMENTS = 256
@@ -41,7 +42,7 @@ _OTHER_PICTURES = (".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
 
 
 class ImageData(DataModule):
-    """Pictures with a class each.
+    """Pictures with a class each, or with any number of labels.
 
     `root` holds train, val and test, as folders of class folders or as CSV files of paths and
     labels; or class folders alone; or one CSV file; or CIFAR's official files.
@@ -57,6 +58,9 @@ class ImageData(DataModule):
             them on the training pictures; with null, integers run to 65,535 and floats to 1 or 255.
         use_is_valid: Let a table's `is_valid` column, or its like, choose the validation rows.
         whole_labels: Take each label cell of a table as one class, even if it looks like a list.
+        label_separator: A picture has any number of labels, with this between them in a cell, or
+            in a row each. By default, cells that list labels are recognised.
+        splits_in_classes: Take folders like `cat/train` and `cat/test` as the splits.
         augment: Random changes to training pictures.
         max_per_class: Train on a seeded choice of at most this many pictures of each class.
         skip_unreadable: Skip and count the files that cannot be read, which are otherwise errors.
@@ -78,6 +82,8 @@ class ImageData(DataModule):
         value_range: tuple[float, float] | Literal["auto"] | None = "auto",
         use_is_valid: bool = True,
         whole_labels: bool = False,
+        label_separator: str | None = None,
+        splits_in_classes: bool = True,
         augment: Augmentation = Augmentation(),
         max_per_class: int | None = None,
         skip_unreadable: bool = False,
@@ -94,10 +100,16 @@ class ImageData(DataModule):
         require(
             max_per_class is None or max_per_class >= 1, "--data.max_per_class must be above 0."
         )
+        require(
+            label_separator is None or (label_separator and not whole_labels),
+            "--data.label_separator needs some text, such as ';', and --data.whole_labels false.",
+        )
         named = {"train": train_file, "val": val_file, "test": test_file}
         paths = {split: Path(x).expanduser() if x else None for split, x in named.items()}
-        options = TableOptions(self.reader, skip_unreadable, use_is_valid, whole_labels)
-        self.locations = Locations(dataset, self.root, paths, options)
+        options = TableOptions(
+            self.reader, skip_unreadable, use_is_valid, whole_labels, label_separator
+        )
+        self.locations = Locations(dataset, self.root, paths, options, splits_in_classes)
         self._measures = value_range == "auto"
         given = None if isinstance(value_range, str) else value_range
         self._framing = Framing(size, crop, max_pixels, given)
@@ -111,6 +123,7 @@ class ImageData(DataModule):
         self._stores: dict[tuple[str, Framing], Store | None] = {}
         self._divisions: dict[Framing, tuple[Store, Listing]] = {}
         self._said: set[str] = set()
+        self._look_alike = False  # so much that no group of near-copies can be spared
 
     @cached_property
     def framing(self) -> Framing:
@@ -132,9 +145,9 @@ class ImageData(DataModule):
 
     def learn_vocabs(self) -> dict[str, Any]:
         store = self.store("train")
-        classes = sorted(set(store.listing.labels), key=_natural_order)
+        classes = self._training_classes()
         require(
-            len(classes) > 1,
+            len(classes) > 1 or store.listing.separator,
             f"{store.listing.source} has one class, {classes[0]!r}. Is --data.root one level too "
             "high or too low?",
         )
@@ -142,8 +155,37 @@ class ImageData(DataModule):
             "classes": json.dumps(classes),
             "framing": str(self.framing),
             "patch_moments": _patch_moments(store),
+            **self._separator_record(),
             **self._training_record(),
         }
+
+    def grown_vocabs(self, vocabs: dict[str, Any]) -> dict[str, Any]:
+        """Put the training pictures' new classes after a checkpoint's."""
+        self.vocabs = vocabs
+        old, own = class_names(vocabs), self._training_classes()
+        new, absent = [x for x in own if x not in old], [x for x in old if x not in own]
+        if new and absent:
+            raise UserError(
+                f"{self.store('train').listing.source} has the class {new[0]!r}, which the model "
+                f"lacks.{suggestion(new[0], absent, 0.7)} Adding a class takes pictures of the "
+                f"old ones too, such as {absent[0]!r}, or the model would forget them. For other "
+                "classes altogether, give the checkpoint as --model.weights_file, not --init_from."
+            )
+        tell([f"New classes: {', '.join(new)}."] if new else [])
+        return {**vocabs, "classes": json.dumps(old + new), **self._separator_record()}
+
+    def picture_set(self, split: str) -> PictureSet:
+        """Return a split's pictures as they are scored, with no random changes."""
+        store = self.store(split)
+        if store.framing != self.framing:  # training keeps them larger, to cut parts from
+            store = self._read(store.listing, self.framing)
+        names = [store.shown(row) for row in range(len(store))]
+        mirrors = split == "train" and self.augment.flip > 0
+        labels, groups = self._labels(split), store.copy_groups
+        return PictureSet(store.pixels, labels, names, store.digests(), groups, mirrors)
+
+    def feature_cache(self, encoder: str) -> FeatureCache:
+        return FeatureCache(encoder)
 
     def store(self, split: str) -> Store:
         """Return a split's pictures, which must exist."""
@@ -202,6 +244,7 @@ class ImageData(DataModule):
                 yield from pictures.expanded(Path(line))
 
     def check(self) -> Findings:
+        self._labels("train")  # which settles how the other splits' labels are read
         stores, unlabelled = {x: self.store(x) for x in ("train", "val")}, []
         try:
             stores |= {"test": test} if (test := self._optional_store("test")) else {}
@@ -209,7 +252,9 @@ class ImageData(DataModule):
             unlabelled = [f"The test pictures have no labels, so they are for predict. {error}"]
         for split in stores:
             self._labels(split)
-        return Findings(findings.rows(stores), self._notes(stores) + unlabelled)
+        given = {x: y for x, y in stores.items() if x == "test" or (x == "val" and self._given_val)}
+        near = findings.near_copy_notes(stores["train"], given)
+        return Findings(findings.rows(stores), self._notes(stores) + near + unlabelled)
 
     def score_notes(self, split: str) -> dict[str, str]:
         store = self.store(split)
@@ -236,7 +281,7 @@ class ImageData(DataModule):
         whole = self.locations.listing("train")
         if whole is None:
             raise UserError(self.locations.missing("train"))
-        train, val = self.splitter.divide(whole.labels, hold_out=self._given_val is None)
+        train, val = self.splitter.divide(whole.strata(), hold_out=self._given_val is None)
         return whole.only(sorted(train + val)), {whole.names[row] for row in val}
 
     def _divided(self, framing: Framing) -> tuple[Store, Listing]:
@@ -244,8 +289,7 @@ class ImageData(DataModule):
         if framing not in self._divisions:
             listing, names = self._chosen
             both = self._undivided(framing)
-            labels = both.listing.labels
-            for label in sorted(set(listing.labels) - set(labels)):
+            for label in sorted(listing.counts().keys() - both.listing.counts().keys()):
                 raise UserError(
                     f"{listing.source}: no picture of the class {label!r} can be read. Replace "
                     "its files, or remove the class."
@@ -253,13 +297,30 @@ class ImageData(DataModule):
             held = {row for row, name in enumerate(both.listing.names) if name in names}
             train, val = [row for row in range(len(both)) if row not in held], sorted(held)
             if names and self.group_held_out:
-                digests = np.array([each.pixel_digest for each in both.infos])
+                digests = np.array(both.digests())
                 if (same := self.held_out_record.recalled("train", digests)) is not None:
                     held = set(np.flatnonzero(same).tolist())
-                train, val = self.splitter.keep_together(labels, digests.tolist(), held)
+                train, val = self._kept_together(both, held)
                 self.held_out_record.note("train", digests[val])
             self._divisions[framing] = both.only(train), both.listing.only(val)
         return self._divisions[framing]
+
+    def _kept_together(self, both: Store, held: set[int]) -> tuple[list[int], list[int]]:
+        strata = both.listing.strata()
+        with suppress(UserError):
+            return self.splitter.keep_together(strata, both.copy_groups, held)
+        divided = self.splitter.keep_together(strata, both.digests(), held)
+        self._look_alike = True
+        return divided
+
+    def _training_classes(self) -> list[str]:
+        """With several labels, one that always has a rarer one beside it may all be held out."""
+        train, held = self._divided(self.framing)
+        return sorted(train.listing.counts() + held.counts(), key=_natural_order)
+
+    def _separator_record(self) -> dict[str, str]:
+        separator = self.store("train").listing.separator
+        return {"label_separator": json.dumps(separator)} if separator else {}
 
     def _measured(self, framing: Framing) -> Framing:
         """Return it with the training pictures' range of values, unless its own suits them."""
@@ -282,8 +343,8 @@ class ImageData(DataModule):
         """What lets a lone checkpoint give its baseline, and count copies of what it has seen."""
         store = self.store("train")
         return {
-            "class_counts": json.dumps(Counter(store.listing.labels)),
-            "train_digests": torch.tensor([each.pixel_digest for each in store.infos]),
+            "class_counts": json.dumps(store.listing.counts()),
+            "train_digests": torch.tensor(store.digests()),
         }
 
     def _optional_store(self, split: str) -> Store | None:
@@ -296,17 +357,27 @@ class ImageData(DataModule):
             else:
                 listing = self._given_val or self._divided(framing)[1]
             self._stores[split, framing] = self._read(listing, framing) if listing else None
-        return self._stores[split, framing]
+        store, separator = self._stores[split, framing], label_separator(self._vocabs or {})
+        if store and separator and not store.listing.separator:  # it may have no list to tell by
+            store = replace(store, listing=replace(store.listing, separator=separator))
+            self._stores[split, framing] = store
+        return store
 
     def _read(self, listing: Listing, framing: Framing) -> Store:
         return Store.of(listing, framing, self.max_memory_mb * 2**20, self.skip_unreadable)
 
     def _labels(self, split: str) -> Tensor:
-        listing = self.store(split).listing
         numbers = {name: number for number, name in enumerate(class_names(self.vocabs))}
-        for label in sorted(set(listing.labels) - numbers.keys()):
+        listing, several = self.store(split).listing, label_separator(self.vocabs)
+        if not several:
+            require(not listing.irregular, str(listing.irregular))
+            require(
+                not listing.separator,
+                f"{listing.source} gives a picture several labels, and the model gives it one.",
+            )
+        for label in sorted(listing.counts().keys() - numbers.keys()):
             remedy = (
-                "For new classes, give the checkpoint as --model.weights_file, not --init_from."
+                "To add classes, start a new run with --init_from."
                 if split == "train"
                 else "Add training pictures of it, or remove it."
             )
@@ -314,13 +385,20 @@ class ImageData(DataModule):
                 f"{listing.source} has the class {label!r}, which the model lacks."
                 f"{suggestion(label, numbers, 0.7)} {remedy}"
             )
-        return torch.tensor([numbers[label] for label in listing.labels])
+        if not several:
+            return torch.tensor([numbers[label] for label in listing.labels])
+        marks = np.zeros((len(listing), len(numbers)), np.float32)
+        for row, labels in enumerate(listing.label_sets()):
+            marks[row, [numbers[label] for label in labels]] = 1
+        return torch.from_numpy(marks)
 
     def _notes(self, stores: dict[str, Store]) -> list[str]:
         notes = findings.notes(stores, class_names(self.vocabs), self.vocabs.get("train_digests"))
         if "val" in stores and self._given_val is None:
             count = len(stores["val"])
             notes.insert(0, f"There are no validation pictures, so {count:,} are held out.")
+            if self._look_alike:
+                notes.insert(1, "Each class's pictures look alike, so validation may flatter.")
         return notes
 
 

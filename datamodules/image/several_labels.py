@@ -5,10 +5,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 _LIST = re.compile(r"[\[({].*[\])}]")
+# Joins the labels that a picture has from several columns or rows. No name can hold it.
+JOINED = "\0"
 
 
-def listing_cell(cells: Iterable[str], are_tags: bool = False) -> str | None:
-    """Return the first cell that lists several labels, if the column as a whole has such lists.
+def labels_in(cell: str, separator: str) -> tuple[str, ...]:
+    """Return the labels of a cell such as `cat;indoor` or `['cat', 'indoor']`."""
+    found = []
+    for part in cell.split(JOINED):
+        if _LIST.fullmatch(part) and not re.search(r"[\[({]", part[1:]):
+            found += [x.strip().strip("'\"") for x in part[1:-1].split(separator)]
+        else:
+            found += [x.strip() for x in part.split(separator)]
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def separator_of(cells: Iterable[str], are_tags: bool = False) -> str | None:
+    """Return what stands between a cell's labels, if the column as a whole has such lists.
 
     Args:
         are_tags: The column's name says that it does.
@@ -26,7 +39,7 @@ def listing_cell(cells: Iterable[str], are_tags: bool = False) -> str | None:
             found = [cell for cell in several if parts[cell] in combined]
             found = found if 2 * len(found) >= len(several) else []
         if found:
-            return found[0]
+            return separator
     return None
 
 

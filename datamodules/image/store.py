@@ -21,16 +21,18 @@ from PIL import Image
 from torch import Tensor
 
 from leyden.datamodules.cache import cached
+from leyden.datamodules.image import near_copies
 from leyden.datamodules.image.listing import Listing
 from leyden.errors import UserError, require
 from leyden.seeding import derive_seed
+from leyden.tasks.image import pictures
 from leyden.tasks.image.bit_depth import Deep, Range
 from leyden.tasks.image.pictures import Framing, Unreadable
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 # Raise this when decoding changes, so that old caches are passed over.
-_VERSION = 2
+_VERSION = 3
 _AT_ONCE = 256
 # Below this many bytes in a file, threads wait for the interpreter more than they decode.
 _WORTH_A_THREAD = 20_000
@@ -62,14 +64,16 @@ class Store:
     Attributes:
         listing: The pictures that can be read, with their `infos`.
         faults: What is wrong with each of the others.
+        folder: The cache's entry, with a file of their sketches.
         path: A file of all their pixels, if it is small enough to keep.
-        places: Each one's place in that file.
+        places: Each one's place in those files.
     """
 
     listing: Listing
     framing: Framing
     infos: list[ImageInfo]
     faults: list[str]
+    folder: Path
     path: Path | None
     places: np.ndarray
 
@@ -90,7 +94,7 @@ class Store:
         require(sound, f"No picture of {listing.source} can be read. {''.join(faults[:1])}")
         path = folder / "pixels" if keep else None
         kept = [infos[row] for row in sound]
-        return cls(listing.only(sound), framing, kept, faults, path, np.arange(len(sound)))
+        return cls(listing.only(sound), framing, kept, faults, folder, path, np.arange(len(sound)))
 
     def only(self, rows: list[int]) -> "Store":
         """Return some of the pictures, in their order, without reading them again."""
@@ -113,6 +117,22 @@ class Store:
             for at, each in enumerate(_threaded(self._decoded, rows, self.listing)):
                 block[at] = each
         return torch.from_numpy(block).permute(0, 3, 1, 2)
+
+    def shown(self, row: int) -> str:
+        """Return where a picture is from, as text."""
+        return pictures.shown(self.listing.path(row))
+
+    def digests(self) -> list[int]:
+        return [each.pixel_digest for each in self.infos]
+
+    def sketches(self) -> np.ndarray:
+        shape = (-1, near_copies.SIDE, near_copies.SIDE, 3)
+        return np.fromfile(self.folder / "sketches", np.uint8).reshape(shape)[self.places]
+
+    @cached_property
+    def copy_groups(self) -> list[int]:
+        """A number for each picture, which its copies share, though resized or compressed again."""
+        return near_copies.groups(self.sketches(), self.digests(), self.listing.strata()).tolist()
 
     def checksum(self) -> str:
         """Return a SHA-256 of the pictures' contents and labels, wherever they lie."""
@@ -140,33 +160,39 @@ def _opened(listing: Listing, framing: Framing, row: int) -> tuple[Image.Image, 
 
 
 def _write(folder: Path, listing: Listing, framing: Framing, keep: bool) -> None:
-    def look(row: int) -> tuple[ImageInfo, bytes]:
+    def look(row: int) -> tuple[ImageInfo, bytes, bytes]:
         try:
             picture, deep, contents = _opened(listing, framing, row)
         except Unreadable as error:
-            return ImageInfo("", 1, str(error)), b""
+            return ImageInfo("", 1, str(error)), b"", b""
         digest = hashlib.blake2b(contents, digest_size=12).hexdigest()
-        pixels = framing.fitted(picture).tobytes() if keep else b""
+        whole = picture.tobytes()
+        fits = picture.size == (framing.size, framing.size) and framing.crop in (None, 1)
+        pixels = b"" if not keep else whole if fits else framing.fitted(picture).tobytes()
         span = deep.span() if deep else None
         blank = span is not None and span[0] < span[1] and picture.getcolors(1) is not None
         aspect = picture.width / picture.height
-        return ImageInfo(digest, aspect, None, _pixel_digest(picture), span, blank), pixels
+        info = ImageInfo(digest, aspect, None, _pixel_digest(whole, picture.size), span, blank)
+        return info, pixels, near_copies.sketch(picture)
 
     log.info("Reading %s pictures of %s.", f"{len(listing):,}", listing.source)
     infos = []
-    with (folder / "pixels").open("wb") if keep else nullcontext() as file:
-        for info, pixels in _threaded(look, range(len(listing)), listing):
+    with (
+        (folder / "pixels").open("wb") if keep else nullcontext() as file,
+        (folder / "sketches").open("wb") as sketches,
+    ):
+        for info, pixels, sketch in _threaded(look, range(len(listing)), listing):
             infos.append(info)
+            sketches.write(sketch)
             if file is not None:
                 file.write(pixels)
     (folder / "index.json").write_text(json.dumps(infos))
 
 
-def _pixel_digest(picture: Image.Image) -> int:
+def _pixel_digest(whole: bytes, size: tuple[int, int]) -> int:
     """A strong hash of a photograph takes as long as decoding it, so most of it gets a CRC."""
-    whole = picture.tobytes()
     digest = hashlib.blake2b(whole[:: len(whole) // 4096 + 1], digest_size=8)
-    digest.update(ascii((picture.size, zlib.crc32(whole))).encode())
+    digest.update(ascii((size, zlib.crc32(whole))).encode())
     return int.from_bytes(digest.digest(), signed=True)
 
 

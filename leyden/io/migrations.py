@@ -37,6 +37,7 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
         data["partial_trees"], pinned["data.partial_trees"] = False, None
     if {"max_pixels", "max_per_class"} <= data.keys():  # pictures
         as_read = {"value_range": None, "use_is_valid": False, "whole_labels": True}
+        as_read["splits_in_classes"] = False
         data |= as_read
         pinned |= {f"data.{name}": None for name in as_read}
     if "vocab_lines" in data:  # translation, whose vocabulary was learnt with any marks in place

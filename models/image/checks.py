@@ -1,6 +1,7 @@
 """Refusing settings, data and checkpoints that do not suit a classifier."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from torch import nn
 from leyden.errors import require
 from leyden.models.image.network import Network
 from leyden.optim.spec import OptimizerSpec
+from leyden.tasks.image.batches import label_separator
 from leyden.tasks.image.pictures import Framing
 
 
@@ -19,6 +21,16 @@ def require_valid(given: Mapping[str, Any], spec: OptimizerSpec) -> None:
     require(0 <= given["label_smoothing"] < 1, "--model.label_smoothing must be from 0 to below 1.")
     for name in ("lr", "filter_lr", "head_lr"):
         require((given[name] or 0) >= 0, f"--model.{name} must not be negative.")
+    penalty = given["probe_penalty"]
+    require(
+        penalty is None or (0 < penalty < math.inf and given["linear_probe"]),
+        "--model.probe_penalty must be above 0, and needs --model.linear_probe true.",
+    )
+    require(
+        not (given["balance"] and label_separator(given["vocabs"])),
+        "--model.balance is for one class a picture. With several labels, each has a threshold "
+        "instead: give --model.balance false.",
+    )
     require(
         not spec.keeps_own_rate
         or not any(given[name] for name in ("filter_lr", "head_lr", "milestones", "scale_lr")),
@@ -36,7 +48,7 @@ def require_same_framing(model: Framing, data: Framing) -> None:
 
 def require_same_network(given: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
     """Compare the settings that the shapes of a checkpoint's weights need not give away."""
-    for name in ("network", "small_stem", "mean", "std"):
+    for name in ("network", "small_stem", "pool_patches", "mean", "std"):
         # As text, since a sequence may come back as a list or as a tuple.
         needed = json.dumps(saved.get(name, given[name]))
         require(

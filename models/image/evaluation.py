@@ -1,10 +1,8 @@
 """One pass over a split, joined over the ranks."""
 
 import math
-import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import mean
 from typing import Any, NamedTuple
 
@@ -13,8 +11,9 @@ from PIL import Image
 from torch import Tensor
 
 from leyden import ranks
-from leyden.errors import LeydenError
 from leyden.models.image import metrics
+from leyden.models.image.calibration import Calibration, temperature
+from leyden.models.image.scored import Pass
 from leyden.protocols import Comparison
 from leyden.tasks.image.batches import EvaluationBatch
 
@@ -31,12 +30,17 @@ class BatchScores(NamedTuple):
 
 
 class Mistake(NamedTuple):
-    """A picture, the probability that its own class got, and the class that it was taken for."""
+    """A picture, the probability that its own class got, and the class that it was taken for.
+
+    Attributes:
+        place: Its batch among its rank's, and its row there.
+    """
 
     probability: float
     name: str
     label: int
     predicted: int
+    place: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Results:
         commonest: The classes from the commonest in training down, which is the baseline's answer.
         leads: For each distinct picture, how many more of its copies the model got right than
             the baseline did.
+        copies: How often each distinct picture is in each class.
+        balance: The model is meant to treat all classes alike, and is judged so.
     """
 
     classes: list[str]
@@ -59,28 +65,49 @@ class Results:
     thumbnails: dict[str, Image.Image] = field(default_factory=dict)
     commonest: list[int] | None = None
     leads: Counter[int | str] = field(default_factory=Counter)
+    copies: Counter[tuple[int, int | str]] = field(default_factory=Counter)
+    balance: bool = False
+
+    def __len__(self) -> int:
+        return self.pairs.total()
+
+    @property
+    def columns(self) -> dict[str, Tensor]:
+        """Each class's count and scores."""
+        counts = self._counts()
+        return {"pictures": counts[1], **metrics.of_counts(*counts)}
+
+    def scores(self) -> dict[str, float]:
+        return self.means() | metrics.balanced(*self._counts()) | self.baseline()
 
     def means(self) -> dict[str, float]:
         return metrics.means([sum(x) for x in zip(*(b.sums for b in self.batches), strict=True)])
 
     def baseline(self) -> dict[str, float]:
-        """Return the top-1 and top-5 of always answering with the commonest training classes."""
+        """Return the scores of always answering with the commonest training classes."""
         if self.commonest is None:
             return {}
         hits = {
             k: sum(count for (true, _), count in self.pairs.items() if true in first)
             for k, first in ((1, self.commonest[:1]), (5, self.commonest[:5]))
         }
-        return {f"baseline/top{k}": count / self.pairs.total() for k, count in hits.items()}
+        true = self._counts()[1]
+        answer = torch.arange(len(true)) == self.commonest[0]
+        found = {f"top{k}": count / len(self) for k, count in hits.items()}
+        found |= metrics.balanced(answer * true, true, answer * len(self))
+        return {f"baseline/{name}": score for name, score in found.items()}
 
     def comparisons(self) -> list[Comparison]:
-        """Compare top-1 by McNemar's test, with copies as one cluster."""
+        """Compare balanced accuracy, or top-1 by McNemar's test. Copies are one cluster."""
         if self.commonest is None:
             return []
-        error = math.sqrt(sum(lead**2 for lead in self.leads.values())) / self.pairs.total()
         answer = f"always answering {self.classes[self.commonest[0]]!r}, the commonest class"
-        scores = self.means()["top1"], self.baseline()["baseline/top1"]
-        return [Comparison("top1", answer, *scores, error)]
+        metric, scores = "balanced_accuracy" if self.balance else "top1", self.scores()
+        if self.balance:
+            error = self._error_of_guessing()
+        else:
+            error = math.sqrt(sum(lead**2 for lead in self.leads.values())) / len(self)
+        return [Comparison(metric, answer, scores[metric], scores[f"baseline/{metric}"], error)]
 
     def confusion(self) -> Tensor:
         """Return [true, predicted] counts."""
@@ -91,11 +118,11 @@ class Results:
 
     def by_class(self) -> dict[str, float]:
         """Return the scores of the classes that have a picture."""
-        confusion = self.confusion()
-        present = confusion.sum(1).nonzero()[:, 0].tolist()
+        counts = self._counts()
+        present = counts[1].nonzero()[:, 0].tolist()
         return {
             f"{metric}/class/{self.classes[each]}": float(values[each].nan_to_num())
-            for metric, values in metrics.by_class(confusion).items()
+            for metric, values in metrics.of_counts(*counts).items()
             for each in present
         }
 
@@ -118,58 +145,98 @@ class Results:
             for each in self.mistakes[:_SAMPLES]
         ]
 
+    def _counts(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return how many pictures of each class are right, are there, and are said to be."""
+        right, true, said = ([0] * len(self.classes) for _ in range(3))
+        for (label, predicted), count in self.pairs.items():
+            right[label] += count * (label == predicted)
+            true[label] += count
+            said[predicted] += count
+        return torch.tensor(right), torch.tensor(true), torch.tensor(said)
 
-class Evaluation:
-    """Gathers what this rank scores."""
+    def _error_of_guessing(self) -> float:
+        """Return the deviation of balanced accuracy, were the same answers dealt at random."""
+        _, true, said = (x.tolist() for x in self._counts())
+        chances = [count / len(self) for count in said]
+        variance = math.fsum(
+            chances[label] * (1 - chances[label]) * (count / true[label]) ** 2
+            for (label, _), count in self.copies.items()
+        )
+        return math.sqrt(variance) / sum(map(bool, true))
 
-    def __init__(self, classes: list[str], commonest: list[int] | None = None) -> None:
-        self._mine = Results(classes, [], Counter(), [], commonest=commonest)
-        self._finite, self._mark = True, time.perf_counter()
+
+class Evaluation(Pass):
+    """Gathers what this rank scores. See `Results` for the arguments."""
+
+    def __init__(
+        self, classes: list[str], commonest: list[int] | None = None, balance: bool = False
+    ) -> None:
+        super().__init__(classes)
+        self._mine = Results(classes, [], Counter(), [], commonest=commonest, balance=balance)
 
     def add(self, batch: EvaluationBatch, logits: Tensor) -> None:
-        mine, labels = self._mine, batch.labels
-        self._finite &= bool(logits.isfinite().all())
-        sums = metrics.sums(logits, labels).tolist()
+        super().add(batch, logits)
+        mine, (_, logits, labels, names, pictures, _) = self._mine, self.scored[-1]
         own = logits.softmax(1).gather(1, labels[:, None])[:, 0]
-        columns = (own.tolist(), batch.names, labels.tolist(), logits.argmax(1).tolist())
-        cases = [Mistake(*row) for row in zip(*columns, strict=True)]
+        columns = (own.tolist(), names, labels.tolist(), logits.argmax(1).tolist())
+        places = ((len(self.scored) - 1, row) for row in range(len(names)))
+        cases = [Mistake(*row) for row in zip(*columns, places, strict=True)]
         mine.pairs.update((case.label, case.predicted) for case in cases)
         if mine.commonest is not None:
-            pictures: Sequence[int | str] = batch.digests or batch.names
+            mine.copies.update(zip(labels.tolist(), pictures, strict=True))
             for picture, case in zip(pictures, cases, strict=True):
                 if lead := (case.label == case.predicted) - (case.label == mine.commonest[0]):
                     mine.leads[picture] += lead
         wrong = [case for case in cases if case.label != case.predicted]
         mine.mistakes[:] = sorted([*mine.mistakes, *wrong])[:_MISTAKES]
-        before, self._mark = self._mark, time.perf_counter()
-        mine.batches.append(BatchScores(batch.number, sums, self._mark - before))
+        self._keep_thumbnails(batch)
 
-    def keep_thumbnails(self, batch: EvaluationBatch) -> None:
-        """After `add`, keep the pictures of the worst mistakes so far, and no others."""
+    def calibrated(self, scales: bool) -> Calibration:
+        """Fit a temperature, if that is asked for. Every rank must call it."""
+        if not scales:
+            return Calibration()
+        return ranks.broadcast(Calibration(temperature(*self.joined(), self._mine.balance)))
+
+    def finish(self, calibration: Calibration = Calibration()) -> Results:
+        """Join the ranks' shares. Every rank must call it."""
+        self.require_finite()
+        self._mine.batches[:] = [
+            BatchScores(number, metrics.sums(x, y, calibration.temperature).tolist(), seconds)
+            for number, x, y, _, _, seconds in self.scored
+        ]
+        # Mistakes keep the order that they were chosen in, before the temperature was known.
+        worst = [(each, self._probability(each, calibration)) for each in self._mine.mistakes]
+        worst = sorted(pair for share in ranks.gather(worst) for pair in share)[:_MISTAKES]
+        shares = ranks.gather(self._mine)
+        leads: Counter[int | str] = Counter()
+        for share in shares:
+            leads.update(share.leads)  # `+` would drop the negative ones
+        return replace(
+            self._mine,
+            batches=sorted(batch for share in shares for batch in share.batches),
+            pairs=sum((share.pairs for share in shares), Counter()),
+            mistakes=[each._replace(probability=probability) for each, probability in worst],
+            thumbnails={name: x for share in shares for name, x in share.thumbnails.items()},
+            leads=leads,
+            copies=sum((share.copies for share in shares), Counter()),
+        )
+
+    def _probability(self, mistake: Mistake, calibration: Calibration) -> float:
+        logits = self.scored[mistake.place[0]].logits[mistake.place[1]]
+        return float(calibration.probabilities(logits, multi_label=False)[mistake.label])
+
+    def _keep_thumbnails(self, batch: EvaluationBatch) -> None:
+        """Keep the pictures of the worst mistakes so far, and no others."""
         kept, wanted = self._mine.thumbnails, {each.name for each in self._mine.mistakes}
         for name in kept.keys() - wanted:
             del kept[name]
         for row, name in enumerate(batch.names):
             if name in wanted:
-                kept[name] = Image.fromarray(
-                    batch.pixels[row].byte().permute(1, 2, 0).cpu().numpy()
-                )
-                kept[name].thumbnail(_THUMBNAIL)
+                kept[name] = thumbnail(batch.pixels[row])
 
-    def finish(self) -> Results:
-        """Join the ranks' shares. Every rank must call it."""
-        if not all(ranks.gather(self._finite)):
-            raise LeydenError("Some scores are not finite, so no class can be chosen.")
-        shares = ranks.gather(self._mine)
-        leads: Counter[int | str] = Counter()
-        for share in shares:
-            leads.update(share.leads)  # `+` would drop the negative ones
-        return Results(
-            self._mine.classes,
-            sorted(batch for share in shares for batch in share.batches),
-            sum((share.pairs for share in shares), Counter()),
-            sorted(each for share in shares for each in share.mistakes)[:_MISTAKES],
-            {name: x for share in shares for name, x in share.thumbnails.items()},
-            self._mine.commonest,
-            leads,
-        )
+
+def thumbnail(pixels: Tensor) -> Image.Image:
+    """Return [3, size, size] values as a small picture."""
+    picture = Image.fromarray(pixels.byte().permute(1, 2, 0).cpu().numpy())
+    picture.thumbnail(_THUMBNAIL)
+    return picture

@@ -5,6 +5,7 @@ import logging
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,32 +13,33 @@ from torch import Tensor, nn
 from leyden.errors import CannotExport
 from leyden.io import files
 from leyden.models.image.network import Network, logits_of
-from leyden.tasks.image.pictures import Framing
+from leyden.models.image.predicting import Predictor
 
 FORMATS = ("onnx",)
 
 
 class _BytesToProbabilities(nn.Module):
-    def __init__(self, network: nn.Module, flip_average: bool) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         super().__init__()
-        self.network, self.flip_average = network, flip_average
+        self.network, self.flip_average = predictor.network, predictor.flip_average
+        self.calibration, self.multi_label = predictor.calibration, predictor.multi_label
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return logits_of(self.network, pixels.permute(0, 3, 1, 2), self.flip_average).softmax(1)
+        logits = logits_of(self.network, pixels.permute(0, 3, 1, 2), self.flip_average)
+        return self.calibration.probabilities(logits, self.multi_label)
 
 
-def write_onnx(
-    folder: Path, network: nn.Module, framing: Framing, classes: list[str], flip_average: bool
-) -> None:
+def write_onnx(folder: Path, predictor: Predictor) -> None:
     """Write model.onnx, from RGB bytes to probabilities, and model.json, which it also holds."""
     if not find_spec("onnxscript"):
         raise CannotExport('ONNX export needs the onnx extra: pip install ".[onnx]".')
+    network, framing, classes = predictor.network, predictor.framing, predictor.classes
     size, device = framing.size, next(network.parameters()).device
     example = torch.zeros((2, size, size, 3), dtype=torch.uint8, device=device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            _BytesToProbabilities(network, flip_average).eval(),
+            _BytesToProbabilities(predictor).eval(),
             (example,),
             input_names=["pixels"],
             output_names=["probabilities"],
@@ -48,7 +50,7 @@ def write_onnx(
     normalisation = {}
     if isinstance(network, Network):
         normalisation = {"mean": network.mean.tolist(), "std": network.std.tolist()}
-    about = {
+    about: dict[str, Any] = {
         "classes": classes,
         "input": {"name": "pixels", "type": "uint8", "shape": ["pictures", size, size, 3]},
         "output": {"name": "probabilities", "shape": ["pictures", len(classes)]},
@@ -65,8 +67,14 @@ def write_onnx(
             "resize": [size, size],
             "filter": "Pillow's antialiased BILINEAR, with the crop as its box",
         },
-        "within_the_model": {**normalisation, "flip_average": flip_average},
+        "within_the_model": {
+            **normalisation,
+            "flip_average": predictor.flip_average,
+            "temperature": predictor.calibration.temperature,
+        },
     }
+    if predictor.multi_label:
+        about["thresholds"] = predictor.calibration.limits(len(classes))
     program.model.metadata_props.update({name: json.dumps(x) for name, x in about.items()})
     for node in program.model.graph.all_nodes():  # these name the exporter's own files
         node.metadata_props.clear()

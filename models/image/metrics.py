@@ -1,4 +1,4 @@
-"""Accuracy and loss, from whole numbers, so that they are the same on any number of ranks."""
+"""A classifier's scores, from whole numbers where ranks add them up, so that all agree."""
 
 import torch
 import torch.nn.functional as F
@@ -20,9 +20,10 @@ def accuracies(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
     return {f"top{k}": (ranks < k).sum() / len(labels) for k in (1, 5)}
 
 
-def sums(logits: Tensor, labels: Tensor) -> Tensor:
+def sums(logits: Tensor, labels: Tensor, temperature: float = 1.0) -> Tensor:
     """Return the count of pictures, and their summed cross-entropy, top-1 and top-5."""
-    losses, ranks = F.cross_entropy(logits, labels, reduction="none"), label_ranks(logits, labels)
+    losses = F.cross_entropy(logits / temperature, labels, reduction="none")
+    ranks = label_ranks(logits, labels)
     columns = (torch.ones_like(ranks), (losses.float() * _LOSS_SCALE).round(), ranks < 1, ranks < 5)
     return torch.stack([column.long().sum() for column in columns])
 
@@ -33,11 +34,33 @@ def means(totals: list[int]) -> dict[str, float]:
     return {"loss": loss / _LOSS_SCALE / count, "top1": top1 / count, "top5": top5 / count}
 
 
-def by_class(confusion: Tensor) -> dict[str, Tensor]:
-    """Return each class's scores from [true, predicted] counts. Undefined ones are NaN."""
-    right, true, predicted = confusion.diagonal().double(), confusion.sum(1), confusion.sum(0)
+def of_counts(right: Tensor, true: Tensor, predicted: Tensor) -> dict[str, Tensor]:
+    """Return each class's scores from its counts of pictures. Undefined ones are NaN."""
+    right = right.double()
     return {
         "precision": right / predicted,
         "recall": right / true,
         "f1": 2 * right / (true + predicted),
     }
+
+
+def macro(scores: Tensor) -> float:
+    """Return the mean over the classes whose score is defined, or 0 if there are none."""
+    return float(scores.nanmean().nan_to_num())
+
+
+def balanced(right: Tensor, true: Tensor, predicted: Tensor) -> dict[str, float]:
+    """Return the scores in which every class counts alike, as scikit-learn defines them."""
+    found = of_counts(right, true, predicted)
+    return {"balanced_accuracy": macro(found["recall"]), "macro_f1": macro(found["f1"])}
+
+
+def average_precision(scores: Tensor, marks: Tensor) -> Tensor:
+    """Return each label's mean precision at its true pictures. Both are [pictures, labels].
+
+    Pictures of equal scores are taken together, as at any one threshold they must be.
+    """
+    ranked, order = (-scores.T).contiguous().sort(1)
+    true = marks.T.double().gather(1, order)
+    taken = torch.searchsorted(ranked, ranked, right=True)
+    return (true * true.cumsum(1).gather(1, taken - 1) / taken).sum(1) / true.sum(1)

@@ -13,19 +13,42 @@ from torch.optim import Optimizer
 
 from leyden import ranks, settings
 from leyden.config.schedule import Decay
-from leyden.errors import require
+from leyden.errors import UserError, require
 from leyden.exhibits import Exhibit
-from leyden.models.image import analysis, checks, exhibits, exporting, metrics, surgery
+from leyden.models.image import (
+    analysis,
+    checks,
+    exhibits,
+    exporting,
+    growing,
+    likelihood,
+    metrics,
+    probing,
+    surgery,
+)
+from leyden.models.image.calibration import Calibration
 from leyden.models.image.evaluation import Evaluation, Results
+from leyden.models.image.features import Encoder, linear_head
 from leyden.models.image.learning_rates import ScheduleConfig, parameter_groups
+from leyden.models.image.multi_label import MultiLabelEvaluation, MultiLabelResults
 from leyden.models.image.network import DEPTH, WIDTHS, Init, Network, NetworkConfig, logits_of
 from leyden.models.image.predicting import Picture, Predictor
 from leyden.models.image.pretrained import PretrainedWeights
+from leyden.models.image.review import Review
+from leyden.models.image.review_display import ReviewDisplay
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
 from leyden.protocols import Comparison
 from leyden.tasks.image import pictures
-from leyden.tasks.image.batches import Batch, EvaluationBatch, class_names, commonest_classes
+from leyden.tasks.image.batches import (
+    Batch,
+    EvaluationBatch,
+    class_counts,
+    class_names,
+    commonest_classes,
+    label_separator,
+)
+from leyden.tasks.image.picture_sets import HasPictureSets
 from leyden.tasks.image.pictures import Framing
 from leyden.training import clock, replicas, sharding
 from leyden.training.module import StepOutput, TaskModule
@@ -33,7 +56,7 @@ from leyden.training.objectives import Objective, Term
 
 
 class ImageClassifier(TaskModule[nn.Module]):
-    """Gives a picture one of some classes, with a network that is new or pretrained.
+    """Gives a picture one class, or any number of labels, with a new or pretrained network.
 
     Args:
         vocabs: The classes, the pictures' framing and their statistics, from the datamodule.
@@ -43,6 +66,11 @@ class ImageClassifier(TaskModule[nn.Module]):
         weights_file: Start from these instead: safetensors, a state dict or a Leyden checkpoint.
         small_stem: Replace the first convolution by a 3x3 one of stride 1, and drop its pooling.
         freeze: Layers that do not train, by name; `body` is all but the head and a new stem.
+        pool_patches: Give a transformer's head the mean patch token beside the class token.
+        linear_probe: Before the first step, solve for the head on the network's cached features.
+        probe_penalty: That head's L2 penalty. By default, cross-validation chooses it.
+        balance: Weigh pictures so that every class counts alike, however rare it is.
+        calibrate: Fit a temperature for the probabilities at each validation of a run.
         init: How new weights are drawn: the network's own way, or Xavier-uniform.
         widths: The channels of each block of the whitened network.
         depth: Convolutions in each of those blocks.
@@ -62,6 +90,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         milestone_factor: What a drop multiplies them by.
         flip_average: In scoring and prediction, average each picture with its mirror image.
         top_k: Classes that `predict` gives for a picture.
+        embeddings: `predict` also gives the features that the head gets for each picture.
         per_class: Also log each class's precision, recall and F1.
         analysis_dir: `validate` and `test` write confusion.csv and classes.csv there.
     """
@@ -70,6 +99,7 @@ class ImageClassifier(TaskModule[nn.Module]):
     evaluates_unsharded = False  # every rank calls the network equally often
     history_unit = "pictures"
     history_accuracies: Sequence[str] = ("top1", "top5")
+    training_keys = ("review",)  # which an export leaves out
 
     def __init__(
         self,
@@ -80,6 +110,11 @@ class ImageClassifier(TaskModule[nn.Module]):
         weights_file: Path | None = None,
         small_stem: bool = False,
         freeze: str | tuple[str, ...] = (),
+        pool_patches: bool = False,
+        linear_probe: bool = False,
+        probe_penalty: float | None = None,
+        balance: bool = False,
+        calibrate: bool = False,
         init: Init = "own",
         widths: tuple[int, ...] = WIDTHS,
         depth: int = DEPTH,
@@ -98,6 +133,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         milestone_factor: float = 0.1,
         flip_average: bool = False,
         top_k: int = 5,
+        embeddings: bool = False,
         per_class: bool = False,
         analysis_dir: Path | None = None,
     ) -> None:
@@ -106,6 +142,9 @@ class ImageClassifier(TaskModule[nn.Module]):
         settings.make_plain(self.hparams)
         self.classes, self.framing = class_names(vocabs), Framing.parse(vocabs["framing"])
         self.label_smoothing, self.flip_average, self.top_k = label_smoothing, flip_average, top_k
+        self.multi_label, self.calibration = label_separator(vocabs) is not None, Calibration()
+        if self.multi_label:
+            self.history_accuracies = ()
         self.spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
         self.schedule_config = ScheduleConfig(warmup, lr_decay, milestones, milestone_factor)
         checks.require_valid(self.hparams, self.spec)
@@ -116,8 +155,14 @@ class ImageClassifier(TaskModule[nn.Module]):
         if self.network_config.pretrained:
             file = None if weights_file is None else Path(weights_file).expanduser()
             self._pretrained = PretrainedWeights(self.network, self.network_config, file)
-        self._evaluation = Evaluation(self.classes)
-        self._results: Results | None = None
+        if linear_probe:
+            linear_head(self.network)
+        self._resumes = self._skips_probe = False
+        self._class_weights: Tensor | None = None
+        self._encoder: Encoder | None = None
+        self._review: Review | None = None
+        self._evaluation: Evaluation | MultiLabelEvaluation = Evaluation(self.classes)
+        self._results: Results | MultiLabelResults | None = None
 
     def build_network(self) -> nn.Module:
         """Return any module from pixels to logits.
@@ -130,7 +175,8 @@ class ImageClassifier(TaskModule[nn.Module]):
         return logits_of(self.network, pixels)
 
     def training_step(self, batch: Batch) -> StepOutput:
-        cross_entropy = Term("cross_entropy", self.cross_entropy_loss, per=_size, logged=False)
+        loss = self.binary_cross_entropy_loss if self.multi_label else self.cross_entropy_loss
+        cross_entropy = Term("cross_entropy", loss, per=_size, logged=False)
         return self.minimize(
             Objective(
                 batch,
@@ -138,7 +184,7 @@ class ImageClassifier(TaskModule[nn.Module]):
                 [cross_entropy, *self.added_terms()],
                 size=_size(batch),
                 counts={"samples": _size(batch)},
-                measure=lambda batch, logits: metrics.accuracies(logits, batch.labels),
+                measure=None if self.multi_label else _accuracies,
             )
         )
 
@@ -149,7 +195,18 @@ class ImageClassifier(TaskModule[nn.Module]):
         """
         targets = batch.labels if batch.soft_labels is None else batch.soft_labels
         smoothing = self.label_smoothing
-        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing).sum()
+        losses = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
+        if (weights := self._class_weights) is None:
+            return losses.sum()
+        # Each picture is weighed. torch's `weight` would draw smoothed targets to the rare classes.
+        own = weights[targets] if batch.soft_labels is None else (targets * weights).sum(1)
+        return (own * losses).sum()
+
+    def binary_cross_entropy_loss(self, batch: Batch, logits: Tensor) -> Tensor:
+        """With several labels, each is a question of yes or no. Summed over them and pictures."""
+        targets = batch.labels if batch.soft_labels is None else batch.soft_labels
+        smoothed = targets.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
+        return F.binary_cross_entropy_with_logits(logits, smoothed, reduction="sum")
 
     def build_optimizers(self) -> dict[str, Optimizer]:
         others = self.parameters_outside(self.network)
@@ -173,27 +230,70 @@ class ImageClassifier(TaskModule[nn.Module]):
         mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         theirs: Any = getattr(data, "vocabs", mine)
         checks.require_same_framing(self.framing, Framing.parse(theirs["framing"]))
+        require(
+            self.multi_label or not label_separator(theirs),
+            "The data gives a picture several labels, and the model gives it one.",
+        )
         fixed = {x: mine[x] for x in ("classes", "patch_moments")} if stage == "fit" else mine
         self.hparams["vocabs"] = vocabs = {**mine, **theirs, **fixed}
         self.framing = Framing.parse(vocabs["framing"])
-        if any(theirs[name] != vocabs[name] for name in ("classes", "framing")):
+        if any(theirs.get(x) != vocabs.get(x) for x in ("classes", "framing", "label_separator")):
             data.vocabs = vocabs
 
+    def grown_weights(
+        self, weights: dict[str, Tensor], vocabs: dict[str, Any]
+    ) -> dict[str, Tensor]:
+        """Return a checkpoint's weights, with a row in the head for each class that is new."""
+        own = {
+            x.removeprefix("network."): y for x, y in weights.items() if x.startswith("network.")
+        }
+        grown = growing.grown(self.network, own, len(class_names(vocabs)))
+        return weights | {f"network.{name}": x for name, x in grown.items()}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["calibration"] = self.calibration._asdict()
+        if self._review is not None:
+            checkpoint["review"] = self._review._asdict()
+
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._pretrained = None
+        self._pretrained, self._resumes = None, self.is_fitting
         checks.require_same_network(self.hparams, checkpoint.get("hyper_parameters", {}))
+        self.calibration = Calibration(**checkpoint.get("calibration", {}))
+        if not self.hparams["calibrate"]:
+            self.calibration = self.calibration.unscaled()
+        review = checkpoint.get("review") if self._resumes else None
+        self._review = Review(**review) if review else None
 
     def on_fit_start(self) -> None:
         require(
             self.hparams["analysis_dir"] is None,
             "--model.analysis_dir is for validate and test. A fit's tables go in its run folder.",
         )
-        if self._pretrained is not None:
-            weights = {f"network.{name}": x for name, x in self._pretrained.weights().items()}
-            self.trainer.strategy.load_model_state_dict({"state_dict": weights}, strict=False)
-            self._pretrained = None
+        self._load_pretrained()
+        if not self._resumes:
+            self.calibration = Calibration()  # any was fitted to weights that are about to change
+            if self.hparams["linear_probe"] and not self._skips_probe:
+                self._fit_probe()
+        self._resumes = self._skips_probe = False
+
+    def skip_preparation(self) -> float:
+        """Leave the linear probe out of this fit, and return how long encoding for it takes."""
+        if not self.hparams["linear_probe"] or self._resumes:
+            return 0
+        self._skips_probe = True
+        self._load_pretrained()
+        encoder, sets = self._new_encoder(), [*map(self._data.picture_set, ("train", "val"))]
+        probing.require_every_class(sets[0], self.classes)
+        with evaluating(encoder.network):
+            return encoder.seconds_for(sets)
+
+    def weigh_classes(self) -> None:
+        """With `balance`, work out the loss's weights from the training pictures' counts."""
+        if self.hparams["balance"] and (counts := class_counts(self.hparams["vocabs"])):
+            self._class_weights = likelihood.balancing_weights(torch.tensor(counts)).to(self.device)
 
     def on_train_start(self) -> None:
+        self.weigh_classes()
         scale = replicas.place(self.trainer).replicas if self.hparams["scale_lr"] else 1
         self.updates.rate = self.schedule_config.schedule(
             clock.steps_per_epoch(self.trainer), scale
@@ -204,7 +304,13 @@ class ImageClassifier(TaskModule[nn.Module]):
         checks.require_batch_statistics(self.network, _size(batch) / micro_batches)
 
     def on_validation_epoch_start(self) -> None:
-        self._evaluation = Evaluation(self.classes, commonest_classes(self.hparams["vocabs"]))
+        commonest, balance = commonest_classes(self.hparams["vocabs"]), self.hparams["balance"]
+        self._evaluation = (
+            MultiLabelEvaluation(self.classes)
+            if self.multi_label
+            else Evaluation(self.classes, commonest, balance)
+        )
+        self._encoder = self._new_encoder() if self._scores_from_features() else None
         is_a_runs_own = self.is_fitting and (self.global_step or self.trainer.ckpt_path)
         if not is_a_runs_own and (folder := self._analysis_dir()):
             analysis.require_free(
@@ -212,45 +318,60 @@ class ImageClassifier(TaskModule[nn.Module]):
             )
 
     def validation_step(self, batch: EvaluationBatch) -> None:
+        counts = batch.names and replicas.place(self.trainer).leads
+        if self._encoder is not None:
+            if counts:
+                self._evaluation.add(batch, self._encoder.logits(batch, self.flip_average))
+            return
         # A rank that has run short must still call a sharded network, and not all take no picture.
         blank = batch.pixels.new_zeros(1, *batch.pixels.shape[1:])
         logits = logits_of(self.network, batch.pixels if batch.names else blank, self.flip_average)
-        if batch.names and replicas.place(self.trainer).leads:
+        if counts:
             self._evaluation.add(batch, logits)
-            self._evaluation.keep_thumbnails(batch)
 
     def on_validation_epoch_end(self) -> None:
         sharding.reshard(self)
-        self._results = results = self._evaluation.finish()
+        self._encoder = None
+        if self.is_fitting and not self.trainer.sanity_checking:
+            self.calibration = self._evaluation.calibrated(self.hparams["calibrate"])
+        self._results = results = self._evaluation.finish(self.calibration)
         by_class = results.by_class() if self.hparams["per_class"] else {}
-        self.log_scores(results.means() | results.baseline() | by_class)
+        self.log_scores(results.scores() | by_class)
         folder = self._analysis_dir()
         if folder and self.trainer.is_global_zero and not self.trainer.sanity_checking:
-            analysis.write(folder, results)
+            review = self._review_display()
+            analysis.write(folder, analysis.of_pass(results) | (review.tables() if review else {}))
 
     def validation_history(self) -> dict[str, Any]:
         """Return the last pass's scores and times, as a whole and batch by batch."""
         return self._results.history() if self._results else {}
 
     def comparisons(self) -> list[Comparison]:
-        """Return the last pass's top-1 beside that of the commonest training class."""
+        """Return the last pass's main score beside that of an answer which takes no learning."""
         return self._results.comparisons() if self._results else []
 
     def score_protocol(self) -> dict[str, str]:
         """Return how many pictures the last pass scored, and how it saw them."""
-        count, size = self._results.pairs.total() if self._results else 0, self.framing.size
+        count, size = len(self._results) if self._results else 0, self.framing.size
         views = "averaged with their mirror images" if self.flip_average else "one view of each"
-        return {
+        found = {
             "pictures": f"{count:,} of {size}x{size} pixels, {views}; {len(self.classes)} classes"
         }
+        if self._results:
+            found["recognised"] = exhibits.found_by_class(self._results)
+        if self.is_fitting and self._review:
+            found["data"] = self._review.summary()
+        return found
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the last pass's worst mistakes."""
         return self._results.samples() if self._results else []
 
     def exhibits(self) -> list[Exhibit]:
-        """Return the last pass's confusion matrix, and the pictures of its worst mistakes."""
-        return exhibits.of_pass(self._results) if self._results else []
+        """Return the last pass's scores by class and worst mistakes, and any review of the data."""
+        review = self._review_display()
+        own = exhibits.of_pass(self._results) if self._results else []
+        return own + (review.exhibits() if review else [])
 
     def predict_step(self, batch: list[Picture]) -> list[dict[str, Any]]:
         return self._predicted(batch, max(ranks.gather(len(batch))))
@@ -259,7 +380,8 @@ class ImageClassifier(TaskModule[nn.Module]):
         """Classify files, folders of them, or Pillow images.
 
         Returns:
-            For each picture, its `path`, `label` and `top` classes, or else an `error`.
+            For each picture, its `path`, `label` and `top` classes, or else an `error`. With
+            several labels it also has `labels`, and with `embeddings` an `embedding`.
         """
         found: list[Picture] = []
         for each in [inputs] if isinstance(inputs, str | os.PathLike | Image.Image) else inputs:
@@ -270,28 +392,84 @@ class ImageClassifier(TaskModule[nn.Module]):
         self, given: Picture, output: dict[str, Any]
     ) -> list[dict[str, str | float | None]]:
         """Return one row: the path, `label` and `probability`, then `label_2` and so on."""
-        row = {"path": output["path"]}
-        for rank in range(min(self.top_k, len(self.classes))):
-            top, ending = output["top"][rank : rank + 1], f"_{rank + 1}" if rank else ""
-            row |= {x + ending: top[0][x] if top else None for x in ("label", "probability")}
-        return [{**row, "error": output.get("error")}]
+        return [self._predictor().row(output)]
 
     def export_formats(self) -> Sequence[str]:
         return exporting.FORMATS
 
     def export(self, folder: Path, format: str) -> None:
         """Write the model for ONNX Runtime."""
-        exporting.write_onnx(folder, self.network, self.framing, self.classes, self.flip_average)
+        exporting.write_onnx(folder, self._predictor())
 
     def _predicted(self, inputs: list[Picture], most: int = 0) -> list[dict[str, Any]]:
-        how = (self.framing, self.classes, self.top_k, self.flip_average)
         with evaluating(self):
-            return Predictor(self.network, *how).outputs(inputs, most)
+            return self._predictor().outputs(inputs, most)
+
+    def _predictor(self) -> Predictor:
+        how = (self.framing, self.classes, self.top_k, self.flip_average, self.calibration)
+        return Predictor(self.network, *how, self.multi_label, self.hparams["embeddings"])
+
+    @property
+    def _data(self) -> HasPictureSets:
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, HasPictureSets):
+            raise UserError("--model.linear_probe needs ImageData, or its picture_set method.")
+        return data
+
+    def _load_pretrained(self) -> None:
+        if self._pretrained is not None:
+            self._load(self._pretrained.weights())
+            self._pretrained = None
+
+    def _load(self, weights: dict[str, Tensor]) -> None:
+        """Change some of the network's tensors, however the strategy has divided them."""
+        named = {f"network.{name}": x for name, x in weights.items()}
+        self.trainer.strategy.load_model_state_dict({"state_dict": named}, strict=False)
+
+    def _fit_probe(self) -> None:
+        analysis.require_free(
+            Path(self.trainer.default_root_dir), "--run_dir", analysis.OF_A_REVIEW
+        )
+        encoder, (train, val) = self._new_encoder(), map(self._data.picture_set, ("train", "val"))
+        how = {"balance": self.hparams["balance"], "penalty": self.hparams["probe_penalty"]}
+        with evaluating(encoder.network):
+            head, self._review = probing.probe(encoder, train, val, self.classes, **how)
+        place = next(name for name, x in encoder.network.named_modules() if x is encoder.head)
+        self._load({f"{place}.{name}": x for name, x in head.items()})
+
+    def _scores_from_features(self) -> bool:
+        """Whether only a probe's head has been trained, so that cached features still hold."""
+        data = getattr(self.trainer, "datamodule", None)
+        if not (self.hparams["linear_probe"] and isinstance(data, HasPictureSets)):
+            return False
+        trained = sum(x.requires_grad for x in self.network.parameters())
+        return trained == sum(x.requires_grad for x in linear_head(self.network).parameters())
+
+    def _new_encoder(self) -> Encoder:
+        """Ranks encode different pictures, so each needs the whole network. All must call it."""
+        network = self.network
+        if sharding.is_sharded(network) or replicas.stages_of(self.trainer) > 1:
+            saved = self.trainer.strategy.lightning_module_state_dict().items()
+            own = {
+                x.removeprefix("network."): y.cpu() for x, y in saved if x.startswith("network.")
+            }
+            network = self.network_with(ranks.broadcast(own)).to(self.device)
+        return Encoder(network, self.framing, self._data)
+
+    def _review_display(self) -> ReviewDisplay | None:
+        if self._review is None or not self.is_fitting:
+            return None
+        train, val = map(self._data.picture_set, ("train", "val"))
+        return ReviewDisplay(self._review, train, val, self.classes)
 
     def _analysis_dir(self) -> Path | None:
         """A run keeps its latest validation's tables in its own folder."""
         folder = self.trainer.default_root_dir if self.is_fitting else self.hparams["analysis_dir"]
         return None if folder is None else Path(folder)
+
+
+def _accuracies(batch: Batch, logits: Tensor) -> dict[str, Tensor]:
+    return metrics.accuracies(logits, batch.labels)
 
 
 def _size(batch: Batch) -> int:

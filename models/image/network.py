@@ -43,6 +43,7 @@ class NetworkConfig:
     std: tuple[float, ...] | None
     channels_last: bool
     pretrained: bool
+    pool_patches: bool = False
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -56,6 +57,7 @@ class NetworkConfig:
             widths=tuple(given["widths"]),
             freeze=tuple(freeze.replace(",", " ").split() if isinstance(freeze, str) else freeze),
             pretrained=given["pretrained"] or given["weights_file"] is not None,
+            pool_patches=given["pool_patches"],
             **{
                 x: given[x] for x in ("depth", "small_stem", "init", "mean", "std", "channels_last")
             },
@@ -101,6 +103,9 @@ class Network(nn.Module):
         self.register_buffer("mean", mean)
         self.register_buffer("std", std)
         self.layers = _layers(config, mean, std)
+        self._pools_patches = config.pool_patches
+        if config.pool_patches:
+            surgery.widen_head(self.layers)
         self.new_stem = surgery.shrink_stem(self.layers) if config.small_stem else None
         if config.init == "xavier":
             surgery.use_xavier(self.layers)
@@ -117,7 +122,12 @@ class Network(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """From [pictures, 3, size, size] values of 0 to 255 to logits: [pictures, classes]."""
-        return self.layers(self.normalised(pixels))
+        if not self._pools_patches:
+            return self.layers(self.normalised(pixels))
+        # As in the linear evaluation of DINOv2 (Oquab et al. 2023).
+        vit: Any = self.layers
+        tokens = vit.forward_features(self.normalised(pixels))
+        return vit.head(torch.cat([tokens[:, 0], tokens[:, vit.num_prefix_tokens :].mean(1)], 1))
 
     def normalised(self, pixels: Tensor) -> Tensor:
         # Convolutions follow their input's layout. Weights keep theirs, which sharding needs.

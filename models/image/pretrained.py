@@ -14,7 +14,7 @@ from leyden.io import checkpoint
 from leyden.io.passwords import failure_reason
 from leyden.io.retries import retried
 from leyden.io.text import require_file
-from leyden.models.image import surgery
+from leyden.models.image import growing, surgery
 from leyden.models.image.network import Network, NetworkConfig
 
 log = logging.getLogger(__name__)
@@ -46,10 +46,12 @@ class PretrainedWeights:
                 self._stem = f"{self._layers}{part.new_stem}." if part.new_stem else None
                 self._given = {place + x for x in ("mean", "std") if getattr(config, x) is not None}
         self._shapes = {name: x.shape for name, x in network.state_dict().items()}
+        self._grids = growing.grids_of(network)
 
     def weights(self) -> dict[str, Tensor]:
         """Return the network's tensors by name, but for those that are to stay new."""
         found = self._published() if self.file is None else self._saved(self.file)
+        found = growing.with_positions(self._grids, found)
         origin = self.file or f"the published {self.config.name}"
         kept = {}
         for name, shape in self._shapes.items():

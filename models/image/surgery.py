@@ -1,6 +1,7 @@
 """Finding and changing the parts of a network that is known only as a tree of modules."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, TypeGuard
 
 from torch import nn
 
@@ -16,6 +17,26 @@ def head_of(network: nn.Module) -> list[nn.Module]:
         return list(found) if isinstance(found, tuple) else [found]
     layers = [each for each in network.modules() if isinstance(each, nn.Linear | nn.Conv2d)]
     return [*layers[-1:]]
+
+
+def is_vit(network: nn.Module) -> TypeGuard[Any]:
+    """Whether it is timm's plain vision transformer, without importing timm to ask."""
+    kind = type(network)
+    return (kind.__module__, kind.__name__) == (
+        "timm.models.vision_transformer",
+        "VisionTransformer",
+    )
+
+
+def widen_head(network: nn.Module) -> None:
+    """Give a transformer's head room for the mean patch token beside the class token."""
+    require(
+        is_vit(network) and network.global_pool == "token",
+        "--model.pool_patches needs one of timm's plain vision transformers with a class token.",
+    )
+    old = network.get_submodule("head")
+    assert isinstance(old, nn.Linear)
+    network.head = nn.Linear(2 * old.in_features, old.out_features)
 
 
 def shrink_stem(network: nn.Module) -> str:

@@ -14,6 +14,7 @@ from leyden.nn.recurrent import LSTM
 from leyden.training.trainer import default_precision
 from tests import harness, plugins
 from tests.harness import run
+from tests.models.image import tinted
 from tests.models.parser.parsers import SMALL_PARSER, TINY_PARSER, TINY_SYNTAXNET
 
 DEVICE = os.environ.get("LEYDEN_TEST_DEVICE", "cuda")
@@ -87,6 +88,15 @@ def test_a_step_never_waits_for_the_device(task):
         short += ["--trainer.precision=32-true"]
     run("fit", *TASKS[task][0], *ON_DEVICE, *watched, *short, "--run_dir=run").succeeded()
     assert harness.summary("run")["step"] == 10
+
+
+@pytest.mark.parametrize(("several", "metric"), [(False, "val/macro_f1"), (True, "val/map")])
+def test_a_linear_probe_is_fitted_there_and_scores_as_on_a_cpu(several, metric):
+    tinted.table("d", "train", 90) if several else tinted.folders("d", {"red": 30, "blue": 15})
+    run("fit", *tinted.probing(), "--data.root=d", *ON_DEVICE, "--run_dir=run").succeeded()
+    there, here = (scores("run/checkpoints/best.ckpt", x)[metric] for x in (DEVICE, "cpu"))
+    assert there > 0.8
+    assert there == pytest.approx(here, rel=0.02)
 
 
 def test_unsupervised_translation_trains_every_term():

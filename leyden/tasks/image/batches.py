@@ -1,7 +1,7 @@
 """What passes from a set of pictures to its model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -12,7 +12,8 @@ class Batch(NamedTuple):
 
     Attributes:
         pixels: [pictures, 3, size, size], from 0 to 255. Bytes, unless pictures have been mixed.
-        labels: Each picture's class; in a mixture, the larger part's.
+        labels: Each picture's class; in a mixture, the larger part's. If a picture may have
+            several, they are [pictures, classes] of 0 and 1.
         soft_labels: After mixup or cutmix, each class's share: [pictures, classes].
     """
 
@@ -27,7 +28,8 @@ class EvaluationBatch(NamedTuple):
     Attributes:
         names: Where each picture is from.
         number: The batch's place in its split.
-        digests: Of each picture's pixels, so that copies count as one piece of evidence.
+        digests: Of each picture's pixels, by which its features are cached.
+        groups: The same number for copies, so that they count as one piece of evidence.
     """
 
     pixels: Tensor
@@ -35,6 +37,11 @@ class EvaluationBatch(NamedTuple):
     names: list[str]
     number: int
     digests: list[int] | None = None
+    groups: list[int] | None = None
+
+    def identities(self) -> Sequence[int | str]:
+        """Return the best that is known of which pictures are one and the same."""
+        return self.groups or self.digests or self.names
 
 
 def class_names(vocabs: Mapping[str, Any]) -> list[str]:
@@ -42,9 +49,20 @@ def class_names(vocabs: Mapping[str, Any]) -> list[str]:
     return json.loads(vocabs["classes"])
 
 
-def commonest_classes(vocabs: Mapping[str, Any]) -> list[int] | None:
-    """Return the classes' numbers, from the commonest in training down, if that is known."""
+def label_separator(vocabs: Mapping[str, Any]) -> str | None:
+    """Return what a table has between a picture's labels, if a picture may have several."""
+    return json.loads(vocabs.get("label_separator", "null"))
+
+
+def class_counts(vocabs: Mapping[str, Any]) -> list[int] | None:
+    """Return each class's number of training pictures, if that is known."""
     if "class_counts" not in vocabs:
         return None
-    counts, names = json.loads(vocabs["class_counts"]), class_names(vocabs)
-    return sorted(range(len(names)), key=lambda number: -counts.get(names[number], 0))
+    counts = json.loads(vocabs["class_counts"])
+    return [counts.get(name, 0) for name in class_names(vocabs)]
+
+
+def commonest_classes(vocabs: Mapping[str, Any]) -> list[int] | None:
+    """Return the classes' numbers, from the commonest in training down, if that is known."""
+    counts = class_counts(vocabs)
+    return None if counts is None else sorted(range(len(counts)), key=lambda x: -counts[x])

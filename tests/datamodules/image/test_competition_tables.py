@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from leyden.datamodules.image.several_labels import listing_cell
+from leyden.datamodules.image.several_labels import separator_of
 from tests.datamodules.image.albums import (
     LABELLED,
     album,
@@ -130,7 +130,7 @@ def test_a_mark_beside_one_hot_columns_is_no_class():
     ],
 )
 def test_lists_of_labels_are_recognised(cells):
-    assert listing_cell(cells.split("/"))
+    assert separator_of(cells.split("/"))
 
 
 @pytest.mark.parametrize(
@@ -146,17 +146,57 @@ def test_lists_of_labels_are_recognised(cells):
     ],
 )
 def test_names_of_several_words_are_not(cells):
-    assert listing_cell(cells.split("/")) is None
+    assert separator_of(cells.split("/")) is None
 
 
-@pytest.mark.parametrize("separator", [";", " ", "|"])
-def test_several_labels_are_refused_and_never_become_classes(separator):
-    album("d/train", {f"{n}.png": n for n in range(8)})
-    rows = [f"{n},{'ab'[n % 2]}{f'{separator}dim' * (n > 3)}" for n in range(8)]
-    write("d/train.csv", "\n".join(["id,labels", *rows]))
-    with refused(f"d/train.csv, line 6: 'a{separator}dim' lists several", "--data.whole_labels"):
+def label_sets(data, split):
+    """Return each picture's grey and labels, from the batches that a model would get."""
+    return {
+        int(pixels[0, 0, 0]): {x for x, marked in zip(classes(data), marks, strict=True) if marked}
+        for batch in data.evaluation_sets(split)[0].batches
+        for pixels, marks in zip(batch.pixels, batch.labels, strict=True)
+    }
+
+
+TAGGED = {n: ["ab"[n % 2], "dim"][: 1 + (n > 3)] for n in range(8)} | {8: []}
+FORMS = {
+    "semicolons": ("id,labels", "; ".join),
+    "spaces": ("id,labels", " ".join),
+    "bars": ("id,labels", "|".join),
+    "lists": ("id,labels", lambda own: f'"{own}"'),
+    "columns": ("id,a,b,dim", lambda own: ",".join(str(int(x in own)) for x in ("a", "b", "dim"))),
+}
+
+
+@pytest.mark.parametrize(("header", "cell"), FORMS.values(), ids=FORMS)
+def test_a_picture_may_have_several_labels_or_none(header, cell):
+    album("d/images", {f"p{n}.png": n for n in range(11)})
+    write("d/train.csv", "\n".join([header, *(f"p{n},{cell(x)}" for n, x in TAGGED.items())]))
+    write("d/test.csv", f"{header}\np9,{cell(['b'])}\np10,{cell([])}")
+    tagged = data("d", val_fraction=0.3)
+    assert classes(tagged) == ["a", "b", "dim"]
+    found = label_sets(tagged, "train") | label_sets(tagged, "val")
+    assert found == {n: set(own) for n, own in TAGGED.items()}
+    assert label_sets(tagged, "test") == {9: {"b"}, 10: set()}
+    assert "may have several labels" in notes(tagged)
+
+
+def test_options_settle_whether_cells_and_repeated_rows_are_lists():
+    album("d/train", {f"{n}.png": n for n in range(4)})
+    rows = write("d/train.csv", "id,labels\n0,a\n1,b\n2,a;b\n3,b (x)")
+    assert classes(data("d", val_file=rows, whole_labels=True)) == ["a", "a;b", "b", "b (x)"]
+    write(rows, "id,labels\n0,a\n0,b (x)\n0,a\n1,c+a")
+    with refused("line 3", "--data.label_separator"):
+        data("d", val_file=rows).check()
+    found = label_sets(data("d", val_file=rows, label_separator="+"), "val")
+    assert found == {0: {"a", "b (x)"}, 1: {"a", "c"}}
+
+
+def test_a_model_of_one_class_refuses_to_be_scored_on_several():
+    album("d/images", {f"p{n}.png": n for n in range(3)})
+    write("d/train.csv", "id,a,b\np0,1,0\np1,0,1"), write("d/val.csv", "id,a,b\np2,1,1")
+    with refused("d/val.csv, line 2: a and b are marked"):
         data("d").check()
-    assert len(classes(data("d", whole_labels=True))) == 4
 
 
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])

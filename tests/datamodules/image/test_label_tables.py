@@ -134,7 +134,6 @@ def test_another_encoding_is_an_error_that_an_option_mends():
         ("id,age,weight\nc,7,8\n", ["line 1", "no column is named for the classes"]),
         ("id,a,b\nb,0,1.00\nc,#N/A,0\n", ["line 3", "a is '#N/A', not true or false"]),
         ("id,a,b\nc,0,0\n", ["line 2", "no class's column has a 1"]),
-        ("id,a,b\nb,0,1\nc,1,1\n", ["line 3", "a and b are marked", "several labels"]),
         ("id,label,is_valid\nc,7,maybe\n", ["line 2", "'maybe', not true or false"]),
         ("path,label,split\nc.PNG,7,fold1\n", ["line 2", "'fold1' is not train, val or test"]),
         ("path,label,split\nc.PNG,7,train\n", ["lists no val pictures"]),

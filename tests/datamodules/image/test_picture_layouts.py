@@ -83,6 +83,27 @@ def test_folders_that_hold_the_same_ones_are_classes_unless_they_look_like_split
     assert classes(data(train_file="d")) == ["lernen", "prüfen"]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [("train", "val", "test"), ("Training_set", "eval", "testing"), ("", "valid", "test")],
+    ids=str,
+)
+@pytest.mark.parametrize("other", ["dog", "train"])
+def test_each_class_may_hold_its_own_splits(names, other):
+    for at, name in enumerate(names):
+        album("d", {f"cat/{name}/a.png": at, f"{other}/{name}/a.png": at + 5})
+    assert splits(data("d")) == [[(at, "cat"), (at + 5, other)] for at in range(3)]
+
+
+def test_a_picture_beside_a_class_s_splits_is_refused_unless_they_are_no_splits():
+    album(
+        "d", {f"{x}/{y}/a.png": ord(x) + len(y) * 9 for x in "ab" for y in ("train", "test", "new")}
+    )
+    with refused("d/a/new/a.png is in none", "--data.splits_in_classes false"):
+        data("d").check()
+    assert len(contents(data("d", splits_in_classes=False))) == 6
+
+
 def test_without_validation_training_pictures_are_held_out_and_never_test_ones():
     album("d/train"), album("d/test", {"dog/a.png": 6})
     pets = data("d")

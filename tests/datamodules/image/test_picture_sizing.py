@@ -18,7 +18,9 @@ DEFAULTS = {
     "data.max_pixels": 10**8,
     "data.max_memory_mb": 1024,
     "model.weights_file": None,
+    "model.linear_probe": False,
 }
+SMALL, BASE = (f"vit_{x}_patch14_dinov2.lvd142m" for x in ("small", "base"))
 
 
 def chosen(count, side, given=None, pictures=None):
@@ -33,15 +35,14 @@ def chosen(count, side, given=None, pictures=None):
 @pytest.mark.parametrize(
     ("count", "side", "given", "network", "size"),
     [
-        (20, 32, {}, "resnet18.a1_in1k", 128),
-        (2000, 3000, {}, "resnet18.a1_in1k", 224),
-        (50_000, 160, {}, "resnet18.a1_in1k", 160),
-        (50_000, 28, {}, "whitened", 32),
-        (1_000_000, 64, {}, "whitened", 64),
-        (50_000, 32, {"data.max_per_class": 100}, "resnet18.a1_in1k", 128),
-        (50_000, 32, {"model.pretrained": True}, "resnet18.a1_in1k", 128),
+        (20, 32, {}, BASE, 168),
+        (1000, 3000, {}, SMALL, 224),
+        (2500, 32, {}, SMALL, 196),
+        (100_000, 28, {}, SMALL, 168),
+        (200_000, 64, {}, "whitened", 64),
+        (50_000, 32, {"data.max_per_class": 500}, SMALL, 224),
         (200, 500, {"model.pretrained": False}, "whitened", 64),
-        (200, 32, {"model.pretrained": False, "model.weights_file": "w"}, "resnet18.a1_in1k", 128),
+        (900, 32, {"model.pretrained": False, "model.weights_file": "w"}, SMALL, 224),
     ],
     ids=str,
 )
@@ -49,22 +50,32 @@ def test_the_network_its_size_and_its_optimizer_go_together(count, side, given, 
     found = chosen(count, side, given)
     assert (found["model.network"], found["data.size"]) == (network, size)
     assert found["model.optimizer"].startswith("muon" if network == "whitened" else "adamw")
-    assert 1 <= found["trainer.val_check_interval"] < found["trainer.max_steps"]
+    if network == "whitened":
+        assert 1 <= found["trainer.val_check_interval"] < found["trainer.max_steps"]
+    else:
+        method = (found[x] for x in ("model.linear_probe", "model.freeze", "trainer.max_steps"))
+        assert tuple(method) == (True, "body", 1)
     assert not any("flip" in name or "crop" in name for name in found)
 
 
 def test_later_choices_follow_a_flag():
     assert chosen(20, 32, {"model.network": "cifar_resnet20"})["model.pretrained"] is False
-    assert "model.filter_lr" not in chosen(50_000, 32, {"model.optimizer": "adam"})
+    scratch = {"model.pretrained": False, "model.optimizer": "adam"}
+    assert "model.filter_lr" not in chosen(50_000, 32, scratch)
+    tuned = chosen(1000, 32, {"model.freeze": []})
+    assert tuned["model.linear_probe"] and tuned["trainer.max_steps"] > 60
+    assert "model.linear_probe" not in chosen(1000, 32, {"model.network": "resnet18"})
+    assert chosen(50_000, 32, {"data.max_per_class": 5})["data.max_held_out"] == 50
+    assert chosen(20, 32, {"model.balance": False})["checkpoint.monitor"] == "val/top1"
     assert chosen(20, 32, {"trainer.max_steps": 10})["trainer.val_check_interval"] == 2
-    assert chosen(320, 32, {"trainer.max_epochs": 5})["trainer.val_check_interval"] == 10
+    assert chosen(320, 32, {"trainer.max_epochs": 5})["trainer.val_check_interval"] == 20
 
 
 def test_the_size_is_the_usual_longer_side():
     for n, size in enumerate([(160, 20), (30, 160), (900, 900), (8, 8), (160, 90)]):
         write(f"d/{'ab'[n % 2]}/{n}.png", n, size)
     write("d/a/cut.png", b"")
-    assert chosen(2, 2, pictures=data("d"))["data.size"] == 160
+    assert chosen(2, 2, {"model.network": "resnet18"}, data("d"))["data.size"] == 160
 
 
 def test_the_recipe_asks_for_data_and_keeps_the_whole_picture():

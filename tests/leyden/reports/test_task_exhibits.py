@@ -131,7 +131,7 @@ def test_a_classifier_shows_its_confusion_and_the_pictures_of_its_worst_mistakes
 def test_of_many_classes_the_most_confused_are_shown_with_their_whole_rows():
     pairs = Counter({(n, n): 5 for n in range(1000)} | {(n, n + 1): n for n in range(0, 1000, 2)})
     pairs[998, 3] = 1
-    (exhibit,) = image_exhibits.of_pass(Results([str(n) for n in range(1000)], [], pairs, []))
+    _, exhibit = image_exhibits.of_pass(Results([str(n) for n in range(1000)], [], pairs, []))
     (matrix,) = exhibit.maps
     assert matrix.rows == [str(n) for n in range(980, 1000)]
     assert matrix.values[-2][-3:] == [5, 998, 1]

@@ -21,6 +21,10 @@ def pixels(count=4, size=32):
     return (noisy * torch.tensor([190, 150, 100])[:, None, None]).byte()
 
 
+def blank(count):
+    return torch.zeros(count, 3, 1, 1)
+
+
 def patches(values):
     return torch.nn.functional.unfold(values, 2).transpose(1, 2).flatten(0, 1)
 

@@ -4,9 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from PIL import Image
 
 from leyden.io import checkpoint
 from leyden.models.image.evaluation import Evaluation
@@ -15,11 +17,12 @@ from leyden.training.verdict import verdict
 from tests import harness
 from tests.datamodules.image.albums import album, noise
 from tests.harness import run
+from tests.models.image.classifiers import blank
 
 
 def scored(labels, predicted, commonest, digests=None):
     evaluation, names = Evaluation(list("abcdefg"), commonest), list(map(str, range(len(labels))))
-    batch = EvaluationBatch(None, torch.tensor(labels), names, 0, digests)
+    batch = EvaluationBatch(blank(len(labels)), torch.tensor(labels), names, 0, digests)
     evaluation.add(batch, F.one_hot(torch.tensor(predicted), 7).float())
     return evaluation.finish()
 
@@ -34,7 +37,8 @@ def test_the_baseline_is_training_s_commonest_classes_and_not_the_split_s():
     order = commonest_classes({"classes": json.dumps(list("abcdefg")), "class_counts": counts})
     assert order == [6, 5, 4, 3, 1, 2, 0]
     found = scored([0, 0, 0, 0, 1, 2, 5, 6], [0] * 8, order).baseline()
-    assert found == {"baseline/top1": 1 / 8, "baseline/top5": 3 / 8}
+    assert (found["baseline/top1"], found["baseline/top5"]) == (1 / 8, 3 / 8)
+    assert found["baseline/macro_f1"] == pytest.approx(2 / 9 / 5)
 
 
 def test_the_error_is_mcnemar_s_and_copies_add_no_evidence():
@@ -76,7 +80,8 @@ def test_a_model_that_has_learnt_is_ok(recogniser):
 def test_copies_under_random_labels_end_at_chance_and_fail():
     for n in range(200):
         pixels = noise(4, 4, 3, seed=n).repeat(8, 0).repeat(8, 1)
-        album(f"d/{n % 4}", {f"{n}-{copy}.png": pixels for copy in range(3)})
+        smaller = np.asarray(Image.fromarray(pixels).resize((24, 24)))
+        album(f"d/{n % 4}", {f"{n}.png": pixels, f"{n}.jpg": pixels, f"{n}-small.png": smaller})
     auto = ["--config=image/auto.yaml", "--data.root=d", "--model.pretrained=false"]
     run(
         "fit", *auto, "--model.widths=[16,32,32]", "--trainer.max_steps=100", "--run_dir=run"

@@ -79,8 +79,8 @@ def test_a_failed_download_names_the_way_round_it(monkeypatch):
         "squeezenet1_1-", "--model.weights_file", "--model.pretrained false"
     )
     monkeypatch.setattr(zoo.Timm, "published", offline)
-    run("fit", "--config=image/auto.yaml", "--data.root=data").refused(
-        "model.safetensors from timm/resnet18.a1_in1k", "--model.pretrained false"
+    run("fit", "--config=image/auto.yaml", "--data.root=data", "--model.network=test_vit").refused(
+        "model.safetensors from timm/test_vit", "--model.pretrained false"
     )
 
 

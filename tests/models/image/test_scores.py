@@ -22,12 +22,13 @@ from leyden.tasks.image.batches import EvaluationBatch
 from leyden.training.trainer import Trainer
 from tests import harness
 from tests.harness import FAULTS, TINY_IMAGE, run
+from tests.models.image.classifiers import blank
 
 
 def scored(scores, labels, size):
     evaluation = Evaluation([str(each) for each in range(scores.shape[1])])
     for number, (own, true) in enumerate(zip(scores.split(size), labels.split(size), strict=True)):
-        evaluation.add(EvaluationBatch(None, true, [""] * len(true), number), own)
+        evaluation.add(EvaluationBatch(blank(len(true)), true, [""] * len(true), number), own)
     return evaluation.finish()
 
 

@@ -1,0 +1,77 @@
+"""What features tell about the data: labels that may be wrong, and pictures that are repeated."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from leyden.models.image import likelihood
+
+# The least cosine between the standardised features of two near-duplicates.
+_ALIKE = 0.9
+# Among more pictures than this, neighbours are sought in a random projection of the features.
+_SEARCHED_EXACTLY, _PROJECTED, _AT_ONCE = 5000, 128, 512
+
+
+class Review(NamedTuple):
+    """Pictures are numbered through the training ones and then the validation ones.
+
+    Attributes:
+        suspects: A picture, a class, the probability that the picture's label is right about that
+            class, and the class that the picture is taken for. The least likely comes first.
+        duplicates: A picture, an earlier one, and their similarity. The closest come first.
+    """
+
+    suspects: list[tuple[int, int, float, int]]
+    duplicates: list[tuple[int, int, float]]
+
+    def summary(self) -> str:
+        return (
+            f"{len(self.suspects):,} labels that the other pictures contradict, in suspects.csv; "
+            f"{len(self.duplicates):,} near-duplicates, in duplicates.csv"
+        )
+
+
+def suspects(logits: Tensor, labels: Tensor, judged: Tensor) -> list[tuple[int, int, float, int]]:
+    """Rank the labels that are contradicted, by self-confidence (Northcutt et al. 2021).
+
+    Args:
+        logits: Each from a head that did not learn from that picture.
+        judged: False where that head knew no other picture of the class.
+    """
+    found, best = likelihood.probabilities(logits, labels.ndim == 2), logits.argmax(1)
+    if labels.ndim == 2:
+        own, classes = torch.where(labels.bool(), found, 1 - found).min(1)
+        wrong = own < 0.5
+    else:
+        own, classes, wrong = found.gather(1, labels[:, None])[:, 0], labels, best != labels
+    rows = own.argsort(stable=True)
+    rows = rows[(wrong & judged)[rows]]
+    columns = (rows, classes[rows], own[rows], best[rows])
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def duplicates(features: Tensor) -> list[tuple[int, int, float]]:
+    """Pair each picture with the most similar one before it, if they are nearly the same."""
+    deviation, centre = torch.std_mean(features, 0)
+
+    def directions(rows: Tensor) -> Tensor:
+        return F.normalize((features[rows] - centre) / deviation.clamp(min=1e-6))
+
+    blocks = torch.arange(len(features)).split(_AT_ONCE)
+    if len(features) <= _SEARCHED_EXACTLY:
+        points = torch.cat([*map(directions, blocks)])
+    else:
+        axes = torch.randn(len(centre), _PROJECTED, generator=torch.Generator().manual_seed(0))
+        points = torch.cat([F.normalize(directions(rows) @ axes) for rows in blocks])
+    found: list[tuple[int, int, float]] = []
+    for rows in blocks:
+        start, end = int(rows[0]), int(rows[-1]) + 1
+        cosines = points[rows] @ points[:end].T
+        cosines[:, start:].masked_fill_(rows[:, None] <= rows, -2)
+        nearest = cosines.argmax(1)
+        alike = (directions(rows) * directions(nearest)).sum(1)
+        kept = (alike >= _ALIKE) & (nearest < rows)
+        found += zip(*(x[kept].tolist() for x in (rows, nearest, alike)), strict=True)
+    return sorted(found, key=lambda pair: -pair[2])
