@@ -81,6 +81,15 @@ def image_train(host: Host, runs: int) -> list[Comparison]:
     return [Comparison("ResNet-20", SECONDS, *sides, _scores("top-1", sides) + _lengths(sides))]
 
 
+def image_auto(host: Host, runs: int) -> list[Comparison]:
+    """Compare accuracies, giving the peer ten times as long. That is too slow to do twice."""
+    pictures = host.made("cifar10-few", "ours.image:write_few_pictures")
+    ours = host.run("ours.image:auto", pictures=pictures)
+    peer = host.run("peers.timm:train", pictures=pictures, seconds=10 * ours["seconds"])
+    note = f"100 pictures a class; one run, of {ours['seconds']:,.0f} and {peer['seconds']:,.0f} s"
+    return [Comparison("timm's fine-tuning", "top-1", Side([ours]), Side([peer]), note)]
+
+
 def parser_parse(host: Host, runs: int) -> list[Comparison]:
     return [_parsing("spaCy", "spacy", host, runs)]
 
@@ -154,6 +163,7 @@ ROWS = {
     "kg_train": Row(kg_train, 10, 12),
     "kg_rank": Row(kg_rank, 5),
     "image_train": Row(image_train, 5),
+    "image_auto": Row(image_auto, 1.0),
     "parser_parse": Row(parser_parse, 2.5, 3),
     "parser_udpipe": Row(parser_udpipe, 1.5, 2),
     "start_up": Row(start_up, 0.8),
