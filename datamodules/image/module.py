@@ -33,7 +33,7 @@ from leyden.protocols import Findings
 from leyden.tasks.image import bit_depth, pictures
 from leyden.tasks.image.batches import class_names, label_separator
 from leyden.tasks.image.picture_sets import PictureSet
-from leyden.tasks.image.pictures import MAX_PIXELS, Framing
+from leyden.tasks.image.pictures import MAX_PIXELS, Framing, Interpolation
 
 _PICTURES_FOR_MOMENTS = 256
 _BYTES_ON_A_GPU = 2**29
@@ -54,6 +54,7 @@ class ImageData(DataModule):
         test_file: The test pictures, likewise.
         size: The side of the square that the network sees, in pixels.
         crop: That square's share of a picture's shorter side; null squashes the whole picture.
+        interpolation: How a picture is scaled to that square.
         value_range: The values that are black and white in pictures of over 8 bits. `auto` measures
             them on the training pictures; with null, integers run to 65,535 and floats to 1 or 255.
         use_is_valid: Let a table's `is_valid` column, or its like, choose the validation rows.
@@ -79,6 +80,7 @@ class ImageData(DataModule):
         test_file: Path | None = None,
         size: int = 32,
         crop: float | None = 1.0,
+        interpolation: Interpolation = "bilinear",
         value_range: tuple[float, float] | Literal["auto"] | None = "auto",
         use_is_valid: bool = True,
         whole_labels: bool = False,
@@ -112,7 +114,7 @@ class ImageData(DataModule):
         self.locations = Locations(dataset, self.root, paths, options, splits_in_classes)
         self._measures = value_range == "auto"
         given = None if isinstance(value_range, str) else value_range
-        self._framing = Framing(size, crop, max_pixels, given)
+        self._framing = Framing(size, crop, max_pixels, given, interpolation)
         self.augment = settings.group(Augmentation, augment)
         self.augment.check(size)
         self.splitter = StratifiedSplit(
@@ -123,6 +125,7 @@ class ImageData(DataModule):
         self._stores: dict[tuple[str, Framing], Store | None] = {}
         self._divisions: dict[Framing, tuple[Store, Listing]] = {}
         self._said: set[str] = set()
+        self._new_classes: set[str] = set()
         self._look_alike = False  # so much that no group of near-copies can be spared
 
     @cached_property
@@ -145,7 +148,8 @@ class ImageData(DataModule):
 
     def learn_vocabs(self) -> dict[str, Any]:
         store = self.store("train")
-        classes = self._training_classes()
+        # Of all the chosen pictures: a label that goes with rarer ones may be in none that is left.
+        classes = sorted(self._chosen[0].counts(), key=_natural_order)
         require(
             len(classes) > 1 or store.listing.separator,
             f"{store.listing.source} has one class, {classes[0]!r}. Is --data.root one level too "
@@ -161,16 +165,18 @@ class ImageData(DataModule):
 
     def grown_vocabs(self, vocabs: dict[str, Any]) -> dict[str, Any]:
         """Put the training pictures' new classes after a checkpoint's."""
-        self.vocabs = vocabs
-        old, own = class_names(vocabs), self._training_classes()
+        # Not from the split, which must wait until it is known what the checkpoint held out.
+        listing, old = self._chosen[0], class_names(vocabs)
+        own = sorted(listing.counts(), key=_natural_order)
         new, absent = [x for x in own if x not in old], [x for x in old if x not in own]
         if new and absent:
             raise UserError(
-                f"{self.store('train').listing.source} has the class {new[0]!r}, which the model "
+                f"{listing.source} has the class {new[0]!r}, which the model "
                 f"lacks.{suggestion(new[0], absent, 0.7)} Adding a class takes pictures of the "
                 f"old ones too, such as {absent[0]!r}, or the model would forget them. For other "
                 "classes altogether, give the checkpoint as --model.weights_file, not --init_from."
             )
+        self._new_classes = set(new)
         tell([f"New classes: {', '.join(new)}."] if new else [])
         return {**vocabs, "classes": json.dumps(old + new), **self._separator_record()}
 
@@ -299,7 +305,9 @@ class ImageData(DataModule):
             if names and self.group_held_out:
                 digests = np.array(both.digests())
                 if (same := self.held_out_record.recalled("train", digests)) is not None:
-                    held = set(np.flatnonzero(same).tolist())
+                    strata = both.listing.strata()
+                    held = {row for row in held if strata[row] in self._new_classes}
+                    held |= set(np.flatnonzero(same).tolist())
                 train, val = self._kept_together(both, held)
                 self.held_out_record.note("train", digests[val])
             self._divisions[framing] = both.only(train), both.listing.only(val)
@@ -313,13 +321,8 @@ class ImageData(DataModule):
         self._look_alike = True
         return divided
 
-    def _training_classes(self) -> list[str]:
-        """With several labels, one that always has a rarer one beside it may all be held out."""
-        train, held = self._divided(self.framing)
-        return sorted(train.listing.counts() + held.counts(), key=_natural_order)
-
     def _separator_record(self) -> dict[str, str]:
-        separator = self.store("train").listing.separator
+        separator = self._chosen[0].separator
         return {"label_separator": json.dumps(separator)} if separator else {}
 
     def _measured(self, framing: Framing) -> Framing:

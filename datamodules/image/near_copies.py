@@ -8,10 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.fft import dct
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 SIDE = 12
 # Copies' sketches differ by at most this share of their contrast, plus a little for rounding.
@@ -22,6 +20,9 @@ _CHANNELS = np.array(
 )
 _IN_A_BLOCK = np.equal.outer(np.arange(SIDE) // 3, np.arange(SIDE) // 3)
 _BLOCK_MEANS = np.kron(_IN_A_BLOCK, _IN_A_BLOCK).astype(np.float32) / 9
+# The first four rows of an orthonormal discrete cosine transform.
+_WAVES = np.cos(np.outer(np.arange(4), np.arange(SIDE) + 0.5) * np.pi / SIDE).astype(np.float32)
+_WAVES /= np.linalg.norm(_WAVES, axis=1, keepdims=True)
 _NEIGHBOURS, _AT_ONCE = 12, 1024
 # A larger group than this, with over half of a class in it, is only what that class looks like.
 _SMALL_GROUP = 8
@@ -30,7 +31,8 @@ _TIGHTER = (1 / 2, 1 / 4, 1 / 8, -1)
 
 def sketch(picture: Image.Image) -> bytes:
     """Return an RGB picture as [SIDE, SIDE, 3] bytes."""
-    return picture.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=4).tobytes()
+    gap = 4 if max(picture.size) > 16 * SIDE else None  # a photograph is first shrunk roughly
+    return picture.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=gap).tobytes()
 
 
 def groups(sketches: np.ndarray, digests: Sequence[int], labels: Sequence[str]) -> np.ndarray:
@@ -59,6 +61,8 @@ def _components(one: np.ndarray, other: np.ndarray, count: int) -> np.ndarray:
 
 def _close_pairs(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the pairs that are within the tolerance, and their distances as shares of it."""
+    from scipy.spatial import KDTree  # which `predict` need not wait for
+
     blocks = np.array_split(sketches, -(-len(sketches) // _AT_ONCE))
     points, limits = map(np.concatenate, zip(*map(_outline, blocks), strict=True))
     tree, order, found = KDTree(points), limits.argsort(kind="stable"), []
@@ -83,8 +87,7 @@ def _outline(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     two points are never further apart than their sketches, and a search among points misses none.
     """
     values = _values(sketches)
-    waves = dct(np.eye(SIDE, dtype=np.float32), axis=0, norm="ortho")[:4]
-    low = waves @ values @ waves.T / SIDE  # [pictures, 3, down, across]
+    low = _WAVES @ values @ _WAVES.T / SIDE  # [pictures, 3, down, across]
     low[..., 1::2] = np.abs(low[..., 1::2])
     points = np.hstack([low[:, 0].reshape(-1, 16), low[:, 1:, :2, :2].reshape(-1, 8)])
     return points, _TOLERANCE * _size(values - values.mean((2, 3), keepdims=True)) + _ROUNDING

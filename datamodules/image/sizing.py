@@ -16,11 +16,11 @@ from leyden.datamodules.image.module import ImageData
 from leyden.errors import UserError
 from leyden.tasks.image.pictures import Framing, Unreadable
 
-_SMALL_DINO, _BASE_DINO = (f"vit_{x}_patch14_dinov2.lvd142m" for x in ("small", "base"))
+_DINO = "vit_small_patch14_dinov2.lvd142m"
 _MUON = "muon,momentum=0.6,steps=3,normalise=true"
 _OWN_NETWORKS = ("whitened", "cifar_resnet")
-# Up to this many pictures, a network that is four times as slow still encodes them in a minute.
-_FEW = 200
+# Up to this many pictures, a size that is twice as slow still encodes them in a few minutes.
+_FEW = 1500
 # With more pictures than this, of at most this many pixels a side, a new network is the better buy.
 _ENOUGH, _SMALL = 100_000, 64
 _MANY = 10_000
@@ -91,10 +91,8 @@ def _choose_network(choices: Choices, count: int, side: int) -> bool:
     fine_tunes = from_file or choices.choose("model.pretrained", pretrained, why)
     if not fine_tunes:
         choices.choose("model.network", "whitened", "it learns from scratch in few epochs")
-    elif count <= _FEW:
-        choices.choose("model.network", _BASE_DINO, f"{count:,} pictures need the best features")
     else:
-        choices.choose("model.network", _SMALL_DINO, "its features suit most pictures as they are")
+        choices.choose("model.network", _DINO, "its features suit most pictures as they are")
     return fine_tunes
 
 
@@ -116,10 +114,9 @@ def _is_dino(choices: Choices) -> bool:
 
 def _choose_size(choices: Choices, count: int, side: int, fine_tunes: bool) -> int:
     if _is_dino(choices):  # it gains from enlarging even the smallest pictures
-        size = 224 if count <= 1500 else 196 if count <= 3000 else 168
-        size = 168 if "small" not in choices["model.network"] else size
-        why = f"for {count:,} pictures and this network; more pixels are slower"
-        return choices.choose("data.size", size, why)
+        choices.choose("data.interpolation", "bicubic", "as the network was trained with")
+        why = f"for {count:,} pictures of about {side} pixels; more pixels are slower"
+        return choices.choose("data.size", 224 if count <= _FEW and side > 168 else 168, why)
     is_own = choices["model.network"].startswith(_OWN_NETWORKS)
     # A pretrained network shrinks a picture 32 times, so small ones are enlarged for it.
     least, most = (32, _SMALL) if is_own else (128 if fine_tunes else 64, 224)

@@ -42,7 +42,8 @@ def require_valid(given: Mapping[str, Any], spec: OptimizerSpec) -> None:
 def require_same_framing(model: Framing, data: Framing) -> None:
     require(
         replace(data, max_pixels=model.max_pixels, value_range=model.value_range) == model,
-        f"Give the data the model's size, {model.size}, and crop, {model.crop}.",
+        f"Give the data the model's size, {model.size}, crop, {model.crop}, and interpolation, "
+        f"{model.interpolation}.",
     )
 
 

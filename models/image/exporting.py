@@ -65,7 +65,7 @@ def write_onnx(folder: Path, predictor: Predictor) -> None:
             ),
             "centre_crop_of_shorter_side": framing.crop,
             "resize": [size, size],
-            "filter": "Pillow's antialiased BILINEAR, with the crop as its box",
+            "filter": f"Pillow's antialiased {framing.interpolation.upper()}, with the crop as its box",
         },
         "within_the_model": {
             **normalisation,

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from leyden import ranks, settings
 from leyden.config.schedule import Decay
-from leyden.errors import UserError, require
+from leyden.errors import require
 from leyden.exhibits import Exhibit
 from leyden.models.image import (
     analysis,
@@ -23,17 +23,17 @@ from leyden.models.image import (
     growing,
     likelihood,
     metrics,
-    probing,
     surgery,
 )
 from leyden.models.image.calibration import Calibration
 from leyden.models.image.evaluation import Evaluation, Results
-from leyden.models.image.features import Encoder, linear_head
+from leyden.models.image.features import Encoder
 from leyden.models.image.learning_rates import ScheduleConfig, parameter_groups
 from leyden.models.image.multi_label import MultiLabelEvaluation, MultiLabelResults
 from leyden.models.image.network import DEPTH, WIDTHS, Init, Network, NetworkConfig, logits_of
 from leyden.models.image.predicting import Picture, Predictor
 from leyden.models.image.pretrained import PretrainedWeights
+from leyden.models.image.probing import LinearProbe
 from leyden.models.image.review import Review
 from leyden.models.image.review_display import ReviewDisplay
 from leyden.nn.modes import evaluating
@@ -48,7 +48,6 @@ from leyden.tasks.image.batches import (
     commonest_classes,
     label_separator,
 )
-from leyden.tasks.image.picture_sets import HasPictureSets
 from leyden.tasks.image.pictures import Framing
 from leyden.training import clock, replicas, sharding
 from leyden.training.module import StepOutput, TaskModule
@@ -155,12 +154,10 @@ class ImageClassifier(TaskModule[nn.Module]):
         if self.network_config.pretrained:
             file = None if weights_file is None else Path(weights_file).expanduser()
             self._pretrained = PretrainedWeights(self.network, self.network_config, file)
-        if linear_probe:
-            linear_head(self.network)
+        self._probe = LinearProbe(self) if linear_probe else None
         self._resumes = self._skips_probe = False
         self._class_weights: Tensor | None = None
         self._encoder: Encoder | None = None
-        self._review: Review | None = None
         self._evaluation: Evaluation | MultiLabelEvaluation = Evaluation(self.classes)
         self._results: Results | MultiLabelResults | None = None
 
@@ -252,8 +249,8 @@ class ImageClassifier(TaskModule[nn.Module]):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["calibration"] = self.calibration._asdict()
-        if self._review is not None:
-            checkpoint["review"] = self._review._asdict()
+        if self._probe and self._probe.review:
+            checkpoint["review"] = self._probe.review._asdict()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._pretrained, self._resumes = None, self.is_fitting
@@ -261,8 +258,8 @@ class ImageClassifier(TaskModule[nn.Module]):
         self.calibration = Calibration(**checkpoint.get("calibration", {}))
         if not self.hparams["calibrate"]:
             self.calibration = self.calibration.unscaled()
-        review = checkpoint.get("review") if self._resumes else None
-        self._review = Review(**review) if review else None
+        if self._probe and self._resumes and "review" in checkpoint:
+            self._probe.review = Review(**checkpoint["review"])
 
     def on_fit_start(self) -> None:
         require(
@@ -272,20 +269,17 @@ class ImageClassifier(TaskModule[nn.Module]):
         self._load_pretrained()
         if not self._resumes:
             self.calibration = Calibration()  # any was fitted to weights that are about to change
-            if self.hparams["linear_probe"] and not self._skips_probe:
-                self._fit_probe()
+            if self._probe and not self._skips_probe:
+                self._load(self._probe.fit())
         self._resumes = self._skips_probe = False
 
     def skip_preparation(self) -> float:
         """Leave the linear probe out of this fit, and return how long encoding for it takes."""
-        if not self.hparams["linear_probe"] or self._resumes:
+        if not self._probe or self._resumes:
             return 0
         self._skips_probe = True
         self._load_pretrained()
-        encoder, sets = self._new_encoder(), [*map(self._data.picture_set, ("train", "val"))]
-        probing.require_every_class(sets[0], self.classes)
-        with evaluating(encoder.network):
-            return encoder.seconds_for(sets)
+        return self._probe.seconds()
 
     def weigh_classes(self) -> None:
         """With `balance`, work out the loss's weights from the training pictures' counts."""
@@ -310,7 +304,8 @@ class ImageClassifier(TaskModule[nn.Module]):
             if self.multi_label
             else Evaluation(self.classes, commonest, balance)
         )
-        self._encoder = self._new_encoder() if self._scores_from_features() else None
+        if self._probe and self._probe.scores_from_features():
+            self._encoder = self._probe.encoder()
         is_a_runs_own = self.is_fitting and (self.global_step or self.trainer.ckpt_path)
         if not is_a_runs_own and (folder := self._analysis_dir()):
             analysis.require_free(
@@ -359,8 +354,8 @@ class ImageClassifier(TaskModule[nn.Module]):
         }
         if self._results:
             found["recognised"] = exhibits.found_by_class(self._results)
-        if self.is_fitting and self._review:
-            found["data"] = self._review.summary()
+        if self.is_fitting and self._probe and self._probe.review:
+            found["data"] = self._probe.review.summary()
         return found
 
     def sample_outputs(self) -> list[dict[str, str]]:
@@ -409,13 +404,6 @@ class ImageClassifier(TaskModule[nn.Module]):
         how = (self.framing, self.classes, self.top_k, self.flip_average, self.calibration)
         return Predictor(self.network, *how, self.multi_label, self.hparams["embeddings"])
 
-    @property
-    def _data(self) -> HasPictureSets:
-        data = getattr(self.trainer, "datamodule", None)
-        if not isinstance(data, HasPictureSets):
-            raise UserError("--model.linear_probe needs ImageData, or its picture_set method.")
-        return data
-
     def _load_pretrained(self) -> None:
         if self._pretrained is not None:
             self._load(self._pretrained.weights())
@@ -426,41 +414,8 @@ class ImageClassifier(TaskModule[nn.Module]):
         named = {f"network.{name}": x for name, x in weights.items()}
         self.trainer.strategy.load_model_state_dict({"state_dict": named}, strict=False)
 
-    def _fit_probe(self) -> None:
-        analysis.require_free(
-            Path(self.trainer.default_root_dir), "--run_dir", analysis.OF_A_REVIEW
-        )
-        encoder, (train, val) = self._new_encoder(), map(self._data.picture_set, ("train", "val"))
-        how = {"balance": self.hparams["balance"], "penalty": self.hparams["probe_penalty"]}
-        with evaluating(encoder.network):
-            head, self._review = probing.probe(encoder, train, val, self.classes, **how)
-        place = next(name for name, x in encoder.network.named_modules() if x is encoder.head)
-        self._load({f"{place}.{name}": x for name, x in head.items()})
-
-    def _scores_from_features(self) -> bool:
-        """Whether only a probe's head has been trained, so that cached features still hold."""
-        data = getattr(self.trainer, "datamodule", None)
-        if not (self.hparams["linear_probe"] and isinstance(data, HasPictureSets)):
-            return False
-        trained = sum(x.requires_grad for x in self.network.parameters())
-        return trained == sum(x.requires_grad for x in linear_head(self.network).parameters())
-
-    def _new_encoder(self) -> Encoder:
-        """Ranks encode different pictures, so each needs the whole network. All must call it."""
-        network = self.network
-        if sharding.is_sharded(network) or replicas.stages_of(self.trainer) > 1:
-            saved = self.trainer.strategy.lightning_module_state_dict().items()
-            own = {
-                x.removeprefix("network."): y.cpu() for x, y in saved if x.startswith("network.")
-            }
-            network = self.network_with(ranks.broadcast(own)).to(self.device)
-        return Encoder(network, self.framing, self._data)
-
     def _review_display(self) -> ReviewDisplay | None:
-        if self._review is None or not self.is_fitting:
-            return None
-        train, val = map(self._data.picture_set, ("train", "val"))
-        return ReviewDisplay(self._review, train, val, self.classes)
+        return self._probe.display() if self._probe and self.is_fitting else None
 
     def _analysis_dir(self) -> Path | None:
         """A run keeps its latest validation's tables in its own folder."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from leyden.models.image import likelihood
 
 # The least cosine between the standardised features of two near-duplicates.
-_ALIKE = 0.9
+_ALIKE = 0.85
 # Among more pictures than this, neighbours are sought in a random projection of the features.
 _SEARCHED_EXACTLY, _PROJECTED, _AT_ONCE = 5000, 128, 512
 
@@ -28,8 +28,8 @@ class Review(NamedTuple):
 
     def summary(self) -> str:
         return (
-            f"{len(self.suspects):,} labels that the other pictures contradict, in suspects.csv; "
-            f"{len(self.duplicates):,} near-duplicates, in duplicates.csv"
+            f"labels to look over, in suspects.csv: {len(self.suspects):,}; "
+            f"near-duplicates, in duplicates.csv: {len(self.duplicates):,}"
         )
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal, get_args
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -28,6 +28,7 @@ SUFFIXES = frozenset(
 ) | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".hif"}
 # Under Pillow's own limit, which is the whole process's and so is raised only on request.
 MAX_PIXELS = 150_000_000
+Interpolation = Literal["bilinear", "bicubic"]
 _JUNK_FOLDERS = ("__macosx", "@eadir", "$recycle.bin")
 _JUNK_FILES = ("thumbs.db", "desktop.ini")
 # What undoes each EXIF orientation.
@@ -54,11 +55,16 @@ class Framing:
     crop: float | None = 1.0
     max_pixels: int = MAX_PIXELS
     value_range: Range | None = None
+    interpolation: Interpolation = "bilinear"
 
     def __post_init__(self) -> None:
         require(self.size >= 2, "--data.size must be at least 2.")
         require(self.crop is None or 0 < self.crop <= 1, "--data.crop must be above 0, at most 1.")
         require(self.max_pixels >= 1, "--data.max_pixels must be at least 1.")
+        require(
+            self.interpolation in get_args(Interpolation),
+            "--data.interpolation must be bilinear or bicubic.",
+        )
         if self.value_range is not None:
             low, high = map(float, self.value_range)
             require(0 < high - low < math.inf, "--data.value_range must rise, as [0,4095] does.")
@@ -79,7 +85,8 @@ class Framing:
             side = min(width, height) * self.crop
             left, top = (width - side) / 2, (height - side) / 2
             box = (left, top, width - left, height - top)
-        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BILINEAR, box))
+        kind = Image.Resampling[self.interpolation.upper()]
+        return np.asarray(picture.resize((self.size, self.size), kind, box))
 
     def read(self, path: Path, contents: bytes | None = None) -> Image.Image:
         """Return a file's picture, upright and in RGB. `contents` saves reading it again."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from leyden.datamodules.base import Share
 from tests.datamodules.image.albums import album, batches, noise, noisy_album, whole
@@ -59,6 +60,14 @@ def test_augmentation_changes_neither_the_store_nor_validation(augment):
     assert not torch.equal(batches(data, 1)[0].pixels, batches(plain, 1)[0].pixels)
     assert torch.equal(data.store("train").pixels(range(10)), before)
     assert torch.equal(data.evaluation_sets("val")[0].batches[0].pixels, before)
+
+
+@pytest.mark.parametrize("kind", ["bilinear", "bicubic"])
+def test_pictures_are_scaled_by_the_filter_that_is_named(kind):
+    small = noise(3, 3, 3)
+    data = whole(album("d", {"a/x.png": small, "b/x.png": small}), size=8, interpolation=kind)
+    expected = Image.fromarray(small).resize((8, 8), getattr(Image.Resampling, kind.upper()))
+    assert data.store("val").pixels([0])[0].permute(1, 2, 0).numpy().tobytes() == expected.tobytes()
 
 
 def test_random_crops_reach_the_ends_that_the_centre_square_lacks():

@@ -20,7 +20,7 @@ DEFAULTS = {
     "model.weights_file": None,
     "model.linear_probe": False,
 }
-SMALL, BASE = (f"vit_{x}_patch14_dinov2.lvd142m" for x in ("small", "base"))
+SMALL = "vit_small_patch14_dinov2.lvd142m"
 
 
 def chosen(count, side, given=None, pictures=None):
@@ -35,14 +35,14 @@ def chosen(count, side, given=None, pictures=None):
 @pytest.mark.parametrize(
     ("count", "side", "given", "network", "size"),
     [
-        (20, 32, {}, BASE, 168),
+        (20, 32, {}, SMALL, 168),
         (1000, 3000, {}, SMALL, 224),
-        (2500, 32, {}, SMALL, 196),
+        (2500, 500, {}, SMALL, 168),
         (100_000, 28, {}, SMALL, 168),
         (200_000, 64, {}, "whitened", 64),
-        (50_000, 32, {"data.max_per_class": 500}, SMALL, 224),
+        (50_000, 300, {"data.max_per_class": 500}, SMALL, 224),
         (200, 500, {"model.pretrained": False}, "whitened", 64),
-        (900, 32, {"model.pretrained": False, "model.weights_file": "w"}, SMALL, 224),
+        (900, 32, {"model.pretrained": False, "model.weights_file": "w"}, SMALL, 168),
     ],
     ids=str,
 )

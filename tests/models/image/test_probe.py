@@ -111,6 +111,12 @@ def test_init_from_adds_a_class_but_will_not_forget_one(probed):
     run(*start, "--run_dir=run").succeeded()
     model = leyden.load(BEST)
     assert model.classes == ["green", "red", "blue"]
+    before, now = (
+        set(harness.load(x)["leyden"]["held_out"]["train"]) for x in (probed / "run", "run")
+    )
+    assert (
+        before < now and "blue 2 of 2" in harness.summary("run")["best"]["protocol"]["recognised"]
+    )
     new = tinted.folders("new", dict.fromkeys(tinted.TINTS, 2))
     assert [x["label"] for x in model.predict(new)] == sorted([*tinted.TINTS] * 2)
     shutil.rmtree("more/red")

@@ -11,7 +11,12 @@ from leyden.models.image import zoo
 
 TINTS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1)}
 AUTO = ["--config=image/auto.yaml", "--model.network=test_vit", "--model.linear_probe=true"]
-AUTO += ["--model.pool_patches=true", "--data.size=32", "--trainer.enable_progress_bar=false"]
+AUTO += [
+    "--model.pool_patches=true",
+    "--data.size=32",
+    "--data.interpolation=bicubic",
+    "--trainer.enable_progress_bar=false",
+]
 
 
 def tinted(path, names, seed, strength=110):
