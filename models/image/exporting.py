@@ -47,7 +47,7 @@ def write_onnx(folder: Path, predictor: Predictor) -> None:
             verbose=False,
         )
     assert program is not None
-    normalisation = {}
+    resampling, normalisation = framing.interpolation.upper(), {}
     if isinstance(network, Network):
         normalisation = {"mean": network.mean.tolist(), "std": network.std.tolist()}
     about: dict[str, Any] = {
@@ -65,7 +65,7 @@ def write_onnx(folder: Path, predictor: Predictor) -> None:
             ),
             "centre_crop_of_shorter_side": framing.crop,
             "resize": [size, size],
-            "filter": f"Pillow's antialiased {framing.interpolation.upper()}, with the crop as its box",
+            "filter": f"Pillow's antialiased {resampling}, with the crop as its box",
         },
         "within_the_model": {
             **normalisation,

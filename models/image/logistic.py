@@ -1,8 +1,8 @@
 """Logistic regression with an L2 penalty, which cross-validation chooses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from statistics import median_low
 
 import torch
@@ -12,7 +12,7 @@ from leyden.models.image import calibration, likelihood
 
 # Each is the inverse of scikit-learn's C, for features that are scaled to a length of 1.
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
-_WITHOUT_FOLDS = 0.1
+_WITHOUT_FOLDS, _CLEARLY = 0.1, 0.85
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 10_000
 # A typical second derivative of the loss, by which each direction's steps are evened out.
 _CURVATURE = 0.03
@@ -27,6 +27,7 @@ class Head:
     Attributes:
         out_of_fold: Each picture's logits, from a head that was fitted without its fold.
         judged: Whether that head had other pictures of its class to learn from.
+        loss: That of those logits.
     """
 
     weight: Tensor
@@ -34,6 +35,7 @@ class Head:
     penalty: float
     out_of_fold: Tensor
     judged: Tensor
+    loss: float
 
 
 def folds_of(labels: Tensor, groups: Sequence[int]) -> Tensor:
@@ -74,19 +76,35 @@ def fit(
     offsets = torch.zeros(classes) if counts is None else counts.log().mean() - counts.log()
     weights = likelihood.picture_weights(labels[judged], balance)
     wanted = penalty or (None if judged.any() else _WITHOUT_FOLDS)
-    best: tuple[float, Head] | None = None
+    best: Head | None = None
     for each, (weight, bias, logits) in path.along(wanted):
         scale, shift, loss = 1.0, 0.0, 0.0
         if judged.any():
             given = logits[judged], labels[judged], weights, offsets
             scale, shift, loss = calibration.rescaling(*given, _SPREAD)
-        if wanted or best is None or loss < best[0]:
+        if wanted or best is None or loss < best.loss:
             bias, logits = (scale * x + shift * offsets for x in (bias, logits))
-            best = loss, Head(scale * weight, bias, each, logits, judged)
-        elif each < best[1].penalty / 5:  # two weaker ones have been worse
+            best = Head(scale * weight, bias, each, logits, judged, loss)
+        elif each < best.penalty / 5:  # two weaker ones have been worse
             break
     assert best is not None
-    return best[1]
+    return best
+
+
+def on_best_set(features: Tensor, sets: Sequence[slice], fitted: Callable[[Tensor], Head]) -> Head:
+    """Return the head on the first set of features, unless another's loss is clearly lower.
+
+    A few pictures cannot tell which features are only noise. Many can, so they get them all.
+    """
+    best: tuple[slice, Head] | None = None
+    for columns in [slice(None)] if len(features) > _MANY else sets:
+        head = fitted(features[:, columns])
+        if best is None or head.loss < _CLEARLY * best[1].loss:
+            best = columns, head
+    assert best is not None
+    weight = features.new_zeros(len(best[1].weight), features.shape[1])
+    weight[:, best[0]] = best[1].weight
+    return replace(best[1], weight=weight)
 
 
 class PenaltyPath:

@@ -65,7 +65,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         weights_file: Start from these instead: safetensors, a state dict or a Leyden checkpoint.
         small_stem: Replace the first convolution by a 3x3 one of stride 1, and drop its pooling.
         freeze: Layers that do not train, by name; `body` is all but the head and a new stem.
-        pool_patches: Give a transformer's head the mean patch token beside the class token.
+        pool_patches: Give a transformer's head the patch tokens' mean and left-right moment too.
         linear_probe: Before the first step, solve for the head on the network's cached features.
         probe_penalty: That head's L2 penalty. By default, cross-validation chooses it.
         balance: Weigh pictures so that every class counts alike, however rare it is.

@@ -96,6 +96,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    across: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -106,6 +107,8 @@ class Network(nn.Module):
         self._pools_patches = config.pool_patches
         if config.pool_patches:
             surgery.widen_head(self.layers)
+            down, across = self.layers.patch_embed.grid_size  # type: ignore[union-attr,misc]
+            self.register_buffer("across", torch.linspace(-1, 1, across).repeat(down), False)
         self.new_stem = surgery.shrink_stem(self.layers) if config.small_stem else None
         if config.init == "xavier":
             surgery.use_xavier(self.layers)
@@ -124,10 +127,20 @@ class Network(nn.Module):
         """From [pictures, 3, size, size] values of 0 to 255 to logits: [pictures, classes]."""
         if not self._pools_patches:
             return self.layers(self.normalised(pixels))
-        # As in the linear evaluation of DINOv2 (Oquab et al. 2023).
+        # The first two are as in the linear evaluation of DINOv2 (Oquab et al. 2023). It was
+        # trained to give a mirror image the same, so only the third tells left from right.
         vit: Any = self.layers
         tokens = vit.forward_features(self.normalised(pixels))
-        return vit.head(torch.cat([tokens[:, 0], tokens[:, vit.num_prefix_tokens :].mean(1)], 1))
+        patches = tokens[:, vit.num_prefix_tokens :]
+        moment = (patches * self.across[:, None]).mean(1)
+        return vit.head(torch.cat([tokens[:, 0], patches.mean(1), moment], 1))
+
+    def feature_sets(self) -> list[slice]:
+        """Return the parts of the head's input that a probe chooses among, the likeliest first."""
+        if not self._pools_patches:
+            return [slice(None)]
+        width = self.layers.get_submodule("head").get_parameter("weight").shape[1] // 3
+        return [slice(2 * width), slice(None), slice(2 * width, None)]
 
     def normalised(self, pixels: Tensor) -> Tensor:
         # Convolutions follow their input's layout. Weights keep theirs, which sharding needs.

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from leyden import ranks
 from leyden.errors import UserError, require
 from leyden.models.image import analysis, logistic, review
 from leyden.models.image.features import Encoder, linear_head
+from leyden.models.image.network import Network
 from leyden.models.image.review import Review
 from leyden.models.image.review_display import ReviewDisplay
 from leyden.nn.modes import evaluating
@@ -55,8 +57,11 @@ class LinearProbe:
             all(each.isfinite().all() for each in (*views, held)),
             "Some pictures' features are not finite. Check the weights that training starts from.",
         )
+        network = encoder.network
+        sets = network.feature_sets() if isinstance(network, Network) else [slice(None)]
         # One rank solves, since another's processor might round differently.
-        solved = ranks.broadcast(self._solved(views, held) if trainer.is_global_zero else None)
+        solved = self._solved(views, held, sets) if trainer.is_global_zero else None
+        solved = ranks.broadcast(solved)
         assert solved is not None
         weight, bias, self.review = solved
         log.info("The linear probe took %.0f s.", time.perf_counter() - began)
@@ -122,17 +127,22 @@ class LinearProbe:
                 "forget. Add some, or start a model of these classes without --init_from."
             )
 
-    def _solved(self, views: list[Tensor], held: Tensor) -> tuple[Tensor, Tensor, Review]:
+    def _solved(
+        self, views: list[Tensor], held: Tensor, sets: list[slice]
+    ) -> tuple[Tensor, Tensor, Review]:
         (train, val), penalty = self._sets(), self._settings["probe_penalty"]
         folds, count = logistic.folds_of(train.labels, train.groups), len(train.labels)
-        head = logistic.fit(
-            views[0] if len(views) == 1 else torch.cat(views),
-            torch.cat([train.labels] * len(views)),
-            len(self._classes),
-            folds.repeat(len(views)),
+        fitted = partial(
+            logistic.fit,
+            labels=torch.cat([train.labels] * len(views)),
+            classes=len(self._classes),
+            folds=folds.repeat(len(views)),
             balance=self._settings["balance"],
             penalty=penalty,
         )
+        head = logistic.on_best_set(views[0] if len(views) == 1 else torch.cat(views), sets, fitted)
+        if len(sets) > 1 and head.weight[:, sets[-1]].any():
+            log.info("The head also looks at what lies to the left and to the right.")
         if penalty is None and head.judged.any():
             log.info(
                 "%d-fold cross-validation chose a penalty of %g.", folds.max() + 1, head.penalty
@@ -142,5 +152,5 @@ class LinearProbe:
             torch.cat([train.labels, val.labels]),
             torch.cat([head.judged[:count], torch.ones(len(held), dtype=torch.bool)]),
         )
-        duplicates = review.duplicates(torch.cat([views[0], held]))
-        return head.weight.contiguous(), head.bias, Review(suspects, duplicates)
+        duplicates = review.duplicates(torch.cat([x[:, sets[0]] for x in (views[0], held)]))
+        return head.weight, head.bias, Review(suspects, duplicates)

@@ -29,14 +29,14 @@ def is_vit(network: nn.Module) -> TypeGuard[Any]:
 
 
 def widen_head(network: nn.Module) -> None:
-    """Give a transformer's head room for the mean patch token beside the class token."""
+    """Give a transformer's head room for two summaries of the patches beside the class token."""
     require(
         is_vit(network) and network.global_pool == "token",
         "--model.pool_patches needs one of timm's plain vision transformers with a class token.",
     )
     old = network.get_submodule("head")
     assert isinstance(old, nn.Linear)
-    network.head = nn.Linear(2 * old.in_features, old.out_features)
+    network.head = nn.Linear(3 * old.in_features, old.out_features)
 
 
 def shrink_stem(network: nn.Module) -> str:

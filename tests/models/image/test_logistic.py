@@ -1,5 +1,7 @@
 """The probe's regression, its calibration and its review, against independent references."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -59,6 +61,16 @@ def test_cross_validation_weakens_the_penalty_where_the_signal_is_faint_beside_t
     assert (clear.out_of_fold.argmax(1) == labels).float().mean() > 0.9
     assert noise.out_of_fold.softmax(1).max() < 0.75
     assert logistic.fit(hidden, labels, 2, folds, penalty=7).penalty == 7
+
+
+@pytest.mark.parametrize("telling", [0, 1])
+def test_the_features_that_tell_the_classes_apart_are_the_ones_used(telling):
+    labels = torch.arange(40) % 2
+    features = torch.randn(40, 2, 30, generator=torch.Generator().manual_seed(0))
+    features[:, telling] += labels[:, None]
+    fitted = partial(logistic.fit, labels=labels, classes=2, folds=torch.arange(40) // 10)
+    head = logistic.on_best_set(features.flatten(1), [slice(30), slice(30, None)], fitted)
+    assert head.weight.view(2, 2, 30).any(2)[0].tolist() == [telling == 0, telling == 1]
 
 
 def test_a_rare_class_is_recognised_only_with_balance():

@@ -97,7 +97,7 @@ def test_cached_scores_are_those_of_the_whole_calibrated_network(probed):
     assert output["top"][0]["probability"] == pytest.approx(likeliest, abs=1e-4)
     assert output["embedding"] == outputs[0]["embedding"]
     (row,) = model.prediction_rows(None, output)
-    assert list(row)[-2:] == ["embedding_128", "error"]
+    assert list(row)[-2:] == ["embedding_192", "error"]
 
 
 def test_check_only_times_a_block(probed, encoded):
