@@ -11,7 +11,7 @@ import xxhash
 from torch import Tensor, nn
 
 from leyden import ranks
-from leyden.errors import require
+from leyden.errors import UserError, require
 from leyden.models.image import surgery
 from leyden.models.image.network import logits_of
 from leyden.tasks.image.batches import EvaluationBatch
@@ -37,13 +37,10 @@ def head_inputs(network: nn.Module) -> Iterator[list[Tensor]]:
 
 
 def linear_head(network: nn.Module) -> nn.Linear:
-    head, *others = surgery.head_of(network) or [None]
-    require(
-        isinstance(head, nn.Linear) and head.bias is not None and not others,
-        "--model.linear_probe needs a network whose head is one linear layer with a bias.",
-    )
-    assert isinstance(head, nn.Linear)
-    return head
+    heads = surgery.head_of(network)
+    if len(heads) == 1 and isinstance(head := heads[0], nn.Linear) and head.bias is not None:
+        return head
+    raise UserError("--model.linear_probe needs a head that is one linear layer with a bias.")
 
 
 class Encoder:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,8 @@ class Predictor:
                 outputs[-1]["error"] = str(error)
         device = next(self.network.parameters()).device
         pixels = torch.from_numpy(block).to(device).permute(0, 3, 1, 2)
-        with head_inputs(self.network) if self.embeddings else nullcontext([]) as embedded:
+        with ExitStack() as hooks:
+            embedded = hooks.enter_context(head_inputs(self.network)) if self.embeddings else []
             logits = logits_of(self.network, pixels, self.flip_average).cpu()
         for row, output in enumerate(outputs):
             if "error" not in output:

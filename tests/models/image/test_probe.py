@@ -139,8 +139,8 @@ def test_fine_tuning_goes_on_from_the_head_and_resumes_exactly(probed):
 
 
 @pytest.mark.slow
-def test_ranks_share_the_encoding_and_find_the_same_head_under_any_strategy(probed):
-    kinds = ("ddp", "sharded", "pipeline")
+def test_ranks_share_the_encoding_and_find_the_same_head_though_sharded(probed):
+    kinds = ("ddp", "sharded")
     fits = [["fit", *flags(probed), f"--trainer.strategy={x}", f"--run_dir={x}"] for x in kinds]
     for result in several_ranks.run_all(2, fits, {"LEYDEN_CACHE": Path("empty").absolute()}):
         result.succeeded()

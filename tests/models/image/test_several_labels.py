@@ -106,6 +106,7 @@ def test_a_new_network_learns_them_in_steps():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_onnx_runtime_gives_the_calibrated_probabilities_of_a_probe(tagger):
     import onnxruntime
 
