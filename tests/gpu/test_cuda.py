@@ -14,6 +14,7 @@ from leyden.nn.recurrent import LSTM
 from leyden.training.trainer import default_precision
 from tests import harness, plugins
 from tests.harness import run
+from tests.models.image import tinted
 from tests.models.parser.parsers import SMALL_PARSER, TINY_PARSER, TINY_SYNTAXNET, write_encoder
 
 DEVICE = os.environ.get("LEYDEN_TEST_DEVICE", "cuda")
@@ -96,6 +97,15 @@ def test_a_parser_over_a_text_encoder_scores_as_on_a_cpu(fine_tune):
     run("fit", *SMALL_PARSER, *over, *ON_DEVICE, "--run_dir=run").succeeded()
     there, here = (scores("run/checkpoints/best.ckpt", x)["val/raw/las"] for x in (DEVICE, "cpu"))
     assert there > 0.5
+    assert there == pytest.approx(here, rel=0.02)
+
+
+@pytest.mark.parametrize(("several", "metric"), [(False, "val/macro_f1"), (True, "val/map")])
+def test_a_linear_probe_is_fitted_there_and_scores_as_on_a_cpu(several, metric):
+    tinted.table("d", "train", 90) if several else tinted.folders("d", {"red": 30, "blue": 15})
+    run("fit", *tinted.probing(), "--data.root=d", *ON_DEVICE, "--run_dir=run").succeeded()
+    there, here = (scores("run/checkpoints/best.ckpt", x)[metric] for x in (DEVICE, "cpu"))
+    assert there > 0.8
     assert there == pytest.approx(here, rel=0.02)
 
 
