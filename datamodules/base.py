@@ -47,6 +47,8 @@ class DataModule(pl.LightningDataModule):
         max_expansion: Refuse a compressed file that expands to over this many times its size.
     """
 
+    trains_without_validation = False  # whether `val_fraction` may be 0
+
     def __init__(
         self,
         *,
@@ -62,7 +64,10 @@ class DataModule(pl.LightningDataModule):
         max_expansion: int = MAX_EXPANSION,
     ) -> None:
         super().__init__()
-        require(0 < val_fraction < 1, "--data.val_fraction must be between 0 and 1.")
+        require(
+            0 < val_fraction < 1 or (val_fraction == 0 and self.trains_without_validation),
+            "--data.val_fraction must be between 0 and 1.",
+        )
         require(max_held_out >= 1, "--data.max_held_out must be at least 1.")
         require(num_workers >= 0, "--data.num_workers must not be negative.")
         self.root = None if root is None else Path(root).expanduser()
