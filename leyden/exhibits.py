@@ -81,7 +81,37 @@ class Gallery:
     pictures: list[Picture]
 
 
-Exhibit = Table | Trees | Heatmaps | Gallery
+@dataclass(frozen=True)
+class Route:
+    """A weighted path through a graph, with a link between each node and the next.
+
+    Attributes:
+        backward: For each link, whether it points from the later node to the earlier.
+    """
+
+    weight: float
+    nodes: list[str]
+    links: list[str]
+    backward: list[bool]
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Paths that belong together, such as those to one answer."""
+
+    caption: str
+    routes: list[Route]
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Groups of paths through a graph."""
+
+    title: str
+    groups: list[Routes]
+
+
+Exhibit = Table | Trees | Heatmaps | Gallery | Paths
 
 
 def of_samples(samples: Sequence[Mapping[str, str]]) -> list[Exhibit]:
@@ -109,6 +139,9 @@ def from_plain(plain: Mapping[str, Any]) -> Exhibit | None:
             return Trees(title, [Tree(**each) for each in plain["trees"]])
         case "heatmaps":
             return Heatmaps(title, [Heatmap(**each) for each in plain["maps"]])
+        case "paths":
+            groups = ((x["caption"], [Route(**y) for y in x["routes"]]) for x in plain["groups"])
+            return Paths(title, [Routes(*each) for each in groups])
         case "gallery":
             pictures = plain["pictures"]
             return Gallery(

@@ -2,8 +2,8 @@
 
 import base64
 
-from leyden.exhibits import Exhibit, Heatmaps, Picture, Table, Trees
-from leyden.reports import arcs, heatmaps, page
+from leyden.exhibits import Exhibit, Heatmaps, Paths, Picture, Table, Trees
+from leyden.reports import arcs, heatmaps, page, routes
 from leyden.reports.markup import Html, fitting, joined, left_out, section, table, tag
 from leyden.reports.runs import Run
 
@@ -36,6 +36,8 @@ def render(exhibit: Exhibit) -> Html:
             key = tag("small", "A red, dashed arc has the wrong head or label.")
     elif isinstance(exhibit, Heatmaps):
         (figures, more), layout = fitting(exhibit.maps, heatmaps.draw), "row"
+    elif isinstance(exhibit, Paths):
+        (figures, more), layout = fitting(exhibit.groups, routes.draw), "stack"
     else:
         (figures, more), layout = fitting(exhibit.pictures, _picture), "gallery"
     shown = tag("div", figures, key, class_=layout) if figures else Html()
