@@ -33,6 +33,8 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
     data["group_held_out"], pinned["data.group_held_out"] = False, None
     if data.get("columns") == "hrt":  # triples, whose default order this was
         pinned["data.columns"] = None
+    if {"columns", "unseen"} <= data.keys():  # triples, whose fine-tuning saw only the new ones
+        data["replay"], pinned["data.replay"] = 0.0, None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
         data["partial_trees"], pinned["data.partial_trees"] = False, None
     if {"max_pixels", "max_per_class"} <= data.keys():  # pictures
