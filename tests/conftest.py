@@ -67,6 +67,12 @@ def completer(isolated, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def reasoner(isolated, tmp_path_factory):
+    """The same, of a model that has paths beside its embeddings."""
+    return finished_run(tmp_path_factory, *harness.SMALL_PATHS) / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
 def recogniser(isolated, tmp_path_factory):
     """The best checkpoint of a small model that has partly learnt the sample's shapes."""
     return finished_run(tmp_path_factory, *harness.SMALL_IMAGE) / "checkpoints" / "best.ckpt"

@@ -133,6 +133,18 @@ TINY_KG = [
         }
     ),
 ]
+_BOTH = {"model.method": "both", "model.encoder": "none", "model.paths.dim": 16}
+_BOTH |= {"model.dropout.source": 0, "model.paths.layers": 3, "model.paths.edges": 8}
+SMALL_PATHS = [
+    *SMALL_KG,
+    *flags({**_BOTH, "model.paths.nodes": 16, "model.paths.queries": 16, "model.paths.lr": 0.02}),
+    *flags({"trainer.max_steps": 100, "trainer.val_check_interval": 100}),
+]
+TINY_PATHS = [
+    *TINY_KG,
+    *flags({**_BOTH, "model.paths.nodes": 4, "model.paths.queries": 8, "model.paths.dropout": 0.1}),
+    *flags({"data.eval_batch_size": 16, "model.top_evidence": 1}),
+]
 SMALL_IMAGE = [
     "--config=image.yaml",
     *flags({"model.widths": [16, 16, 32], "data.batch_size": 64, "trainer.max_epochs": 2}),

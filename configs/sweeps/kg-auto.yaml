@@ -22,8 +22,8 @@ parameters:
     distribution: log_uniform_values
     min: 0.003
     max: 0.2
-  model.dropout.source:
-    values: [0.0, 0.1, 0.3]
+  model.paths.dropout:
+    values: [0.0, 0.1, 0.2]
   model.table_lr:
     distribution: log_uniform_values
     min: 0.05

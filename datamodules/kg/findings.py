@@ -29,6 +29,11 @@ def skipped_rows(path: Path, skipped: Mapping[str, int]) -> list[str]:
     return [f"Rows skipped in {path}: {counts}."] if skipped else []
 
 
+def unusable(count: int) -> list[str]:
+    skipped = f"{count:,} training triples are skipped, for a name that the model does not have."
+    return [skipped] if count else []
+
+
 def unnamed(names: str) -> list[str]:
     """Say how many entities a names file leaves out, which shows ids that are spelt otherwise."""
     each = triples.split(names)
@@ -39,10 +44,10 @@ def unnamed(names: str) -> list[str]:
 def notes(splits: Splits, indexed: IndexedSplits, overlaps: Mapping[str, Overlap]) -> list[str]:
     """Say what was skipped or held out, what leaks, and what looks like a slip."""
     found = []
-    for file in splits.files.values():
+    for file in (*splits.files.values(), *splits.false.values()):
         found += file.notes + skipped_rows(file.path, file.skipped)
     for split, name in (("val", "validation"), ("test", "test")):
-        if (facts := splits.triples.get(split)) is None:
+        if (facts := splits.triples.get(split)) is None or split not in overlaps:
             continue
         if split not in splits.files:
             found.append(f"There is no {name} file, so {len(facts):,} triples are held out for it.")
@@ -53,11 +58,6 @@ def notes(splits: Splits, indexed: IndexedSplits, overlaps: Mapping[str, Overlap
                 f"{count:,} of the {len(facts):,} {name} triples have a name unseen in training. "
                 "Do the files order their columns, and spell their names, alike?"
             )
-    if indexed.unusable:
-        found.append(
-            f"{indexed.unusable:,} training triples are skipped, for a name that the checkpoint "
-            "does not have."
-        )
     found += _odd_names(splits.entities, "Entities") + _odd_names(splits.relations, "Relations")
     if len(splits.relations) > len(splits.entities) / 2 > 10:
         found.append("There are a great many relations. Is --data.columns the files' order?")

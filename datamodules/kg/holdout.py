@@ -46,7 +46,8 @@ class Holdout:
         )
         found, kept = {}, torch.ones(len(facts), dtype=torch.bool)
         # The two splits take from opposite ends, so that neither's size moves the other.
-        for split, share in zip(missing, (free, free.flip(0)), strict=False):
+        for split in missing:
+            share = free if split == "val" else free.flip(0)
             count = min(max(1, round(len(facts) * self.fractions[split])), self.most)
             chosen = torch.zeros(len(sizes), dtype=torch.bool)
             chosen[_first_groups(share[: len(free) // len(missing)], sizes, count)] = True

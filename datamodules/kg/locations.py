@@ -19,6 +19,8 @@ _STEMS = {
     "test": ("test",),
     "names": ("entity_names",),
     "mentions": ("mentions",),
+    "val_negatives": ("valid_negatives", "val_negatives", "dev_negatives", "validation_negatives"),
+    "test_negatives": ("test_negatives",),
 }
 _LONG_STEMS = {"train": ("training",), "val": ("validation",), "test": ("testing",)}
 _TABLES = tuple(f".{kind}{packed}" for kind in ("txt", "tsv", "csv") for packed in ("", ".gz"))
@@ -70,6 +72,11 @@ class Locations:
         file = f"{_STEMS[role][0]}.txt"
         name, url = f"{self.dataset}/{file}", f"{PUBLISHED_URL}/{_PUBLISHED_FOLDERS[self.dataset]}"
         return fetch(Download(name, f"{url}/{file}", PUBLISHED_SHA256[name]))
+
+    def negatives(self, split: str) -> Path | None:
+        """Return a split's false triples. Those in `root` do not go with a file that is named."""
+        role = f"{split}_negatives"
+        return self.named.get(role) if self.named.get(split) else self.find(role)
 
     @property
     def names_a_held_out_split(self) -> bool:
@@ -136,7 +143,7 @@ def _in_folder(
     folder: Path, role: str, stems: Mapping[str, tuple[str, ...]] = _STEMS
 ) -> Path | None:
     found = [path for stem, path in _listed(folder, _TABLES) if stem in stems[role]]
-    if not found and role in ("train", "val", "test"):
+    if not found and role not in ("names", "mentions"):
         found = [path for stem, path in _listed(folder, _RDF) if stem in stems[role]]
     require(
         len(found) <= 1,

@@ -8,7 +8,7 @@ from leyden.io.text import TextReader
 from leyden.tasks.kg import triples
 
 
-def read_names(path: Path, reader: TextReader, entities: str) -> str:
+def read_names(path: Path, reader: TextReader, entities: str, must_match: bool = True) -> str:
     """Return the joined names of the joined entities, empty for those that have none.
 
     A line is `id<TAB>name`. A Freebase id matches with or without its first slash.
@@ -25,7 +25,7 @@ def read_names(path: Path, reader: TextReader, entities: str) -> str:
         for each in ids
     ]
     require(
-        any(found),
+        any(found) or not must_match,
         f"{path} names none of the entities, such as {ids[0]!r}. A line is id<TAB>name.",
     )
     return triples.join(found)

@@ -1,7 +1,7 @@
 """The training, validation and test triples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -22,6 +22,7 @@ class Splits:
         files: The files that were read, by split.
         seen: How many of the entities, and of the relations, are in the training file.
         labels: The readable names that RDF files give.
+        false: The files of false triples, by split.
     """
 
     triples: dict[str, Tensor]
@@ -30,19 +31,37 @@ class Splits:
     relations: list[str]
     seen: tuple[int, int]
     labels: dict[str, str]
+    false: dict[str, TripleFile] = field(default_factory=dict)
 
     @classmethod
     def read(cls, paths: Mapping[str, Any], reader: TripleReader, holdout: Holdout) -> "Splits":
-        """Read the splits that have a path. A lone training file is split in three."""
-        files = {"train": reader.read(paths["train"])} if paths["train"] else {}
-        seen = len(reader.entities), len(reader.relations)
-        files |= {split: reader.read(paths[split]) for split in ("val", "test") if paths[split]}
-        found = {split: file.triples for split, file in files.items()}
+        """Read the files that have a path. A lone training file is split in three.
+
+        Args:
+            paths: By role. A role such as `train, from val` is more to train on.
+        """
+
+        def read(*roles: str) -> dict[str, TripleFile]:
+            return {role: reader.read(paths[role]) for role in roles if paths.get(role)}
+
+        files = read(*(role for role in paths if role.startswith("train")))
+        parts, seen = (
+            [x.triples for x in files.values()],
+            (len(reader.entities), len(reader.relations)),
+        )
+        files |= read("val", "test")
+        found = {
+            split: files[split].triples for split in ("train", "val", "test") if split in files
+        }
+        if len(parts) > 1:
+            found["train"] = triples.distinct(torch.cat(parts))
         if "train" in found and "val" not in found:
-            alone = "test" not in found and holdout.fractions["test"] > 0
-            found |= holdout.split(files["train"], reader, ["val", "test"] if alone else ["val"])
+            missing = [x for x in ("val", "test") if x not in found and holdout.fractions[x] > 0]
+            found |= holdout.split(files["train"], reader, missing) if missing else {}
+        false = read(*(f"{split}_negatives" for split in found))
+        false = {role.removesuffix("_negatives"): file for role, file in false.items()}
         labels = {name: label for name, (_, label) in reader.labels.items()}
-        return cls(found, files, list(reader.entities), list(reader.relations), seen, labels)
+        return cls(found, files, list(reader.entities), list(reader.relations), seen, labels, false)
 
     @property
     def held_out(self) -> list[str]:
@@ -76,12 +95,14 @@ class IndexedSplits:
     """
 
     def __init__(self, splits: Splits, vocabs: Mapping[str, Any]) -> None:
-        entity, self.entities = _reindexing(splits.entities, vocabs["entities"])
-        relation, self.relations = _reindexing(splits.relations, vocabs["relations"])
-        self.triples = {
-            split: torch.stack([entity[x[:, 0]], relation[x[:, 1]], entity[x[:, 2]]], 1)
-            for split, x in splits.triples.items()
-        }
+        entity, self.entities = reindexing(splits.entities, vocabs["entities"])
+        relation, self.relations = reindexing(splits.relations, vocabs["relations"])
+
+        def indexed(x: Tensor) -> Tensor:
+            return torch.stack([entity[x[:, 0]], relation[x[:, 1]], entity[x[:, 2]]], 1)
+
+        self.triples = {split: indexed(x) for split, x in splits.triples.items()}
+        self.false = {split: indexed(file.triples) for split, file in splits.false.items()}
         self.unusable = 0
         if (train := self.triples.get("train")) is not None:
             self.triples["train"] = train[~self.unseen(train)]
@@ -92,7 +113,8 @@ class IndexedSplits:
         return (facts[:, ::2] >= self.entities).any(1) | (facts[:, 1] >= self.relations)
 
 
-def _reindexing(names: list[str], vocabulary: str) -> tuple[Tensor, int]:
+def reindexing(names: list[str], vocabulary: str) -> tuple[Tensor, int]:
+    """Return each name's number in a vocabulary, or after its end, and the vocabulary's size."""
     numbers = {name: number for number, name in enumerate(triples.split(vocabulary))}
     size = len(numbers)
     found = [numbers.setdefault(name, len(numbers)) for name in names]

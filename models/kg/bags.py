@@ -138,7 +138,8 @@ class _Sums(torch.autograd.Function):
         return pattern.times(weights, table)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, None]:
         weights, table = ctx.saved_tensors
         grad = grad.contiguous()
-        return ctx.pattern.entries(grad, table), ctx.pattern.transposed_times(weights, grad), None
+        of_weights = ctx.pattern.entries(grad, table) if ctx.needs_input_grad[0] else None
+        return of_weights, ctx.pattern.transposed_times(weights, grad), None

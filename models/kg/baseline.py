@@ -8,7 +8,7 @@ from torch import Tensor
 from leyden import ranks
 from leyden.models.kg.graph import Graph
 from leyden.protocols import Comparison
-from leyden.tasks.kg.triples import RankedQueries, both_ways
+from leyden.tasks.kg.triples import Queries, RankedQueries, both_ways
 
 _UNSEEN = -1  # a count below any other, since the model too ranks unseen entities last
 
@@ -75,7 +75,7 @@ class Lead:
     def __init__(self) -> None:
         self._rows: list[tuple[int, int, float, float]] = []
 
-    def add(self, batch: RankedQueries, found: Tensor, better: Tensor, tied: Tensor) -> None:
+    def add(self, batch: Queries, found: Tensor, better: Tensor, tied: Tensor) -> None:
         first, places = better.cpu().double() + 1, tied.cpu().double() + 1
         # The mean of 1 / rank over those places: digamma(n + 1) is 1 + 1/2 + ... + 1/n + constant.
         expected = ((first + places).digamma() - first.digamma()) / places

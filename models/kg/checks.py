@@ -11,17 +11,21 @@ _FIXED_BY_TRAINING = ("encoder", "scoring", "attention", "residual", "tanh")
 
 
 def require_in_range(settings: Mapping[str, Any]) -> None:
-    for name in ("top_k", "val_candidates", "max_scores"):
+    for name in ("top_k", "val_candidates", "max_scores", "max_queries"):
         value = settings[name]
         require(value is None or value >= 1, f"--model.{name} must be at least 1.")
     for name in ("top_evidence", "lr", "table_lr"):
         require(settings[name] >= 0, f"--model.{name} must not be negative.")
+    require(
+        settings["method"] != "paths" or not settings["log_projector"],
+        "--model.log_projector needs entity vectors, and --model.method paths has none.",
+    )
 
 
 def require_as_trained(
     settings: Mapping[str, Any], config: NetworkConfig, saved: Mapping[str, Any]
 ) -> None:
-    for name in _FIXED_BY_TRAINING:
+    for name in _FIXED_BY_TRAINING if saved.get("method") != "paths" else ():
         value = saved.get(name, settings[name])
         needed = f"The checkpoint's weights need --model.{name} {str(value).lower()}."
         require(value == settings[name], needed)

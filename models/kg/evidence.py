@@ -1,10 +1,12 @@
-"""The neighbours that a query attended to most, in words."""
+"""The neighbours that a query attended to most, and the paths to an answer, in words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from leyden.models.kg.names import Names, arrow
 from leyden.models.kg.neighbourhoods import NO_HOP, Kind
 from leyden.models.kg.network import Encoded
+from leyden.models.kg.paths.tracing import Hops
 
 
 def evidence(
@@ -24,8 +26,18 @@ def evidence(
     ]
 
 
+def described_paths(
+    names: Names, source: int, paths: list[tuple[float, Hops]]
+) -> list[dict[str, Any]]:
+    """Return each path with its `weight`, a `text` to read, and its `triples`."""
+    return [
+        {"weight": round(weight, 6), **_described(names, "path", source, *zip(*hops, strict=True))}
+        for weight, hops in paths
+    ]
+
+
 def _described(
-    names: Names, kind: Kind, source: int, labels: list[int], entities: list[int]
+    names: Names, kind: Kind, source: int, labels: Sequence[int], entities: Sequence[int]
 ) -> dict[str, Any]:
     text = names.shown(source)
     if kind == "entity":

@@ -1,9 +1,10 @@
 """Named vectors, as plain tables and for TensorBoard's projector."""
 
 import json
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -11,7 +12,9 @@ from leyden.io import files, ownership
 from leyden.io.tables import tab_separated
 from leyden.models.kg.names import Names
 from leyden.models.kg.network import Network
+from leyden.models.kg.scoring import SCORERS
 
+log = logging.getLogger(__name__)
 FORMATS = ("vectors", "projector")
 INVERSE_PREFIX = "INVERSE:"
 _PROJECTOR_CONFIG = "projector_config.pbtxt"
@@ -57,6 +60,43 @@ def write_vectors(folder: Path, found: list[NamedVectors]) -> None:
         _write_lines(folder / f"{table.title}.tsv", (f"{name}\t{x}" for name, x in rows))
     exact = {table.title: table.names for table in found}
     files.write_text(folder / "names.json", json.dumps(exact, ensure_ascii=False) + "\n")
+
+
+def write_scoring(
+    folder: Path, network: Network, has_paths: bool, measured: Mapping[str, float]
+) -> None:
+    """Say how the vectors are scored, and what the model's scores need besides them."""
+    named = {kind: name for name, kind in SCORERS.items()}
+    needs = {
+        "the attention over each source's neighbours": network.encoder is not None,
+        "the path model": has_paths,
+        f"the scorer {type(network.scoring).__name__}": type(network.scoring) not in named,
+    }
+    lacks = [what for what, needed in needs.items() if needed]
+    described: dict[str, Any] = {
+        "scoring": named.get(type(network.scoring)),
+        "graph": "inverse" if network.config.inverse else "reverse",
+        "reproduces_scores": not lacks,
+        "lacks": lacks,
+    }
+    if lacks:
+        figures = "No validation has measured how well they score alone."
+        if measured:
+            described["validation"] = {
+                "queries": measured["queries"],
+                "mrr_of_model": measured["mrr"],
+                "mrr_of_vectors": measured["alone"],
+            }
+            figures = (
+                f"Alone they have an MRR of {measured['alone']:.3f} on {measured['queries']:,} "
+                f"validation queries, where the model has {measured['mrr']:.3f}."
+            )
+        log.warning(
+            "The vectors do not give the model's scores, which also need %s. %s",
+            " and ".join(lacks),
+            figures,
+        )
+    files.write_text(folder / "scoring.json", json.dumps(described, indent=2) + "\n")
 
 
 def write_projector(folder: Path, found: list[NamedVectors]) -> None:

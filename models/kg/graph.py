@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from leyden.models.kg.bags import Bags
+from leyden.models.kg.paths.adjacency import Adjacency
 from leyden.models.kg.sampling import draw
 from leyden.tasks.kg.triples import both_ways, require_packable
 
@@ -80,6 +81,11 @@ class Graph:
         return EdgeLists(rows[:, 0], rows[:, 1], rows[:, 2], self.entities)
 
     @cached_property
+    def adjacency(self) -> Adjacency:
+        """Each entity's edges by relation, for the path model."""
+        return Adjacency(self._answers, self.entities, self.labels)
+
+    @cached_property
     def degrees(self) -> Tensor:
         return torch.bincount(self.triples[:, ::2].flatten(), minlength=self.entities)
 
@@ -107,6 +113,12 @@ class Graph:
         span = _span(self._answers, query, self.entities)
         bags = Bags(span.size)
         return bags, self._answers[span.first[bags.row] + bags.slot()] % self.entities
+
+    def holds(self, facts: Tensor) -> Tensor:
+        """Return which of [facts, 3] are in the graph."""
+        head, relation, tail = facts.long().unbind(1)
+        keys = (head * self.labels + 2 * relation) * self.entities + tail
+        return _span(self._answers, keys, 1).size > 0
 
     @cached_property
     def _keys(self) -> Tensor:

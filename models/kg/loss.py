@@ -91,11 +91,16 @@ class SampledSoftmax(nn.Module):
 
     def forward(self, target_score: Tensor, negatives: NegativeScores) -> Tensor:
         # -log(e^t / (e^t + sum e^n)) = -log sigmoid(t - log sum e^n)
-        return -F.logsigmoid(target_score - _MaskedLogSumExp.apply(*negatives)).mean()
+        return -F.logsigmoid(target_score - masked_logsumexp(*negatives)).mean()
+
+
+def masked_logsumexp(scores: Tensor, shift: Tensor | int, ignored: Tensor) -> Tensor:
+    """Return each row's `logsumexp` of `scores - shift`, without the ignored entries."""
+    return _MaskedLogSumExp.apply(scores, shift, ignored)
 
 
 class _MaskedLogSumExp(torch.autograd.Function):
-    """Each row's `logsumexp` of `scores - shift`, with one exponential for forward and backward."""
+    """Takes one exponential for both the forward and the backward pass."""
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor, shift: Tensor | int, ignored: Tensor) -> Tensor:

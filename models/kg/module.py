@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +14,10 @@ from torch.optim import Optimizer
 
 from leyden import settings
 from leyden.config.schedule import Decay, Position, RateSchedule, Schedule
+from leyden.errors import CannotExport, require
 from leyden.exhibits import Exhibit
 from leyden.models.kg import analysis, checks, exporting
+from leyden.models.kg.calibration import Calibration
 from leyden.models.kg.config import (
     NEIGHBOURS_OF,
     RELATIONAL,
@@ -25,20 +28,28 @@ from leyden.models.kg.config import (
 )
 from leyden.models.kg.evaluation import Evaluation, Summary
 from leyden.models.kg.graph import Graph
+from leyden.models.kg.growing import Growth
 from leyden.models.kg.loss import Outputs, SampledSoftmax, score_batch
 from leyden.models.kg.names import Names
 from leyden.models.kg.negatives import Negatives
 from leyden.models.kg.neighbourhoods import NeighbourSampler, NeighbourSettings
 from leyden.models.kg.network import Network
-from leyden.models.kg.predicting import QueryAnswerer, answer_rows, query_lines
-from leyden.models.kg.ranking import Ranker
+from leyden.models.kg.paths.config import PathSettings
+from leyden.models.kg.paths.loss import PathOutputs, score_paths
+from leyden.models.kg.paths.network import PathNetwork
+from leyden.models.kg.paths.scorer import PathScorer
+from leyden.models.kg.predicting import QueryAnswerer, answer_rows
+from leyden.models.kg.questions import query_lines
+from leyden.models.kg.ranking import Method, Ranker
 from leyden.models.kg.scoring import ScoringName
 from leyden.models.kg.text import Texts, TextSettings
 from leyden.nn.devices import runs_ahead
 from leyden.nn.modes import evaluating
+from leyden.optim.row_adagrad import RowAdagrad
 from leyden.optim.spec import OptimizerSpec
 from leyden.protocols import Comparison
-from leyden.tasks.kg.triples import HasFacts, Queries, RankedQueries, with_facts_of
+from leyden.tasks.kg.triples import OTHER_GRAPH, HasFacts, Queries, RankedQueries, with_facts_of
+from leyden.training import sharding
 from leyden.training.module import StepOutput, TaskModule
 from leyden.training.objectives import Objective, Term
 from leyden.training.updates import ManualUpdates
@@ -46,16 +57,19 @@ from leyden.training.updates import ManualUpdates
 log = logging.getLogger(__name__)
 # Merging a sparse gradient makes the host wait for a GPU, so smaller tables go without.
 _DENSE_ON_A_GPU = 2**26
+_CALIBRATION = "calibration"
 
 
 class LinkPredictor(TaskModule[Network]):
-    """Ranks the entities that would complete a fact, by attending to the known entity's neighbours.
+    """Ranks the entities that would complete a fact, by their embeddings, by paths or by both.
 
-    This is A2N (Bansal, Juan, Ravi and McCallum 2019). With no encoder it is plain DistMult,
-    ComplEx or RotatE.
+    The embedding model is A2N (Bansal, Juan, Ravi and McCallum 2019), which attends to the known
+    entity's neighbours. With no encoder it is plain DistMult, ComplEx or RotatE.
 
     Args:
         vocabs: The names, the training graph and any mentions, from the datamodule.
+        method: Which models score an answer. Only paths can score entities that are new.
+        paths: The path model. Most other settings are the embedding model's.
         encoder: What a source attends to: its edges (A2N), its paths, or the entities linked to
             it. both_ends encodes every candidate too, which is very slow.
         attention: How neighbours are weighted and pooled.
@@ -83,8 +97,9 @@ class LinkPredictor(TaskModule[Network]):
         lr_decay: How they fall after that.
         clip_per_tensor: Apply `--trainer.gradient_clip_val` to each tensor's norm by itself.
         top_k: Answers that `predict` gives for a query.
-        top_evidence: Neighbours that it gives as evidence.
+        top_evidence: Neighbours that it gives as evidence, and paths that it gives for each answer.
         exclude_known: Leave the training file's facts out of its answers.
+        max_queries: The most queries that it asks in a search for missing facts.
         per_relation: Also score each relation by itself.
         val_candidates: Validate against a fixed sample of this many entities, which is quicker
             but flatters. The scores are then named `val/sampled_mrr` and so on.
@@ -93,12 +108,16 @@ class LinkPredictor(TaskModule[Network]):
         log_projector: End a run by writing its vectors for TensorBoard's projector to its folder.
     """
 
-    prompt = "Type `head relation ?` or `? relation tail`, with tabs if a name has spaces."
+    prompt = (
+        "Type `head relation ?`, another end as `?`, or a fact; with tabs if a name has spaces."
+    )
 
     def __init__(
         self,
         vocabs: settings.Vocabs,
         *,
+        method: Method = "embeddings",
+        paths: PathSettings = PathSettings(),
         encoder: Encoder = "edges",
         attention: Attention = "bilinear",
         scoring: ScoringName = "distmult",
@@ -125,6 +144,7 @@ class LinkPredictor(TaskModule[Network]):
         top_k: int = 10,
         top_evidence: int = 5,
         exclude_known: bool = False,
+        max_queries: int = 2000,
         per_relation: bool = False,
         val_candidates: int | None = None,
         analysis_dir: Path | None = None,
@@ -135,12 +155,16 @@ class LinkPredictor(TaskModule[Network]):
         self.save_hyperparameters(logger=False)
         settings.make_plain(self.hparams)
         checks.require_in_range(self.hparams)
-        self.names = Names(vocabs)
+        self._reason_over(vocabs)
+        self.paths = settings.group(PathSettings, paths)
         self.neighbours = settings.group(NeighbourSettings, neighbours)
-        reads = encoder in RELATIONAL and self.neighbours.train_mentions != 0
+        self.has_embeddings = method != "paths"
+        reads = (
+            self.has_embeddings and encoder in RELATIONAL and self.neighbours.train_mentions != 0
+        )
         self.texts = texts = Texts(vocabs) if reads and "mentions" in vocabs else None
         self.shape = NetworkConfig(
-            entities=self.names.entity_count,
+            entities=int(vocabs.get(OTHER_GRAPH, 0)) or self.names.entity_count,
             relations=len(self.names.relations),
             dim=dim,
             encoder=encoder,
@@ -157,8 +181,13 @@ class LinkPredictor(TaskModule[Network]):
             text=settings.group(TextSettings, text),
             dropout=settings.group(Dropout, dropout),
         )
-        self.network = self.build_network()
-        self._graph: Graph | None = None
+        if self.has_embeddings:
+            self.network = self.build_network()
+        self.path_network = None if method == "embeddings" else self.build_path_network()
+        self._unsharded_paths: list[PathNetwork] = []  # in a list, so that it is no child
+        self.calibration = Calibration()
+        self._growth: Growth | None = None
+        self._accumulators: dict[str, Tensor] = {}
 
         self.sampled_softmax = SampledSoftmax()
         self.negatives = settings.group(Negatives, negatives)
@@ -168,6 +197,9 @@ class LinkPredictor(TaskModule[Network]):
         )
         self.table_spec = OptimizerSpec(table_optimizer, table_lr, "--model.table_optimizer")
         self.matrix_spec = OptimizerSpec(optimizer, lr, "--model.optimizer")
+        self.path_spec = OptimizerSpec(
+            self.paths.optimizer, self.paths.lr, "--model.paths.optimizer"
+        )
         held = Position.parse(decay_from, "--model.decay_from")
         rate = RateSchedule(Position.parse(warmup, "--model.warmup"), lr_decay, held)
         self.updates = ManualUpdates(rate, clip_per_tensor)
@@ -177,6 +209,15 @@ class LinkPredictor(TaskModule[Network]):
         self._summary = Summary({}, [], [], [])
 
     def training_step(self, batch: Queries) -> StepOutput:
+        """The two models learn apart, each by its own loss, and validation weighs them."""
+        objectives = [self.embedding_objective(batch)] if self.has_embeddings else []
+        if self.path_network is not None:
+            objectives.append(
+                self.path_objective(Queries(*(x[: self.paths.queries] for x in batch)))
+            )
+        return self.minimize(*objectives)
+
+    def embedding_objective(self, batch: Queries) -> Objective:
         terms = [
             Term("ranking", self.ranking_loss),
             Term("n3", self.n3_loss, self.lambda_n3),
@@ -187,9 +228,28 @@ class LinkPredictor(TaskModule[Network]):
             ),
             *self.added_terms(),
         ]
+        size, own = len(batch.source), None
+        if self.path_network is not None:
+            own = [name for name in self._optimizer_names if name != "paths"]
+        counts = {"queries": size}
+        return Objective(batch, self.score_batch, terms, optimizers=own, size=size, counts=counts)
+
+    def path_objective(self, batch: Queries) -> Objective:
+        terms = [
+            Term("path_ranking", self.path_ranking_loss),
+            Term("known_answers", self.known_answers_loss, self.paths.lambda_known),
+            *(() if self.has_embeddings else self.added_terms()),
+        ]
         size = len(batch.source)
-        return self.minimize(
-            Objective(batch, self.score_batch, terms, size=size, counts={"queries": size})
+        counts = {"path_queries" if self.has_embeddings else "queries": size}
+        return Objective(
+            batch,
+            self.search_batch,
+            terms,
+            optimizers=["paths"],
+            name="paths",
+            size=size,
+            counts=counts,
         )
 
     def score_batch(self, batch: Queries) -> Outputs:
@@ -211,11 +271,37 @@ class LinkPredictor(TaskModule[Network]):
         logits = self.network.relation_scores(batch.source, batch.target)
         return F.cross_entropy(logits, batch.relation)
 
+    def search_batch(self, batch: Queries) -> PathOutputs:
+        """Search from each source, and score each query's target and its rivals."""
+        assert self.path_network is not None
+        return score_paths(self.path_network, self.graph, batch, self.neighbours.hide == "pair")
+
+    def path_ranking_loss(self, batch: Queries, outputs: PathOutputs) -> Tensor:
+        """Cross-entropy of a softmax over the target and all the wrong answers."""
+        return F.softplus(outputs.rivals - outputs.target_score).mean()
+
+    def known_answers_loss(self, batch: Queries, outputs: PathOutputs) -> Tensor:
+        """The same for answers whose edge is in sight, which would otherwise rank anywhere."""
+        losses = F.softplus(outputs.rivals.index_select(0, outputs.known_row) - outputs.known_score)
+        return losses.sum() / max(1, len(losses))
+
     def build_network(self) -> Network:
         return Network(self.shape, self.texts)
 
+    def build_path_network(self) -> PathNetwork:
+        """Return a new path model. Every copy comes from here, as from `build_network`."""
+        return PathNetwork(self.paths, self.shape.relations)
+
     def build_optimizers(self) -> dict[str, Optimizer]:
-        """Return one optimizer for the embedding tables, and one for any other weights."""
+        """Return one for the embedding tables, one for their other weights, and one for paths."""
+        optimizers = self._embedding_optimizers() if self.has_embeddings else {}
+        if (network := self.path_network) is not None:
+            outside = [] if self.has_embeddings else self.parameters_outside(network)
+            matrices = [x.weight for x in network.modules() if isinstance(x, nn.Linear)]
+            optimizers["paths"] = self.path_spec.build([*network.parameters(), *outside], matrices)
+        return optimizers
+
+    def _embedding_optimizers(self) -> dict[str, Optimizer]:
         # Ranks can only average dense gradients.
         strategy = self.trainer.strategy
         alone = isinstance(strategy, SingleDeviceStrategy)
@@ -224,48 +310,118 @@ class LinkPredictor(TaskModule[Network]):
             table.sparse = alone and pays and self.table_spec.takes_sparse_gradients
         tables = self.network.table_parameters()
         optimizers = {"tables": self.table_spec.build(tables)}
+        if isinstance(optimizers["tables"], RowAdagrad):
+            for name, table in self.named_parameters():
+                if (sums := self._accumulators.pop(name, None)) is not None:
+                    optimizers["tables"].state[table]["sum"] = sharding.placed_like(sums, table)
         others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
-        if others := others + self.parameters_outside(self.network):
+        if others := others + self.parameters_outside(self.network, self.path_network):
             matrices = [p for p in others if p.ndim == 2]
             optimizers["others"] = self.matrix_spec.build(others, matrices)
         return optimizers
 
     def compiled_parts(self) -> Sequence[nn.Module]:
-        return [self.network, self.network.scoring, self.sampled_softmax]
+        """A search's sizes all depend on its values, so the path model stays eager."""
+        return (
+            [self.network, self.network.scoring, self.sampled_softmax]
+            if self.has_embeddings
+            else []
+        )
+
+    def gather_network(self) -> None:
+        if self.has_embeddings:
+            super().gather_network()
+        if self.path_network is not None and sharding.is_sharded(self.path_network):
+            with torch.random.fork_rng(devices=[]):
+                whole = self.build_path_network()
+            whole.load_state_dict(sharding.gathered_weights(self.path_network), assign=True)
+            self._unsharded_paths = [whole.eval().requires_grad_(False)]
+
+    def release_network(self) -> None:
+        super().release_network()
+        self._unsharded_paths = []
 
     @property
     def graph(self) -> Graph:
-        """The training graph, on the module's device."""
+        """The graph to reason over, on the module's device."""
         if self._graph is None or self._graph.triples.device != self.device:
-            facts = self.hparams["vocabs"]["triples"].to(self.device)
+            facts = self._vocabs["triples"].to(self.device)
             mentions = self.texts.edges().to(self.device) if self.texts else None
-            self._graph = Graph(facts, self.shape.entities, self.shape.relations, mentions)
+            self._graph = Graph(facts, self.names.entity_count, self.shape.relations, mentions)
         return self._graph
+
+    def _reason_over(self, vocabs: dict[str, Any]) -> None:
+        self._has_other_entities = bool(vocabs.get(OTHER_GRAPH, 0))
+        require(
+            not self._has_other_entities or self.hparams["method"] != "embeddings",
+            "--data.graph_file has entities that this model has no vectors for. Only paths can "
+            "score those: train with --model.method paths or both, or add them by --init_from.",
+        )
+        self._vocabs, self.names = vocabs, Names(vocabs)
+        self._graph: Graph | None = None
 
     def neighbour_sampler(self, training: bool = False) -> NeighbourSampler:
         kind = NEIGHBOURS_OF.get(self.shape.encoder, "edge")
         return NeighbourSampler(self.graph, kind, self.neighbours, self.texts is not None, training)
 
     def ranker(self) -> Ranker:
-        return Ranker(self.whole_network, self.neighbour_sampler(), self.hparams["max_scores"])
+        """Return what scores queries, until the weights next change."""
+        network = (
+            self.whole_network if self.has_embeddings and not self._has_other_entities else None
+        )
+        sampler, most = self.neighbour_sampler(), self.hparams["max_scores"]
+        if self.path_network is None:
+            return Ranker(network, sampler, most)
+        whole = self._unsharded_paths[0] if self._unsharded_paths else self.path_network
+        paths = PathScorer(whole, self.graph, self.neighbours.hide == "pair")
+        weights = (self.paths.weight, self.calibration.path_weight, 0.5)
+        weight = next(x for x in weights if x is not None) if network else 1.0
+        return Ranker(network, sampler, most, paths, weight)
+
+    def grown_weights(
+        self, weights: dict[str, Tensor], vocabs: dict[str, Any]
+    ) -> dict[str, Tensor]:
+        """Give a checkpoint's weights rows for new names, and add either model if they lack it."""
+        self._growth = Growth(vocabs, self.names)
+        return self._growth.weights(weights, self.state_dict())
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[_CALIBRATION] = asdict(self.calibration)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checks.require_as_trained(self.hparams, self.shape, checkpoint.get("hyper_parameters", {}))
+        saved = checkpoint.get("hyper_parameters", {})
+        checks.require_as_trained(self.hparams, self.shape, saved)
+        if saved.get("method", "embeddings") == self.hparams["method"]:
+            self.calibration = Calibration(**checkpoint.get(_CALIBRATION, {}))
+        if self._growth is not None and self.has_embeddings and saved.get("method") != "paths":
+            names = {table: name for name, table in self.named_parameters()}
+            tables = {names[table]: table for table in self.network.table_parameters()}
+            self._accumulators = self._growth.accumulators(checkpoint, tables)
 
     def setup(self, stage: str) -> None:
         """From Python, a datamodule may have numbered the names in its own way."""
         mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
+        if getattr(data, "graph_file", None) is not None:
+            if OTHER_GRAPH not in mine:
+                data.vocabs = mine
+                self._reason_over(data.vocabs)
+            return
         theirs: Any = getattr(data, "vocabs", mine)
         if any(theirs[key] != mine[key] for key in ("entities", "relations")):
             data.vocabs = mine
 
+    def teardown(self, stage: str) -> None:
+        if OTHER_GRAPH in self._vocabs and OTHER_GRAPH not in self.hparams["vocabs"]:
+            self._reason_over(self.hparams["vocabs"])
+
     def on_fit_start(self) -> None:
         vocabs, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, HasFacts):
-            self.hparams["vocabs"], self._graph = with_facts_of(data, vocabs), None
+            self.hparams["vocabs"] = with_facts_of(data, vocabs)
+            self._reason_over(self.hparams["vocabs"])
         if self.hparams["log_projector"]:
             exporting.require_no_other_projector(Path(self.trainer.default_root_dir))
-        if "mentions" in vocabs and self.shape.encoder not in RELATIONAL:
+        if "mentions" in vocabs and not (self.has_embeddings and self.shape.encoder in RELATIONAL):
             log.warning("The mentions go unused: only the encoders edges and paths read text.")
 
     def on_fit_end(self) -> None:
@@ -277,9 +433,13 @@ class LinkPredictor(TaskModule[Network]):
 
     def on_validation_epoch_start(self) -> None:
         folder = None if self.is_fitting else self.hparams["analysis_dir"]
+        refit = self.is_fitting and not self.trainer.sanity_checking
         self._evaluation = Evaluation(
             self.ranker(),
             self.names,
+            self.calibration,
+            refit=refit,
+            choose_weight=refit and self.paths.weight is None,
             per_relation=self.hparams["per_relation"],
             candidates=None if self.trainer.testing else self.hparams["val_candidates"],
             top_evidence=self.top_evidence,
@@ -293,6 +453,7 @@ class LinkPredictor(TaskModule[Network]):
     def on_validation_epoch_end(self) -> None:
         assert self._evaluation is not None
         scores, self._summary = self._evaluation.finish()
+        self.calibration = self._evaluation.calibration
         self._evaluation = None  # it may hold an unsharded copy of the network
         self.log_scores(scores)
 
@@ -310,23 +471,27 @@ class LinkPredictor(TaskModule[Network]):
 
     def exhibits(self) -> list[Exhibit]:
         """Return a few queries from all over the last pass, with their answers and evidence."""
-        return [analysis.table(self._summary.shown)] if self._summary.shown else []
+        return analysis.exhibits(self._summary.shown)
 
     def predict_step(self, batch: list[str]) -> list[dict[str, Any]]:
         return self.predict(batch)
 
     def predict(self, inputs: Iterable[str | Sequence[str]]) -> list[dict[str, Any]]:
-        """Answer queries, each `head<TAB>relation<TAB>?`, `?<TAB>relation<TAB>tail` or a 3-tuple.
+        """Answer questions, each a line such as `head<TAB>relation<TAB>?` or a tuple of its fields.
+
+        Any one of the three may be `?`, with candidates after them; or none, to judge a fact.
 
         Returns:
             For each, its `query`, `answers` and `evidence`, and an `error` if it has no answer.
+            A whole fact has its `probability` and `paths` instead of answers.
         """
-        known = [self.graph]
-        if (held_out := self.hparams["vocabs"].get("held_out")) is not None:
-            known.append(Graph(held_out.to(self.device), self.shape.entities, self.shape.relations))
-        wanted = (known, self.top_k, self.top_evidence, self.exclude_known)
+        known, sizes = [self.graph], (self.names.entity_count, self.shape.relations)
+        if (held_out := self._vocabs.get("held_out")) is not None:
+            known.append(Graph(held_out.to(self.device), *sizes))
+        wanted = (self.top_k, self.top_evidence, self.exclude_known, self.hparams["max_queries"])
         with evaluating(self), torch.autocast(self.device.type, enabled=False):
-            return QueryAnswerer(self.ranker(), self.names, *wanted).answer(query_lines(inputs))
+            answerer = QueryAnswerer(self.ranker(), self.names, self.calibration, known, *wanted)
+            return answerer.answer(query_lines(inputs))
 
     def prediction_rows(self, given: Any, output: Any) -> list[dict[str, str | float | None]]:
         """Return a row for each of a query's answers, or one for its error."""
@@ -338,5 +503,13 @@ class LinkPredictor(TaskModule[Network]):
     @torch.no_grad()
     def export(self, folder: Path, format: str) -> None:
         """Write the named vectors as `vectors`, or for TensorBoard's `projector`."""
+        if not self.has_embeddings:
+            raise CannotExport("The path model has no vectors for entities.")
+        if self._has_other_entities:
+            raise CannotExport("The entities of --data.graph_file have no vectors.")
+        network = self.whole_network
         write = {"vectors": exporting.write_vectors, "projector": exporting.write_projector}[format]
-        write(folder, exporting.tables(self.whole_network, self.names))
+        write(folder, exporting.tables(network, self.names))
+        if format == "vectors":
+            has_paths = self.ranker().path_weight > 0
+            exporting.write_scoring(folder, network, has_paths, self.calibration.vectors)

@@ -47,11 +47,14 @@ class Negatives:
     def own(self, graph: Graph, source: Tensor, relation: Tensor) -> tuple[Tensor, Tensor]:
         """Return [queries, count] distinct entities that are not answers, and which are real."""
         size = graph.entities
-        answers, answer = graph.answers(source, relation)
-        bags, place = draw(size - answers.offsets.diff(), self.count, random_keys(source))
+        # A hub is asked about many times in a batch, and its answers are listed only once.
+        asked, same = (source * graph.labels + relation).unique(return_inverse=True)
+        answers, answer = graph.answers(asked // graph.labels, asked % graph.labels)
+        bags, place = draw(size - answers.offsets.diff()[same], self.count, random_keys(source))
+        row = same[bags.row]
         # The k-th entity that is no answer is k, plus the answers with at most k others below.
         below = answers.row * (size + 1) + answer - answers.slot()
-        passed = torch.searchsorted(below, bags.row * (size + 1) + place, right=True)
+        passed = torch.searchsorted(below, row * (size + 1) + place, right=True)
         sample = source.new_full((len(source), min(self.count, size)), -1)
-        sample[bags.row, bags.slot()] = place + passed - answers.offsets[bags.row]
+        sample[bags.row, bags.slot()] = place + passed - answers.offsets[row]
         return sample.clamp(min=0), sample >= 0

@@ -30,6 +30,7 @@ class NeighbourSettings:
         evaluation_mentions: The same in scoring and prediction; 0 withholds them.
         hide: In training, hide the edge being predicted, or every edge of its pair of entities.
             The second suits graphs whose missing facts join entities that have no other link.
+            The path model follows this too.
         path_length: The most hops in a path.
         path_stop: The chance that a path ends after each hop.
     """

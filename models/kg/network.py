@@ -97,6 +97,11 @@ class Network(nn.Module):
             blocks.append(torch.cat(list(parts), 1))
         return torch.cat(blocks).index_select(0, order.argsort())
 
+    def scores_of_vectors(self, source: Tensor, relation: Tensor) -> Tensor:
+        """Score every entity as an export's reader would, with no encoder: [queries, entities]."""
+        query = self.scoring.query(self.entities(source), self.directed_relations()[relation])
+        return self.scoring(query, self.entities(slice(self.config.entities)))
+
     def relation_scores(self, source: Tensor, target: Tensor) -> Tensor:
         """Score every directed relation as the link of each pair: [pairs, 2 * relations].
 

@@ -6,7 +6,7 @@ import pytest
 VARIATIONS = ("3 ranks", "accumulating", "--data.num_workers=1")
 REPRESENTATIVE = "image"
 # `make test` has one model of each task.
-SECOND_MODELS = ("[unsupervised nmt", "[syntaxnet")
+SECOND_MODELS = ("[unsupervised nmt", "[kg paths", "[syntaxnet")
 
 
 def pytest_itemcollected(item):

@@ -41,6 +41,15 @@ TASKS = {
         shards=True,
         most_ranks=2,
     ),
+    "kg paths": Task(
+        tiny=harness.TINY_PATHS,
+        small=harness.SMALL_PATHS,
+        metric="val/mrr/paths",
+        floor=0.3,
+        inputs=[QUERIES[1], "person-3\tlives_in\tcity-1"],
+        shards=True,
+        most_ranks=2,
+    ),
     "image": Task(
         tiny=harness.TINY_IMAGE,
         small=harness.SMALL_IMAGE,

@@ -34,6 +34,7 @@ TINY = {
     "transformer": harness.TINY_NMT,
     "unsupervised lstm": harness.TINY_UNSUPERVISED,
     "kg": harness.TINY_KG,
+    "kg paths": harness.TINY_PATHS,
     "image": harness.TINY_IMAGE,
     "parser": TINY_PARSER,
     "syntaxnet": TINY_SYNTAXNET,
@@ -87,6 +88,17 @@ def test_a_step_never_waits_for_the_device(task):
         short += ["--trainer.precision=32-true"]
     run("fit", *TASKS[task][0], *ON_DEVICE, *watched, *short, "--run_dir=run").succeeded()
     assert harness.summary("run")["step"] == 10
+
+
+def test_the_path_model_learns_scores_and_explains_as_on_a_cpu():
+    run("fit", *harness.SMALL_PATHS, *ON_DEVICE, "--run_dir=run").succeeded()
+    best = "run/checkpoints/best.ckpt"
+    there, here = (scores(best, x)["val/mrr/paths"] for x in (DEVICE, "cpu"))
+    assert there > 0.3
+    assert there == pytest.approx(here, rel=0.02)
+    asked = "person-3 lives_in ?\nperson-3 ? city-1\n* speaks ?\n"
+    out = run("predict", "--ckpt_path", best, *ON_DEVICE, stdin=asked).succeeded().out
+    assert all(json.loads(line)["answers"][0]["paths"] for line in out.splitlines()[::2])
 
 
 def test_unsupervised_translation_trains_every_term():

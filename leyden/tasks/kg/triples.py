@@ -15,6 +15,9 @@ from leyden.errors import require
 # The first rows of the word table.
 SPECIAL_WORDS = ("<pad>", "<unk>", "<inverse>")
 PAD, UNKNOWN_WORD, INVERSE_WORD = range(3)
+# Under --data.graph_file, the vocabularies have this key. Its value is the number of entities that
+# the checkpoint has vectors for if the graph has others, and 0 if the checkpoint's names serve.
+OTHER_GRAPH = "other_graph"
 
 
 class Queries(NamedTuple):
@@ -33,6 +36,10 @@ class RankedQueries(NamedTuple):
         entities: The number of candidates, seen or not.
         place: Each query's place in its split.
         note: What was done about unseen names, to print beside the scores.
+        split_size: The number of queries in the whole split.
+        claims: This batch's share of the split's true and false facts, as [claims, 5]: head,
+            relation, tail, 1 or 0, and the place among them all.
+        has_false_facts: The false ones are the user's. Generated ones serve only to calibrate.
     """
 
     source: Tensor
@@ -43,6 +50,9 @@ class RankedQueries(NamedTuple):
     entities: int
     place: Tensor
     note: str
+    split_size: int = 0
+    claims: Tensor | None = None
+    has_false_facts: bool = False
 
 
 @runtime_checkable

@@ -109,10 +109,11 @@ def test_triples_of_numbers_are_no_edge_list():
 
 
 def test_files_of_false_triples_are_never_a_split():
-    write("data/valid_negatives.txt", FACTS)
+    write("data/false_triples.txt", FACTS)
+    write("data/test_negatives.txt", [("a", "r", "z")])
     with refused("data has no train.txt"):
         facts(TripleData(root="data"))
     write("data/graph.txt", [(a, "r", b) for a in "abcdef" for b in "abcdef"])
     data = TripleData(root="data")
     assert data.splits.relations == ["r"]
-    assert "go unused: valid_negatives.txt." in notes(data)
+    assert "go unused: false_triples.txt." in notes(data)

@@ -71,7 +71,8 @@ def test_only_an_earlier_export_is_replaced(completer):
     for _ in range(2):
         run(*export, "--output=out").succeeded()
     names = {path.name for path in Path("out").iterdir()}
-    assert names == {"entities.tsv", "relations.tsv", "words.tsv", "names.json", "export.json"}
+    tables = {"entities.tsv", "relations.tsv", "words.tsv"}
+    assert names == tables | {"names.json", "scoring.json", "export.json"}
     harness.write_graph("mine/relations.tsv")
     run(*export, "--output=mine").refused("relations.tsv", "--output")
     assert [path.name for path in Path("mine").iterdir()] == ["relations.tsv"]

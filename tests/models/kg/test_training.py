@@ -98,9 +98,9 @@ def test_fine_tuning_adds_its_facts_to_the_graph(completer):
     Path("data/train.tsv").write_text("city-1\tsupports\tteam-2\nnobody\tsupports\tteam-2\n")
     Path("data/valid.tsv").write_text("city-2\tsupports\tteam-2\n")
     tune = ["fit", "--init_from", completer, "--data.root=data", "--trainer.max_steps=20"]
-    assert "1 training triples are skipped" in run(*tune, "--run_dir=run").succeeded().err
+    assert "1 entities and 0 relations" in run(*tune, "--run_dir=run").succeeded().err
     before, after = (leyden.load(x) for x in (completer, BEST))
-    assert len(after.graph.triples) == len(before.graph.triples) + 1
+    assert len(after.graph.triples) == len(before.graph.triples) + 2
     first = after.predict(["city-1\tsupports\t?"])[0]["answers"][0]
     assert (first["entity"], first["known"]) == ("team-2", True)
 
