@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import leyden
 from leyden.datamodules.kg import TripleData
 from tests import harness
 
@@ -55,7 +56,37 @@ def measure(folder, entities):
     }
 
 
+def measure_auto(folder, entities):
+    """Train kg/auto.yaml on that graph for 200 steps, then rank and answer queries."""
+    run = folder / f"auto{entities}"
+    settings = {
+        "config": "kg/auto.yaml",
+        "data.root": folder / f"{entities}.tsv",
+        "data.max_held_out": 500,
+        "trainer.max_steps": 200,
+        "trainer.val_check_interval": 200,
+        "wandb.mode": "disabled",
+        "run_dir": run,
+    }
+    subprocess.run(
+        [*harness.PROGRAM, "fit", *harness.flags(settings)], check=True, stdout=sys.stderr
+    )
+    summary, model = harness.summary(run), leyden.load(run / "checkpoints" / "best.ckpt")
+    lines = [f"entity{number * 997 % entities}\trelation{number % 5}\t?" for number in range(100)]
+    model.predict(lines[:1])  # builds the graph's indices
+    start = time.perf_counter()
+    model.predict(lines)
+    return {
+        "entities": entities,
+        "training_seconds": summary["times"]["training_seconds"],
+        "validation_seconds": summary["times"]["validation_seconds"],
+        "answers_a_second": round(len(lines) / (time.perf_counter() - start), 1),
+        "peak_memory_mb": summary["hardware"]["peak_memory_mb"],
+    }
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         for size in (100_000, 1_000_000):
             print(measure(Path(scratch), size), flush=True)
+            print(measure_auto(Path(scratch), size), flush=True)

@@ -114,6 +114,27 @@ def test_a_short_run_on_a_real_graph_learns_and_counts_unseen_names(name, unseen
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize(("name", "floor"), [("wn18rr", 0.4), ("fb15k-237", 0.1)])
+@pytest.mark.parametrize("length", ["", "-long"])
+def test_a_short_run_of_paths_on_a_real_graph_learns(name, floor, length):
+    require_folder(name)
+    short = ["--trainer.max_steps=100", "--model.dim=64", "--trainer.limit_val_batches=2"]
+    run("fit", f"--config=kg/{name}-paths{length}.yaml", *short, "--run_dir=run").succeeded()
+    assert scored_on_test("run")[0]["test/mrr/paths"] > floor
+
+
+@pytest.mark.exhaustive
+def test_auto_reasons_over_a_graph_of_other_entities():
+    root = require_folder("grail")
+    run(
+        "fit", "--config=kg/auto.yaml", "--data.root", root / "fb237_v1", "--run_dir=run"
+    ).succeeded()
+    other = root / "fb237_v1_ind"
+    given = ["--data.root", other, "--data.graph_file", other / "train.txt"]
+    assert scored_on_test("run", *given)[0]["test/mrr"] > 0.36
+
+
+@pytest.mark.exhaustive
 def test_a_short_cifar_run_learns():
     root = require_folder("cifar10-jpeg")
     short = ["--data.root", root, "--data.max_per_class=1000", "--trainer.max_epochs=2"]

@@ -1,4 +1,4 @@
-# The best on FB15k-237, in about 22 minutes: ComplEx with no encoder, and so with no evidence.
+# ComplEx on FB15k-237, in about 22 minutes, with no encoder and so with no evidence.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

@@ -366,7 +366,7 @@ class TripleData(DataModule):
         found = self._graph_notes + findings.notes(splits, self.indexed, overlaps)
         if self.graph_file is None:
             found += findings.unusable(self.indexed.unusable)
-        if stage == "fit" and "val" not in splits.triples:
+        if stage == "fit" and "train" in splits.triples and "val" not in splits.triples:
             found.append("Nothing is held out for validation, so the last weights are the best.")
         if "names" in vocabs and self.locations.find("names"):
             found += findings.unnamed(vocabs["names"])

@@ -131,3 +131,5 @@ def _size_paths(splits: Splits, method: str, steps: int, choices: Choices) -> No
         count = 16 if facts < 100_000 else 32
         passes = count * steps / (2 * facts)
         choices.choose("model.paths.queries", count, f"{passes:.2g} passes for the path model")
+    else:
+        choices.choose("model.paths.queries", None, "to train on the whole of each batch")

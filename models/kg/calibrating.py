@@ -24,7 +24,7 @@ class AnswerSample:
         self._answers: dict[float, list[tuple[int, Any]]] = defaultdict(list)
         self._vectors: list[tuple[int, Any]] = []
 
-    def add(self, batch: RankedQueries, part: Scored, sampled: bool) -> None:
+    def add(self, batch: RankedQueries, part: Scored) -> None:
         """Call it before the part is ranked, which may overwrite its scores."""
         ranker, chosen = self.ranker, torch.zeros_like(batch.place, dtype=torch.bool)
         chosen[part.rows] = batch.place[part.rows] % max(1, -(-batch.split_size // _QUERIES)) == 0
@@ -33,10 +33,7 @@ class AnswerSample:
         queries, places = Queries(*(x[chosen] for x in batch[:3])), batch.place[chosen].tolist()
         mine = chosen[batch.known_row]
         row, known = (chosen.cumsum(0) - 1)[batch.known_row[mine]], batch.known_entity[mine]
-        # A share of the softmax is a share of all the entities, and not of a sample.
-        scores = (
-            ranker.each_models_scores(queries) if sampled else part.scores.of(chosen[part.rows])
-        )
+        scores = part.scores.of(chosen[part.rows])
         others = (known != queries.target[row]) & (known < ranker.graph.entities)
         for weight in self.path_weights:
             mixed = scores.mixed(weight).float()
@@ -46,7 +43,7 @@ class AnswerSample:
             pairs = torch.stack([odds, best.indices == queries.target[:, None]], 2)
             self._answers[weight] += zip(places, pairs.tolist(), strict=True)
         network = ranker.network
-        if network is not None and (network.encoder or ranker.paths) and not sampled:
+        if network is not None and (network.encoder or ranker.paths):
             alone = network.scores_of_vectors(*ranker.seen(queries)[:2])
             found = filtered_ranks(alone, queries.target, row, known, batch.entities)
             self._vectors += zip(places, (1 / found).tolist(), strict=True)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 # The paths' shares of a score that validation tries.
-PATH_WEIGHTS = (0.0, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1.0)
+PATH_WEIGHTS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
 _SUREST = 1e-6
 
 

@@ -88,18 +88,21 @@ class Evaluation:
         self._note, self._has_false_facts = "", False
 
     def add(self, batch: RankedQueries) -> None:
-        self._note, self._has_false_facts = batch.note, batch.has_false_facts
+        # Probabilities need every entity's score, which a sample is meant to spare.
+        claims = batch.claims if self.sample is None else None
+        self._note = batch.note
+        self._has_false_facts = batch.has_false_facts and self.sample is None
         if not len(batch.source):
             return
         # Half precision would make ties of scores that differ.
         with torch.autocast(self.device.type, enabled=False):
             parts = []
             for part in self.ranker.parts(batch, self.sample):
-                if self.refit:
-                    self.answers.add(batch, part, sampled=self.sample is not None)
+                if self.refit and self.sample is None:
+                    self.answers.add(batch, part)
                 parts.append(part.ranks(self.weights))
-            if batch.claims is not None and (self.refit or batch.has_false_facts):
-                self.claims.add(batch.claims)
+            if claims is not None and (self.refit or batch.has_false_facts):
+                self.claims.add(claims)
         found, queries = torch.cat(parts, 1), Queries(*batch[:3])
         self._ranked.append(_Ranked(queries, batch.place, found, *self.baseline.rivals(batch)))
         for row, place in enumerate(batch.place.tolist()):

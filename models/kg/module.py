@@ -159,9 +159,7 @@ class LinkPredictor(TaskModule[Network]):
         self.paths = settings.group(PathSettings, paths)
         self.neighbours = settings.group(NeighbourSettings, neighbours)
         self.has_embeddings = method != "paths"
-        reads = (
-            self.has_embeddings and encoder in RELATIONAL and self.neighbours.train_mentions != 0
-        )
+        reads = method != "paths" and encoder in RELATIONAL and self.neighbours.train_mentions != 0
         self.texts = texts = Texts(vocabs) if reads and "mentions" in vocabs else None
         self.shape = NetworkConfig(
             entities=int(vocabs.get(OTHER_GRAPH, 0)) or self.names.entity_count,
@@ -212,9 +210,8 @@ class LinkPredictor(TaskModule[Network]):
         """The two models learn apart, each by its own loss, and validation weighs them."""
         objectives = [self.embedding_objective(batch)] if self.has_embeddings else []
         if self.path_network is not None:
-            objectives.append(
-                self.path_objective(Queries(*(x[: self.paths.queries] for x in batch)))
-            )
+            first = Queries(*(column[: self.paths.queries] for column in batch))
+            objectives.append(self.path_objective(first))
         return self.minimize(*objectives)
 
     def embedding_objective(self, batch: Queries) -> Objective:
@@ -322,11 +319,9 @@ class LinkPredictor(TaskModule[Network]):
 
     def compiled_parts(self) -> Sequence[nn.Module]:
         """A search's sizes all depend on its values, so the path model stays eager."""
-        return (
-            [self.network, self.network.scoring, self.sampled_softmax]
-            if self.has_embeddings
-            else []
-        )
+        if not self.has_embeddings:
+            return []
+        return [self.network, self.network.scoring, self.sampled_softmax]
 
     def gather_network(self) -> None:
         if self.has_embeddings:
@@ -366,9 +361,8 @@ class LinkPredictor(TaskModule[Network]):
 
     def ranker(self) -> Ranker:
         """Return what scores queries, until the weights next change."""
-        network = (
-            self.whole_network if self.has_embeddings and not self._has_other_entities else None
-        )
+        embeds = self.has_embeddings and not self._has_other_entities
+        network = self.whole_network if embeds else None
         sampler, most = self.neighbour_sampler(), self.hparams["max_scores"]
         if self.path_network is None:
             return Ranker(network, sampler, most)
@@ -403,7 +397,6 @@ class LinkPredictor(TaskModule[Network]):
         mine, data = self.hparams["vocabs"], self.trainer.datamodule  # type: ignore[attr-defined]
         if getattr(data, "graph_file", None) is not None:
             if OTHER_GRAPH not in mine:
-                data.vocabs = mine
                 self._reason_over(data.vocabs)
             return
         theirs: Any = getattr(data, "vocabs", mine)

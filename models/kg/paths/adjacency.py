@@ -87,7 +87,8 @@ class Adjacency:
     @cached_property
     def every_entity(self) -> Bags:
         """Which of `label` and `size` belong to which entity."""
-        return Bags(self.starts.diff()[:-1])
+        with torch.inference_mode(False):  # validation may ask first, and training needs it too
+            return Bags(self.starts.diff()[:-1])
 
     def fans_of(self, entity: Tensor) -> tuple[Bags, Tensor]:
         """Return the places of some entities' fans in `label` and `size`."""

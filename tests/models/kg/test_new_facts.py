@@ -54,6 +54,7 @@ def test_a_graph_that_cannot_be_used_is_refused(reasoner, completer):
     run("fit", *TINY_KG, "--data.graph_file=new.tsv").refused("--data.graph_file", "--init_from")
 
 
+@pytest.mark.slow
 def test_a_grown_model_keeps_its_weights_and_its_score_and_learns_the_new_facts(reasoner):
     new = [(f"new-{n}", "lives_in", "city-1") for n in range(5)]
     write("more/train.tsv", [*new, *((f"new-{n}", "admires", "person-1") for n in range(5))])
@@ -78,6 +79,7 @@ def test_a_grown_model_keeps_its_weights_and_its_score_and_learns_the_new_facts(
     assert all(torch.equal(grown[name][: len(x)], x) for name, x in saved.items())
 
 
+@pytest.mark.slow
 def test_an_embedding_model_can_be_given_paths(completer):
     tune = ["fit", "--init_from", completer, "--model.method=both", "--model.paths.layers=1"]
     still = ["--model.lr=0", "--model.table_lr=0", "--trainer.max_steps=1"]
@@ -98,6 +100,7 @@ def test_a_final_model_trains_on_every_fact_and_says_that_it_is_not_calibrated()
     run("export", "--ckpt_path", BEST, "--output=out", "--format=vectors").refused("no vectors")
 
 
+@pytest.mark.slow
 def test_the_path_model_never_sees_a_held_out_fact_or_its_mirror():
     rows = [(f"n{n}", "knows", f"n{(n * 7 + x) % 40}") for n in range(40) for x in (1, 2)]
     write("facts.tsv", rows + [x[::-1] for x in rows])
@@ -112,6 +115,7 @@ def test_the_path_model_never_sees_a_held_out_fact_or_its_mirror():
     assert not linked & {(head, tail) for head, _, tail in held_out}
 
 
+@pytest.mark.slow
 def test_exported_vectors_give_the_scores_or_say_what_they_lack(completer):
     export = ["export", "--format=vectors", "--output=out", "--ckpt_path"]
     assert "which also need the attention" in run(*export, completer).succeeded().err

@@ -135,7 +135,6 @@ def test_removing_an_answers_top_path_lowers_its_score_far_more_than_a_random_on
         if len(drops) == 20:
             break
     top, other = torch.tensor(drops).T
-    print(top.mean(), other.mean(), (top > other).float().mean())
     assert (top > other).float().mean() > 0.7
     assert top.mean() > max(1, 3 * other.mean())
 
