@@ -50,7 +50,7 @@ class Splits:
             (len(reader.entities), len(reader.relations)),
         )
         files |= read("val", "test")
-        found = {
+        found: dict[str, Tensor] = {
             split: files[split].triples for split in ("train", "val", "test") if split in files
         }
         if len(parts) > 1:

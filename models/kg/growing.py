@@ -38,8 +38,9 @@ class Growth:
 
         A new row starts from the old rows' least, so that it learns as quickly as any did.
         """
-        state = next(iter(checkpoint.get("optimizer_states", ())), {}).get("state", {})
-        found = {}
+        optimizers = checkpoint.get("optimizer_states")  # which an export lacks
+        state = optimizers[0]["state"] if optimizers else {}
+        found: dict[str, Tensor] = {}
         for at, (name, table) in enumerate(tables.items()):
             if (sums := state.get(at, {}).get("sum")) is not None:
                 sums = self.rows(name, sums, sums.min().expand(len(table), 1))

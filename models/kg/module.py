@@ -155,6 +155,7 @@ class LinkPredictor(TaskModule[Network]):
         self.save_hyperparameters(logger=False)
         settings.make_plain(self.hparams)
         checks.require_in_range(self.hparams)
+        self._graph: Graph | None = None
         self._reason_over(vocabs)
         self.paths = settings.group(PathSettings, paths)
         self.neighbours = settings.group(NeighbourSettings, neighbours)
@@ -308,9 +309,9 @@ class LinkPredictor(TaskModule[Network]):
         tables = self.network.table_parameters()
         optimizers = {"tables": self.table_spec.build(tables)}
         if isinstance(optimizers["tables"], RowAdagrad):
-            for name, table in self.named_parameters():
+            for name, rows in self.named_parameters():
                 if (sums := self._accumulators.pop(name, None)) is not None:
-                    optimizers["tables"].state[table]["sum"] = sharding.placed_like(sums, table)
+                    optimizers["tables"].state[rows]["sum"] = sharding.placed_like(sums, rows)
         others = [p for p in self.network.parameters() if all(p is not x for x in tables)]
         if others := others + self.parameters_outside(self.network, self.path_network):
             matrices = [p for p in others if p.ndim == 2]
@@ -353,7 +354,7 @@ class LinkPredictor(TaskModule[Network]):
             "score those: train with --model.method paths or both, or add them by --init_from.",
         )
         self._vocabs, self.names = vocabs, Names(vocabs)
-        self._graph: Graph | None = None
+        self._graph = None
 
     def neighbour_sampler(self, training: bool = False) -> NeighbourSampler:
         kind = NEIGHBOURS_OF.get(self.shape.encoder, "edge")
@@ -388,7 +389,7 @@ class LinkPredictor(TaskModule[Network]):
         if saved.get("method", "embeddings") == self.hparams["method"]:
             self.calibration = Calibration(**checkpoint.get(_CALIBRATION, {}))
         if self._growth is not None and self.has_embeddings and saved.get("method") != "paths":
-            names = {table: name for name, table in self.named_parameters()}
+            names: dict[Tensor, str] = {x: name for name, x in self.named_parameters()}
             tables = {names[table]: table for table in self.network.table_parameters()}
             self._accumulators = self._growth.accumulators(checkpoint, tables)
 

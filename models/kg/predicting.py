@@ -70,7 +70,8 @@ class QueryAnswerer:
         outputs: list[Output] = []
         asked = []
         for line in lines:
-            outputs.append(output := {"query": line, "answers": [], "evidence": []})
+            output: Output = {"query": line, "answers": [], "evidence": []}
+            outputs.append(output)
             try:
                 question = questions.parsed(line, self.names)
             except UnknownName as error:

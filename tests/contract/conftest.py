@@ -19,5 +19,7 @@ def pytest_itemcollected(item):
     second = any(word in item.name for word in SECOND_MODELS)
     if one_crash or varied or rare_precision or second or name == "test_resume_is_exact_with":
         item.add_marker(pytest.mark.slow)
-    if one_crash or varied:
+    # The path model's sharded run, compared with DDP, stands for its other checks on ranks.
+    on_ranks = "[kg paths" in item.name and "OnSeveralRanks" in item.nodeid
+    if one_crash or varied or (on_ranks and name != "test_a_sharded_run_matches_ddp"):
         item.add_marker(pytest.mark.exhaustive)
