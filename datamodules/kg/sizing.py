@@ -105,7 +105,8 @@ def _set_length(splits: Splits, method: str, choices: Choices) -> int:
     else:
         passes = 35 if facts < 5 * splits.seen[0] else 20  # a sparse graph's vectors move seldom
         # A small graph needs enough updates, and a large one learns in fewer passes.
-        steps = max(passes * a_pass, min(500, 100 * a_pass))
+        least = 500 if facts < 10 * splits.seen[0] else 3000  # a dense one rests on its vectors
+        steps = max(passes * a_pass, min(least, 100 * a_pass))
         steps = min(steps, max(_MOST_STEPS, 5 * a_pass))
     reason = f"{steps / a_pass:.3g} passes through the queries"
     steps = choices.choose("trainer.max_steps", steps, reason)

@@ -45,10 +45,8 @@ class Splits:
             return {role: reader.read(paths[role]) for role in roles if paths.get(role)}
 
         files = read(*(role for role in paths if role.startswith("train")))
-        parts, seen = (
-            [x.triples for x in files.values()],
-            (len(reader.entities), len(reader.relations)),
-        )
+        parts = [file.triples for file in files.values()]
+        seen = len(reader.entities), len(reader.relations)
         files |= read("val", "test")
         found: dict[str, Tensor] = {
             split: files[split].triples for split in ("train", "val", "test") if split in files

@@ -72,9 +72,8 @@ def _promising(graph: Graph, question: WhatIsMissing, count: int) -> tuple[Tenso
     chances = (together + 0.01) / users[:, None]
 
     keys, promise = everyone[:0], chances.new_empty(0)
-    for entities in (
-        everyone if question.source is None else everyone[question.source, None]
-    ).split(step):
+    sources = everyone if question.source is None else everyone[question.source, None]
+    for entities in sources.split(step):
         _, offsets, label, has = profiles(entities)
         lacks = F.embedding_bag(label, chances, offsets, mode="mean", include_last_offset=True)
         own = torch.where(has > 0, several[labels], lacks).clamp(min=1e-9)
