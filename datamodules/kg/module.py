@@ -229,8 +229,8 @@ class TripleData(DataModule):
     def grown_vocabs(self, vocabs: dict[str, Any]) -> dict[str, Any]:
         """Add the training file's new entities and relations to a checkpoint's."""
         self._require_own_graph()
-        self.vocabs = vocabs
-        grown = vocabularies.grown(self.vocabs, self.splits)
+        self._checkpoints_vocabs, self._from_checkpoint = vocabs, True
+        grown = vocabularies.grown(vocabs, self.splits)
         new = [grown[x].count("\n") - vocabs[x].count("\n") for x in ("entities", "relations")]
         if new[0] and (path := self.locations.find("names")) and path.exists():
             given = triples.split(read_names(path, self.reader, grown["entities"]))
