@@ -183,7 +183,7 @@ class CLI(LightningCLI):
             self.config_init = self.parser.instantiate(self.config)
         cluster.take_rank_from(self.config_init["trainer"]["plugins"])
         self.datamodule, self.model = self.config_init.get("data"), self.config_init["model"]
-        self._recall_held_out()
+        self._recall_held_out(self.datamodule)
         manual = not self.model.automatic_optimization
         own_optimizers = isinstance(getattr(self.model, "updates", None), ManualUpdates)
         for option, refused in (("lr_scheduler", manual), ("optimizer", own_optimizers)):
@@ -242,9 +242,9 @@ class CLI(LightningCLI):
         with explaining_parse_errors(self.parser):
             return self._plain(self.parser.parse_args([config_files.argument(saved)]))
 
-    def _recall_held_out(self) -> None:
+    def _recall_held_out(self, data: Any) -> None:
         """Keep a checkpoint's held-out examples held out, unless another split is asked for."""
-        saved, record = self.start.saved, getattr(self.datamodule, "held_out_record", None)
+        saved, record = self.start.saved, getattr(data, "held_out_record", None)
         if saved is not None and record is not None:
             before, now = (dict(flatten(x)) for x in (saved.record["config"], self.resolved()))
             if all(before.get(key) == now.get(key) for key in _OF_THE_SPLIT):
@@ -259,6 +259,7 @@ class CLI(LightningCLI):
             return vocabs
         is_fine_tuning = self.request.command in ("fit", "check") and not self.start.resumes
         if is_fine_tuning and isinstance(data, GrowsVocabs):
+            self._recall_held_out(data)  # growing reads the training data, and so splits it
             vocabs = data.grown_vocabs(vocabs)
         data.vocabs = vocabs  # so that no training file is read
         return data.vocabs
