@@ -20,6 +20,11 @@ def is_public(record: Mapping[str, Any]) -> bool:
     )
 
 
+def without_names(protocol: Mapping[str, str]) -> dict[str, str]:
+    """Leave out of the scores' protocol the entry that counts examples by their classes' names."""
+    return {name: text for name, text in protocol.items() if name != "recognised"}
+
+
 def without_loggers_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """Return a config that only names its other loggers, whose settings hold keys and passwords."""
     loggers = config["trainer"].get("logger")

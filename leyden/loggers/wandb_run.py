@@ -146,7 +146,7 @@ class WandbRun:
 
     def _results(self, best: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
         results = {f"best/{name}": value for name, value in best.get("scores", {}).items()}
-        results |= {f"protocol/{name}": text for name, text in best.get("protocol", {}).items()}
+        results |= {f"protocol/{name}": text for name, text in self._protocol(best).items()}
         results |= {"best/step": best["step"]} if best else {}
         if "verdict" in summary:
             # A reason may name a class. An empty one replaces that of an earlier attempt.
@@ -154,12 +154,17 @@ class WandbRun:
             results |= {"verdict": summary["verdict"], "reason": reason}
         return results
 
+    def _protocol(self, best: dict[str, Any]) -> dict[str, str]:
+        protocol = dict(best.get("protocol", {}))
+        return protocol if self.shows_data else wandb_privacy.without_names(protocol)
+
     def _log_model(self, best: dict[str, Any]) -> None:
         import wandb
 
         name = "model-" + re.sub(r"[^\w.-]", "_", self.id, flags=re.ASCII)
         withheld = ("samples",) if self.shows_data else ("samples", "reason")
         about = {key: value for key, value in best.items() if key not in withheld}
+        about |= {"protocol": self._protocol(best)} if "protocol" in about else {}
         artifact = wandb.Artifact(name, type="model", metadata=about)
         artifact.add_file(str(self._folder.best))
         self._run.log_artifact(artifact, aliases=["best"])
