@@ -13,6 +13,7 @@ import pytest
 
 import leyden
 from leyden.datamodules.samples import shapes
+from leyden.models.nmt import translate
 from tests import harness
 from tests.harness import run
 
@@ -23,7 +24,9 @@ def expected(request):
     return json.loads(Path("run/expected.json").read_text("utf-8"))
 
 
-def test_its_checkpoint_predicts_as_it_did(expected):
+def test_its_checkpoint_predicts_as_it_did(expected, monkeypatch):
+    # These barely trained models loop, which that release left in its output.
+    monkeypatch.setattr(translate, "without_loops", lambda output, *_: output)
     model = leyden.load("run/checkpoints/last.ckpt")
     assert model.predict(expected["inputs"]) == expected["outputs"]
     lists = leyden.load("run/checkpoints/last.ckpt", n_best=2).predict(expected["inputs"])

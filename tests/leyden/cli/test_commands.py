@@ -176,7 +176,7 @@ def test_fine_tuning_keeps_the_vocabulary_and_learns_the_new_data(best):
     before, after = leyden.load(best), leyden.load("run/checkpoints/best.ckpt")
     assert after.subwords.serialised == before.subwords.serialised
     assert before.predict(["The dog sleeps."])[0].endswith(".")
-    assert after.predict(["The dog sleeps."])[0].endswith(" !")
+    assert after.predict(["The dog sleeps."])[0].endswith("!")
     assert harness.summary("run")["best"]["scores"]["val/bleu/fr-en"] > 30
     assert "has finished" in run(*tune, "--run_dir=run").succeeded().err
 

@@ -27,30 +27,30 @@ ONE_WAY = ["--data.root=data", "--data.langs=en,fr"]
 
 
 @pytest.fixture(scope="module")
-def translator():
+def phrases():
     learnt = SupervisedTranslator.learn(*TRAIN, rules=copy_rules(*TRAIN, are_pairs=True))
     return SupervisedTranslator.from_state(learnt.state())
 
 
-def translated(translator, lines):
-    return [text for text, _ in translator.translate(lines)]
+def translated(phrases, lines):
+    return [text for text, _ in phrases.translate(lines)]
 
 
-def test_it_learns_the_sample(translator):
-    assert sacrebleu.corpus_bleu(translated(translator, TEST[0]), [TEST[1]]).score > 65
+def test_it_learns_the_sample(phrases):
+    assert sacrebleu.corpus_bleu(translated(phrases, TEST[0]), [TEST[1]]).score > 65
 
 
-def test_spans_and_unknown_words_arrive_as_they_were_typed(translator):
+def test_spans_and_unknown_words_arrive_as_they_were_typed(phrases):
     lines = ["The dog sees McÉwan at https://a.org/B?c=1,2.", "", "zork-ISH/blorp"]
-    first, *others = translated(translator, lines)
+    first, *others = translated(phrases, lines)
     assert first.startswith("Le chien voit McÉwan") and first.endswith(" https://a.org/B?c=1,2.")
     assert others == lines[1:]
 
 
 @given(st.lists(st.sampled_from(["the", "dog", "does", "not", "see", ",", "#"]), max_size=30))
-def test_no_number_is_dropped_or_doubled(translator, words):
+def test_no_number_is_dropped_or_doubled(phrases, words):
     words = [str(100 + at) if word == "#" else word for at, word in enumerate(words)]
-    (found,) = translated(translator, [" ".join(words)])
+    (found,) = translated(phrases, [" ".join(words)])
     assert all(found.count(word) == 1 for word in words if word.isdigit())
     assert bool(found) == bool(words)
 
@@ -118,11 +118,11 @@ def test_auto_keeps_the_system_that_wins_on_validation_and_resumes_exactly():
     assert scores == harness.summary("parts")["best"]["scores"]
     assert harness.summary("whole")["best"]["step"] == 8  # which has the better network
     assert scores["val/bleu"] == scores["val/pbsmt/bleu"] > scores["val/neural/bleu"]
-    auto, phrases, network = (
+    auto, by_phrases, network = (
         leyden.load("parts/checkpoints/last.ckpt", system=x).predict(TEST[0][:5])
         for x in ("auto", "pbsmt", "neural")
     )
-    assert auto == phrases != network
+    assert auto == by_phrases != network
 
 
 @pytest.mark.slow

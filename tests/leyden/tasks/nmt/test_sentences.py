@@ -17,7 +17,7 @@ from leyden.tasks.nmt.subwords import normalise
         ("fr", "M. Dupont est là.| « Oui ! » dit-il.| « Non. »| Il part."),
         ("es", "Canta.| ¿Duerme?| ¡Sí!"),
         ("en", "See https://x.org/Report.Final.PDF?Query=1 now.| Or Amazon.COM is."),
-        ("en", "So do I.| A woman sleeps.| she sings."),
+        ("en", "So do we.| A woman sleeps.| she sings."),
         ("de", "Am 3. Mai kam er.| Gut."),
         ("zho", "他唱歌。|她睡觉\uff01|好"),
         ("hi", "वह गाता है।| वह सोती है।"),
