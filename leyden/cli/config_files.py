@@ -86,8 +86,8 @@ def _find(name: str, kind: str, packaged: Callable[[], dict[str, str]]) -> Path:
                 return path
     fault = "is a folder" if Path(name).is_dir() else "is not in this folder"
     raise UserError(
-        f"--config {name} {fault}, and is not {kind} ({', '.join(packaged())})."
-        + suggestion(name, packaged())
+        f"--config {name} {fault}, and is not {kind}."
+        + (suggestion(name, packaged()) or f" `{usage.program()} --help` lists them.")
     )
 
 

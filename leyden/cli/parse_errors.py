@@ -47,7 +47,10 @@ def _explain(message: str, parser: ArgumentParser) -> str:
     if "is not allowed, denied by" in message:
         return message  # `trust` words this one
     if "arguments are required: model" in message:
-        return f"Name a config with --config, such as {' or '.join(usage.recipes())}."
+        return (
+            "Name a config with --config, such as nmt.yaml or kg/auto.yaml. "
+            f"`{usage.program()} --help` lists the recipes."
+        )
     key = ".".join(re.findall(r'Parser key "([^"]+)"', message))
     classes = re.findall(r"Problem with given class_path '([^']+)':\n\s*(.*)", message)
     if unknown := _unknown_key(message):
