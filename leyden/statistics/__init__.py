@@ -1,0 +1,1 @@
+"""Intervals and paired tests, from each test item's statistics. Nothing here imports torch."""
