@@ -13,11 +13,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchmetrics.classification import MulticlassConfusionMatrix
 
+from leyden import ranks
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.stream import ShuffledRows
 from leyden.errors import require
 from leyden.exhibits import Exhibit, Heatmap, Heatmaps
 from leyden.settings import Vocabs
+from leyden.statistics.items import Example, Items, ratio
 
 MAX_WORDS = 32
 BLANK = 0  # padding, and any unknown word
@@ -66,9 +68,10 @@ class Reviews(DataModule):
         return ShuffledRows(*self._tensors("train"), batch_size=self.batch_size, seed=seed)
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
-        words, labels = self._tensors(split)
-        batches = zip(words.split(self.batch_size), labels.split(self.batch_size), strict=True)
-        return [EvaluationSet(list(batches), empty=(words[:0], labels[:0]))]
+        columns = (*self._tensors(split), [text for _, text in self._read(split)])
+        starts = range(0, len(columns[0]), self.batch_size)
+        batches = [tuple(x[start : start + self.batch_size] for x in columns) for start in starts]
+        return [EvaluationSet(batches, empty=tuple(x[:0] for x in columns))]
 
     def _tensors(self, split: str) -> tuple[Tensor, Tensor]:
         labels, texts = zip(*self._read(split), strict=True)
@@ -110,6 +113,7 @@ class TextClassifier(pl.LightningModule):
         # Counts add up exactly over ranks, where a mean of the ranks' accuracies would not.
         self.confusion = MulticlassConfusionMatrix(len(self.labels), validate_args=False)
         self.counts: list[list[float]] = []
+        self.examples: list[Example] = []
 
     def forward(self, words: Tensor) -> Tensor:
         return self.head(self.filters(self.embedding(words).mT).amax(dim=2))
@@ -121,9 +125,11 @@ class TextClassifier(pl.LightningModule):
         words, labels = batch
         return F.cross_entropy(self(words), labels)
 
-    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        words, labels = batch
-        self.confusion.update(self(words).argmax(dim=1), labels)
+    def validation_step(self, batch: tuple[Tensor, Tensor, list[str]]) -> Tensor:
+        words, labels, _ = batch
+        predicted = self(words).argmax(dim=1)
+        self.confusion.update(predicted, labels)
+        return predicted
 
     def on_validation_epoch_end(self) -> None:
         counts = self.confusion.compute()
@@ -134,11 +140,19 @@ class TextClassifier(pl.LightningModule):
         accuracy = counts.trace() / counts.sum()
         self.log(f"{split}/accuracy", accuracy, sync_dist=True, reduce_fx="max")
 
-    def test_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self.validation_step(batch)
+    def test_step(self, batch: tuple[Tensor, Tensor, list[str]]) -> None:
+        _, labels, texts = batch
+        for text, true, predicted in zip(texts, labels, self.validation_step(batch), strict=True):
+            self.examples.append(Example(text, self.labels[true], self.labels[predicted]))
 
     def on_test_epoch_end(self) -> None:
         self.on_validation_epoch_end()
+
+    def scored_items(self) -> list[Items]:
+        """Optional: this gives the test score an interval, and `report` its paired tests."""
+        examples = [each for share in ranks.gather(self.examples) for each in share]
+        right = [each.prediction == each.reference for each in examples]
+        return [Items("reviews", examples, {"accuracy": ratio(right)})]
 
     def exhibits(self) -> list[Exhibit]:
         """Optional: this goes into report.html and W&B."""

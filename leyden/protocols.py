@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from torch import Tensor, nn
 
 from leyden.exhibits import Exhibit
+from leyden.statistics.items import Items
 
 
 @dataclass
@@ -126,6 +127,17 @@ class HasBaselines(Protocol):
 
     def comparisons(self) -> list[Comparison]:
         """Return those of the latest evaluation, the same on every rank."""
+
+
+@runtime_checkable
+class ScoresItems(Protocol):
+    """A module whose test scores get intervals, and paired tests against other runs."""
+
+    def scored_items(self) -> list[Items]:
+        """Return all the items of the test that has just ended. Every rank is asked.
+
+        There is one entry for each kind of item, such as triples and true or false facts.
+        """
 
 
 @runtime_checkable

@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from leyden.datamodules.base import DataModule, EvaluationSet
 from leyden.datamodules.stream import ShuffledRows
+from leyden.statistics.items import Example, Items, ratio
 from leyden.testing import probes
 from leyden.training import sharding
 
@@ -186,3 +187,19 @@ class Judged(Regression):
     def validation_step(self, batch):
         super().validation_step(batch)
         self.log("val/baseline/loss", batch[1].var(correction=0))
+
+
+class Itemised(Regression):
+    """Gives each test point's error."""
+
+    def test_step(self, batch):
+        self.points = [x.flatten(1).tolist() for x in (*batch, self.net(batch[0]))]
+        self.log("test/loss", nn.functional.mse_loss(self.net(batch[0]), batch[1]))
+
+    def scored_items(self):
+        rows = list(zip(*self.points, strict=True))
+        errors = ratio([(true - said) ** 2 for _, (true,), (said,) in rows])
+        return [Items("points", [Example(*map(str, row)) for row in rows], {"loss": errors})]
+
+
+ITEMISED = ["--model=tests.plugins.Itemised", *REGRESSION[1:]]

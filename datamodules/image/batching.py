@@ -85,5 +85,5 @@ class EvaluationBatches(Sequence[EvaluationBatch]):
         rows = range(len(self.store))[place]
         pixels, names = self.store.pixels(rows), [self.store.shown(row) for row in rows]
         digests = [each.pixel_digest for each in self.store.infos[place]]
-        groups = self.store.copy_groups[place]
-        return EvaluationBatch(pixels, self.labels[place], names, number, digests, groups)
+        groups, files = self.store.copy_groups[place], [x.digest for x in self.store.infos[place]]
+        return EvaluationBatch(pixels, self.labels[place], names, number, digests, groups, files)

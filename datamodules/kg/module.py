@@ -297,6 +297,14 @@ class TripleData(DataModule):
         batches = RankingBatches(facts, true, entities, self.eval_batch_size, note, judged, given)
         return [EvaluationSet(batches, batches.empty())]
 
+    def numbered_names(self) -> tuple[list[str], list[str]]:
+        """Return the vocabularies' entities and relations, and then those that they lack."""
+        entities, relations = (
+            list(dict.fromkeys([*triples.split(self.vocabs[key]), *getattr(self.splits, key)]))
+            for key in ("entities", "relations")
+        )
+        return entities, relations
+
     def score_notes(self, split: str) -> dict[str, str]:
         """Say how many of the split's triples the training graph may give away."""
         if split not in self.overlaps or not (remarks := self.overlaps[split].remarks()):

@@ -36,9 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                 import_module(f"leyden.cli.{command}").run(arguments)
         else:
             with _imports_without_collecting():
-                from leyden.cli import commands
+                from leyden.cli import commands, experiments
+                from leyden.cli.request import Request
 
-            result = commands.run(command, arguments)
+            request = Request.read(command, arguments)
+            result = (experiments.run if experiments.is_asked_for(request) else commands.run)(
+                request
+            )
             if caller:
                 caller.reply(result=result)
     except SystemExit as done:  # --help and --print_config

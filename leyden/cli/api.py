@@ -1,26 +1,19 @@
 """`leyden.fit` and the run that it returns: the commands, called from Python."""
 
-import json
 import os
 import signal
-import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from leyden import ranks
-from leyden.cli import child_process, commands, failures, process, python_values
-from leyden.cli.parser import CLI
+from leyden.cli import calling, failures, process, python_values
+from leyden.cli.request import Request
 from leyden.config.loading import load_model
-from leyden.errors import Interrupted, LeydenError, require
+from leyden.errors import Interrupted, LeydenError
 from leyden.io.run_folder import RunFolder
 from leyden.ranks import launchers
-
-# Runs share the process's random generators, so two at once would spoil each other.
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,10 @@ class Run:
         return self._score("validate", settings)
 
     def test(self, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
-        """Score the best checkpoint on the test data. Settings are as for `fit`."""
+        """Score the best checkpoint on the test data, with intervals.
+
+        Settings are as for `fit`. Without any, the scores are recorded in the run.
+        """
         return self._score("test", settings)
 
     def load(self, **settings: Any) -> Any:
@@ -56,6 +52,7 @@ class Run:
 
     def _score(self, command: str, settings: Mapping[str, Any] | None) -> dict[str, float]:
         own: dict[str, Any] = {"ckpt_path": RunFolder(self.folder).best}
+        own = own if settings else {"run_dir": self.folder}
         own["allow_import"] = self._allowed_imports
         if not launchers.started():
             own["trainer.devices"] = 1
@@ -86,16 +83,8 @@ def fit(
 def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
     """Return a command's result and the modules that it may import. Raise where it would exit."""
     try:
-        with _ONE_AT_A_TIME, process.restored(), commands.parsed(command, arguments) as cli:
-            allowed = cli.request.allowed_imports()
-            if not _starts_ranks(cli):
-                return commands.WORK[command](cli), allowed
-            require(
-                '"__main__.' not in json.dumps(cli.resolved()),
-                "A distributed job's processes cannot import a class from your script or notebook. "
-                "Move it to a module, or use one device: trainer.devices 1, trainer.strategy auto.",
-            )
-        return child_process.run(command, arguments), allowed
+        request = Request.read(command, arguments)
+        return calling.call(request), request.allowed_imports()
     except Interrupted as error:
         if error.exit_status == 128 + signal.SIGINT:  # which `except Exception` must not swallow
             raise KeyboardInterrupt(str(error)) from None
@@ -104,16 +93,3 @@ def _call(command: str, arguments: list[str]) -> tuple[Any, list[str]]:
         if isinstance(error.__context__, KeyboardInterrupt):  # Lightning's answer to one
             raise error.__context__ from None
         raise LeydenError(f"{command} was ended by sys.exit({error.code!r}).") from error
-
-
-def _starts_ranks(cli: CLI) -> bool:
-    """Whether the trainer would run this program again, or leave it in a process group."""
-    trainer = cli.config.trainer
-    if (started := launchers.started()) and started.processes > 1:
-        return False  # torchrun or srun runs the user's script once for each rank
-    if trainer.strategy not in ("auto", "single_device") or trainer.num_nodes > 1:
-        return True
-    devices = str(trainer.devices).strip(", ")  # a count, or a list of indices
-    if devices in ("auto", "-1"):
-        return trainer.accelerator != "cpu" and torch.cuda.device_count() > 1
-    return int(devices) > 1 if devices.isdigit() else "," in devices

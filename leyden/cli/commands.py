@@ -8,7 +8,7 @@ from typing import Any
 
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from leyden.cli import check, export, fit, out_of_memory, predict, process, score
+from leyden.cli import check, export, fit, known_plugins, out_of_memory, predict, process, score
 from leyden.cli.parser import CLI
 from leyden.cli.request import Request
 from leyden.cli.starting_point import StartingPoint
@@ -27,24 +27,24 @@ WORK: dict[str, Callable[[CLI], Any]] = {
 }
 
 
-def run(command: str, arguments: list[str]) -> Any:
+def run(request: Request) -> Any:
     """Do a command in a process of Leyden's own, and return its result."""
-    with parsed(command, arguments) as cli:
-        return WORK[command](cli)
+    with parsed(request) as cli:
+        return WORK[request.command](cli)
 
 
 @contextmanager
-def parsed(command: str, arguments: list[str]) -> Iterator[CLI]:
+def parsed(request: Request) -> Iterator[CLI]:
     """Parse the arguments, over the checkpoint that they name. The block does the command."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # for plugins
     keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(process.prepared())
-        request = Request.read(command, arguments)
         start = StartingPoint.of(request)
         if (saved := start.saved) is not None:
             allowed = request.allowed_imports()
+            allowed += known_plugins.recall(start.run) if start.run else []
             stack.enter_context(trust.imports_limited(allowed, saved.path, "--allow_import {}"))
             stack.enter_context(checkpoint.explaining_mismatch(saved.path))
         try:

@@ -14,7 +14,16 @@ from leyden.config.setting_names import flatten
 from leyden.errors import UserError, require, suggestion
 
 # Null is a value for these. Anything else at the top is a section, which cannot be null.
-_NULLABLE = ("optimizer", "lr_scheduler", "init_from", "ckpt_path", "run_dir", "output", "sizing")
+_NULLABLE = (
+    "optimizer",
+    "lr_scheduler",
+    "init_from",
+    "ckpt_path",
+    "run_dir",
+    "seeds",
+    "output",
+    "sizing",
+)
 _CLASS_KEYS = ("class_path", "init_args", "dict_kwargs", "prior_init_args")
 
 

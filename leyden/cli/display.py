@@ -11,11 +11,13 @@ from rich.table import Table
 
 from leyden.cli import usage
 from leyden.config.sizing import Choice
-from leyden.io.metric_names import baseline_name, is_baseline
+from leyden.io.metric_names import baseline_name, is_baseline, is_bound
 from leyden.io.run_folder import RunFolder
 from leyden.io.terminal import printable
 from leyden.protocols import Predicts
 from leyden.reports import page
+from leyden.reports.markup import like
+from leyden.statistics.bootstrap import CONFIDENCE
 
 
 def say(*lines: str, stderr: bool = False) -> None:
@@ -36,20 +38,25 @@ def table(rows: Sequence[Mapping[str, Any]], stderr: bool = False) -> None:
 
 
 def score_rows(values: Mapping[str, float]) -> list[dict[str, Any]]:
-    """Return a row for each score, with any baseline of it beside it."""
+    """Return a row for each score, with any interval and baseline of it beside it."""
     paired = set(map(baseline_name, values))
     rows: list[dict[str, Any]] = []
     for name, value in values.items():
-        if not (is_baseline(name) and name in paired):
-            rows.append({"metric": name, "score": value})
-            if baseline_name(name) in values:
-                rows[-1]["baseline"] = values[baseline_name(name)]
+        if not (is_baseline(name) and name in paired) and not is_bound(name, values):
+            beside = {"baseline": baseline_name(name), "low": f"{name}/low", "high": f"{name}/high"}
+            known = {column: values[x] for column, x in beside.items() if x in values}
+            rows.append({"metric": name, "score": value, **known})
     return rows
 
 
 def scores(values: Mapping[str, float], described: Mapping[str, Any]) -> None:
-    """Print a table of scores and baselines, and how they were computed."""
-    table(score_rows(values))
+    """Print a table of scores, intervals and baselines, and how they were computed."""
+    rows = score_rows(values)
+    for row in rows:
+        if "low" in row and "high" in row:
+            bounds = (like(row["score"], row.pop(end)) for end in ("low", "high"))
+            row[f"{CONFIDENCE:.0%} interval"] = " to ".join(bounds)
+    table(rows)
     say("", *(f"{name}: {text}" for name, text in described.get("protocol", {}).items()))
 
 
@@ -101,7 +108,10 @@ def _next_commands(folder: RunFolder, summary: Mapping[str, Any], model: Any) ->
     checkpoint = f"--ckpt_path {shlex.quote(str(folder.best))}"
     checkpoint += "" if package == "leyden" else f" --allow_import {package}"
     tested = any(role.startswith("test") for role in summary["checksums"])
-    say("", "Next:", f"  {usage.program()} {'test' if tested else 'validate'} {checkpoint}")
+    scoring = (
+        f"test --run_dir {shlex.quote(str(folder.path))}" if tested else f"validate {checkpoint}"
+    )
+    say("", "Next:", f"  {usage.program()} {scoring}")
     if isinstance(model, Predicts):
         say(f"  {usage.program()} predict {checkpoint} --input FILE")
 

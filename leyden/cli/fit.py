@@ -12,13 +12,14 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger
 
 from leyden import callbacks, ranks
-from leyden.cli import display, failures, out_of_memory, recovery, report, resuming
+from leyden.cli import display, failures, known_plugins, out_of_memory, recovery, report, resuming
 from leyden.cli.fine_tuning import load_starting_weights
 from leyden.cli.parser import CLI
 from leyden.cli.summary import Summary
 from leyden.config import yaml_reader
 from leyden.errors import LeydenError, UserError, require
 from leyden.io import files, ownership, streams
+from leyden.io.experiment_folder import ExperimentFolder
 from leyden.io.migrations import PINNED
 from leyden.io.passwords import without_loggers_secrets
 from leyden.io.run_folder import RunFolder
@@ -40,6 +41,11 @@ def run(cli: CLI) -> Path:
     resumed = cli.start.saved if cli.start.resumes else None
     raised = resuming.extensions(cli, resumed) if resumed else {}
     named = RunFolder(cli.config.run_dir.expanduser()) if cli.config.run_dir else None
+    require(
+        cli.config.seeds is None and not (named and ExperimentFolder(named.path).exists()),
+        "leyden.fit makes one run. For several seeds, call it with each as seed_everything and "
+        "with a run_dir of its own, or use the command with --seeds.",
+    )
     in_place = cli.start.in_place
     for line in () if resumed else display.choices(cli.choices):
         log.info("%s", line)
@@ -89,12 +95,17 @@ def run(cli: CLI) -> Path:
     return folder.path
 
 
+def parent_of_runs(root: str | Path | None, recipe: str) -> Path:
+    """Return where a recipe's runs go, if no `--run_dir` names a place."""
+    return Path(root or "runs") / recipe
+
+
 def _open_folder(
     cli: CLI, named: RunFolder | None, stack: ExitStack, step: int | None
 ) -> RunFolder:
     """Return the folder, locked. Only rank 0 writes, so the others need not learn its name."""
-    parent = Path(cli.config.trainer.default_root_dir or "runs")
-    parent /= cli.request.recipe or type(cli.model).__name__.lower()
+    name = cli.request.recipe or type(cli.model).__name__.lower()
+    parent = parent_of_runs(cli.config.trainer.default_root_dir, name)
     if cli.config.trainer.fast_dev_run:  # a trial must leave nothing behind
         return RunFolder(Path(stack.enter_context(TemporaryDirectory())))
     if not ranks.is_first_process():
@@ -135,6 +146,8 @@ def _train(
         trainer.callbacks.insert(0, _NoteSaves(summary, saver, step))
         summary.write("running", trainer, saver.best, saved_before)
         files.write_text(folder.config, yaml_reader.dump(record["config"]))
+        if not cli.config.trainer.fast_dev_run:
+            known_plugins.remember(folder, cli.request.allowed_imports())
         log.info("Run folder: %s", folder.path)
     if resumed:
         resuming.announce(resumed, raised, replicas.count(trainer))
@@ -197,7 +210,8 @@ def _how_to_continue(error: LeydenError, folder: RunFolder) -> str:
             f"{folder.last} holds the last good weights. Try a lower learning rate or gradient "
             f"clipping, in a new run with --init_from {shlex.quote(str(folder.last))}."
         )
-    same_folder = f"repeat the command with --run_dir {shlex.quote(str(folder.path))}."
+    place = (ExperimentFolder.around(folder) or folder).path
+    same_folder = f"repeat the command with --run_dir {shlex.quote(str(place))}."
     if isinstance(error, out_of_memory.OutOfMemory):  # a run cannot change its batches
         return (
             f"That takes a new run, which --init_from {shlex.quote(str(folder.last))} starts from "

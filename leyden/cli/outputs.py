@@ -17,6 +17,7 @@ from leyden.io import files, ownership, tables
 from leyden.io.text import STANDARD_STREAM
 
 SCORE_COLUMNS = ["metric", "score", "baseline"]
+INTERVAL_COLUMNS = ["low", "high"]
 
 
 @contextmanager
@@ -78,7 +79,7 @@ def _may_hold_predictions(path: Path) -> bool:
 
 def _holds_scores(path: Path) -> bool:
     if tables.form_of(path):
-        return tables.columns_in(path) == SCORE_COLUMNS
+        return tables.columns_in(path) in (SCORE_COLUMNS, SCORE_COLUMNS + INTERVAL_COLUMNS)
     with path.open("rb") as file:
         head = file.read(1 << 20)
     try:

@@ -41,6 +41,7 @@ TASKS = ("image", "kg", "nmt", "parser")
 _COMMAND_OPTIONS = (
     "config",
     "run_dir",
+    "seeds",
     "ckpt_path",
     "allow_import",
     "input",
@@ -52,6 +53,11 @@ _COMMAND_OPTIONS = (
 _OF_THE_SPLIT = ("data.split_seed", "data.val_fraction", "data.max_held_out")
 _PREDICTIONS_HELP = "The output; - is standard output. A name in .csv or .tsv gets a table."
 _SCORES_HELP = "Write the scores here: as a table to .csv, .tsv, .tex or .md, and else as JSON."
+_RUN_DIR_HELP = {
+    **dict.fromkeys(("fit", "check"), "fit's folder; by default runs/<recipe>/<time>."),
+    "test": "Without --ckpt_path: test this run, or every run under it, and record the scores.",
+    "": "Without --ckpt_path: use this run's best checkpoint.",
+}
 _OTHER_LENGTH = {
     "trainer.max_steps": ("trainer.max_epochs", None),
     "trainer.max_epochs": ("trainer.max_steps", -1),
@@ -89,7 +95,9 @@ class CLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         command, add = self.request.command, parser.add_argument
         training = command in ("fit", "check")
-        add("--run_dir", type=Path | None, help="fit's folder; by default runs/<recipe>/<time>.")
+        add("--run_dir", type=Path | None, help=_RUN_DIR_HELP.get(command, _RUN_DIR_HELP[""]))
+        if training:
+            add("--seeds", type=Any, help="Train a run for each of these, as in 1,2,3 or 1-5.")
         use = "to resume from" if training else "to use"
         add("--ckpt_path", type=Path | None, help=f"The checkpoint {use}.")
         add("--init_from", type=Path | None, help="Fine-tune this checkpoint, with its vocabulary.")

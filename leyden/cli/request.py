@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Request:
     """A command, its configs and its flags.
 
     Attributes:
+        arguments: As they were typed, for another process.
         recipe: The first config's name, without its ending.
         configs: Arguments that hand each config to the parser.
         settings: `(key, value)` from the configs and then the flags, with keys as in `data.root`.
@@ -36,6 +37,7 @@ class Request:
     """
 
     command: str
+    arguments: list[str]
     recipe: str | None
     configs: list[str]
     flags: list[str]
@@ -61,8 +63,17 @@ class Request:
         configs += _clear_replaced_files(settings, typed)
         recipe = read[0].recipe if read else None
         length = _last_length([*(config.settings for config in read), typed])
-        return cls(
-            command, recipe, configs, _nested_nulls_as_configs(flags), settings + typed, length
+        flags = _nested_nulls_as_configs(flags)
+        return cls(command, list(arguments), recipe, configs, flags, settings + typed, length)
+
+    def given(self, **settings: object) -> "Request":
+        """Return the request with further flags, without reading its configs again."""
+        flags = [f"--{key}={value}" for key, value in settings.items()]
+        return replace(
+            self,
+            arguments=self.arguments + flags,
+            flags=self.flags + flags,
+            settings=self.settings + [(key, str(value)) for key, value in settings.items()],
         )
 
     def get(self, key: str) -> Any:

@@ -68,12 +68,14 @@ class StartingPoint:
         resumes: The checkpoint is the state of this very run, not only weights.
         in_place: It is the `last.ckpt` of the folder that the user named, so every setting in it
             is the user's own. Any other checkpoint may be a stranger's.
+        run: The run whose best checkpoint it is, if the user named that and not the file.
     """
 
     saved: CheckpointInfo | None
     settings: dict[str, Any]
     resumes: bool = False
     in_place: bool = False
+    run: RunFolder | None = None
 
     def pinned(self, request: Request) -> dict[str, Any]:
         """Return the stored values that a repeated command keeps, though defaults have changed."""
@@ -91,10 +93,15 @@ class StartingPoint:
         named = request.path("ckpt_path")
         if request.command in ("fit", "check"):
             return cls._for_training(request, named)
+        run = None
+        if named is None and (run_dir := request.path("run_dir")) and not request.only_prints:
+            run = RunFolder(run_dir)
+            named = _best_of(run)
         if named is None:
             require(
                 request.only_prints,
-                f"{request.command} needs --ckpt_path, such as runs/NAME/checkpoints/best.ckpt.",
+                f"{request.command} needs --ckpt_path, such as runs/NAME/checkpoints/best.ckpt, or "
+                "a run's folder as --run_dir.",
             )
             return cls(None, {})
         saved = CheckpointInfo.borrow(named)
@@ -105,7 +112,7 @@ class StartingPoint:
         settings = _not_replaced(wanted, saved, request, of_old_data=["data.encoding"])
         if request.command == "predict":  # the input is not one of the training files
             settings.get("data", {}).get("init_args", {}).pop("encoding", None)
-        return cls(saved, settings)
+        return cls(saved, settings, run=run)
 
     @classmethod
     def _for_training(cls, request: Request, named: Path | None) -> "StartingPoint":
@@ -156,6 +163,15 @@ class StartingPoint:
             of_old_data += [x["setting"] for x in chosen if x.get("of_these_files")]
             return cls(saved, _not_replaced(settings, saved, request, of_old_data))
         return cls(None, {})
+
+
+def _best_of(run: RunFolder) -> Path:
+    if not run.best.exists():
+        require(run.path.is_dir(), f"--run_dir {run.path} is not a folder; name a run's.")
+        inside = next(iter(sorted(run.path.glob("*/checkpoints/best.ckpt"))), None)
+        other = f" Name one run, such as {inside.parents[1]}." if inside else ""
+        raise UserError(f"There is no {run.best}.{other}")
+    return run.best
 
 
 def _checkpoint_file(path: Path) -> Path:

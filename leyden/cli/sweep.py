@@ -184,11 +184,15 @@ def _check(sweep: Sweep, source: Path, flags: list[str]) -> None:
 def write_first_error(trials: list[list[str]], answer: str) -> None:
     """Run `check` on each trial's arguments. If it refuses them all, write the first reason."""
     from leyden.cli import check, commands
+    from leyden.cli.request import Request
 
     faults = []
     for arguments in trials:
         try:
-            with redirect_stdout(io.StringIO()), commands.parsed("check", arguments) as cli:
+            with (
+                redirect_stdout(io.StringIO()),
+                commands.parsed(Request.read("check", arguments)) as cli,
+            ):
                 check.run(cli, timed=False)
             return
         except UserError as error:

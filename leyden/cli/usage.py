@@ -10,7 +10,7 @@ from leyden.errors import UserError, suggestion
 COMMANDS = {
     "fit": "Train. The same command with the same --run_dir resumes.",
     "validate": "Score a checkpoint on the validation data.",
-    "test": "Score a checkpoint on the test data.",
+    "test": "Score a checkpoint on the test data, with intervals. --run_dir records them.",
     "predict": "Run a checkpoint on raw input.",
     "check": "Read every split, and report sizes, coverage and problems.",
     "export": "Write a checkpoint's model for use elsewhere.",

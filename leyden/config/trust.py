@@ -16,7 +16,9 @@ TRUSTED = ("leyden", "torch", "pytorch_lightning", "lightning_fabric", "torchmet
 _START_PROGRAMS = (
     "leyden.fit",
     "leyden.cli.api",
+    "leyden.cli.calling",
     "leyden.cli.child_process",
+    "leyden.cli.experiments",
     "leyden.cli.sweep",
     "leyden.sweeps",
     "leyden.testing",

@@ -1,5 +1,7 @@
 """How scores and baselines are named in a run's files. Reports read it without torch."""
 
+from collections.abc import Container, Sequence
+
 
 def baseline_name(metric: str) -> str:
     """Return `val/baseline/bleu/en-fr` for `val/bleu/en-fr`."""
@@ -15,3 +17,18 @@ def without_part(metric: str) -> str:
     """Return `val/bleu` for `val/bleu/en-fr`. A score from raw input, `val/raw/las`, is whole."""
     names = metric.split("/")
     return "/".join(names[: 3 if names[1:2] == ["raw"] else 2])
+
+
+def is_bound(metric: str, every: Container[str]) -> bool:
+    """Whether it is an end of another score's interval, and not, say, that of a class `low`."""
+    whole, _, end = metric.rpartition("/")
+    return end in ("low", "high") and all(whole + x in every for x in ("", "/low", "/high"))
+
+
+def headlines(metrics: Sequence[str]) -> list[str]:
+    """Return the scores of a whole split: those with intervals, if any have them."""
+    every = set(metrics)
+    whole = [x for x in metrics if not is_baseline(x) and not is_bound(x, every)]
+    whole = [x for x in whole if without_part(x) == x or without_part(x) not in every]
+    whole = [x for x in whole if x.count("/") < 3] or whole
+    return [x for x in whole if f"{x}/low" in every] or whole

@@ -67,6 +67,10 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def test_record(self) -> Path:
+        return self.path / "test_record"
+
+    @property
     def lock(self) -> Path:
         return self.path / ".lock"
 
@@ -100,7 +104,7 @@ class RunFolder:
 
     def owns(self, path: Path) -> bool:
         """Whether this is a run's folder, however it ended, and a path inside it is the run's."""
-        entries = [*self.records(), self.lock, self.checkpoints]
+        entries = [*self.records(), self.lock, self.checkpoints, self.test_record]
         entries += [self.path / name for name in _OTHER_ENTRIES]
         return any(map(path.is_relative_to, entries)) and bool(
             self.read_summary() or self.last.exists() or self.kept_checkpoints()

@@ -14,6 +14,7 @@ DELIMITERS = {".csv": ",", ".tsv": "\t"}
 TYPESET = (".tex", ".md")
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _LATEX = str.maketrans(
     {
         **{x: f"\\{x}" for x in "&%$#_{}"},
@@ -24,14 +25,17 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "±": r"$\pm$",
+        "\N{EN DASH}": "--",
     }
 )
 # An underscore between two letters or digits is never emphasis.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 _WHOLE_TABLE = {
-    ".tex": r"\\begin\{tabular\}\{[lr]+\}\n\\toprule\n(.*) \\\\\n\\midrule\n(?:.* \\\\\n)*"
-    r"\\bottomrule\n\\end\{tabular\}\n",
-    ".md": r"\| (.*) \|\n\|(?: ---:? \|)+\n(?:\| .* \|\n)*",
+    ".tex": r"(?:\\begin\{table\}\n\\centering\n\\caption\{.*\}\n)?"
+    r"\\begin\{tabular\}\{[lr]+\}\n\\toprule\n(.*) \\\\\n\\midrule\n(?:.* \\\\\n)*"
+    r"\\bottomrule\n\\end\{tabular\}\n(?:\\end\{table\}\n)?",
+    ".md": r"\| (.*) \|\n\|(?: ---:? \|)+\n(?:\| .* \|\n)*(?:\nTable: .*\n)?",
 }
 _BETWEEN_CELLS = {".tex": " & ", ".md": " | "}
 _LARGEST_READ = 1 << 22
@@ -43,22 +47,37 @@ def form_of(path: Path) -> str | None:
     return suffix if suffix in (*DELIMITERS, *TYPESET) else None
 
 
-def encode(form: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:
-    """Return a whole table. LaTeX and Markdown round numbers as the command line does."""
+def encode(
+    form: str,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    caption: str = "",
+    labels: int | None = None,
+) -> bytes:
+    """Return a whole table. LaTeX and Markdown round numbers as the command line does.
+
+    Args:
+        caption: For those two forms. In LaTeX it makes the table a float.
+        labels: How many columns align to the left; by default, any that hold text.
+    """
     if form in DELIMITERS:
         return delimited(form, [columns, *rows])
     textual = {at for row in rows for at, cell in enumerate(row) if isinstance(cell, str)}
-    right = [at not in textual for at in range(len(columns))]
+    right = [at not in textual if labels is None else at >= labels for at in range(len(columns))]
     head, *body = (
         _BETWEEN_CELLS[form].join(_typeset(form, cell) for cell in row) for row in [columns, *rows]
     )
     if form == ".md":
         rule = " | ".join("---:" if x else "---" for x in right)
         lines = [f"| {line} |" for line in (head, rule, *body)]
+        lines += ["", f"Table: {_typeset(form, caption)}"] if caption else []
     else:
         lines = [r"\begin{tabular}{" + "".join("lr"[x] for x in right) + "}", r"\toprule"]
         lines += [rf"{head} \\", r"\midrule", *(rf"{line} \\" for line in body)]
         lines += [r"\bottomrule", r"\end{tabular}"]
+        if caption:
+            above = [r"\begin{table}", r"\centering", rf"\caption{{{_typeset(form, caption)}}}"]
+            lines = [*above, *lines, r"\end{table}"]
     return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
 
 
@@ -104,10 +123,13 @@ def _finite(number: float | None) -> float | None:
 
 
 def _typeset(form: str, cell: Cell) -> str:
+    if isinstance(cell, str):  # TeX stops at a control character
+        cell = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
     if isinstance(cell, str) and form == ".md":
         return _LINE_BREAK.sub("<br>", _MARKDOWN.sub(r"\\\g<0>", cell))
     if isinstance(cell, str):
-        return re.sub("-(?=-)", "-{}", _LINE_BREAK.sub(" ", cell).translate(_LATEX))
+        parts = re.split("(?<=-)(?=-)", _LINE_BREAK.sub(" ", cell))  # or `--` would be a dash
+        return "{}".join(part.translate(_LATEX) for part in parts)
     if (number := _finite(cell)) is None:
         return ""
     if isinstance(number, int):

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from leyden.errors import Interrupted, LeydenError, UserError
 from leyden.exhibits import Exhibit
 from leyden.io import files, ownership
+from leyden.io.experiment_folder import ExperimentFolder
 from leyden.io.passwords import without_passwords
 from leyden.io.run_folder import RunFolder
 from leyden.loggers import wandb_account, wandb_media, wandb_privacy
@@ -33,7 +34,7 @@ class WandbSettings:
         project: By default W&B's own setting, else leyden.
         entity: The user or team.
         name: By default the run folder's.
-        group: Groups runs in the interface.
+        group: Groups runs in the interface. The runs of `--seeds` have their folder's name.
         tags: Labels for the run.
         timeout: Seconds to wait for the server: before logging offline, and for the last uploads.
         log_exhibits: At each validation, log what the task shows, such as translations or its
@@ -66,13 +67,12 @@ class WandbRun:
         import wandb
 
         self._folder, self._settings, self.offline = folder, settings, offline
-        asked = settings.log_exhibits
+        self._experiment, asked = ExperimentFolder.around(folder), settings.log_exhibits
         self.shows_data = wandb_privacy.is_public(record) if asked == "auto" else asked
         id_file = folder.path / "wandb" / "run-id"
         if not ownership.holds_something(id_file):
-            known = folder.read_summary().get("wandb", {}).get("id") or os.environ.get(
-                "WANDB_RUN_ID"
-            )
+            given = None if self._experiment else os.environ.get("WANDB_RUN_ID")  # is one run's
+            known = folder.read_summary().get("wandb", {}).get("id") or given
             files.write_text(id_file, known or secrets.token_hex(4))
         self.id = id_file.read_text().strip()
         config, reason = wandb_privacy.without_loggers_settings(record["config"]), ""
@@ -174,6 +174,8 @@ class WandbRun:
 
         settings, own = self._settings, wandb_account.settings()
         patience = max(settings.timeout, _SECONDS_TO_UPLOAD_A_MODEL * settings.log_model)
+        group = self._experiment.name if self._experiment else None
+        name = "/".join(filter(None, [group, self._folder.path.resolve().name]))
         return wandb.init(
             id=self.id,
             resume=None if self.offline else "allow",
@@ -181,8 +183,8 @@ class WandbRun:
             dir=self._folder.path,
             project=settings.project or os.environ.get("WANDB_PROJECT") or own.project or "leyden",
             entity=settings.entity,
-            name=settings.name or os.environ.get("WANDB_NAME") or self._folder.path.resolve().name,
-            group=settings.group,
+            name=settings.name or os.environ.get("WANDB_NAME") or name,
+            group=settings.group or os.environ.get("WANDB_RUN_GROUP") or group,
             tags=settings.tags,
             config=config,
             allow_val_change=True,

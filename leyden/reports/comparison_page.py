@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from leyden.reports import charts, components, curves, page, seeds, style
+from leyden.reports import charts, components, curves, differences, page, paper_table, seeds, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
 from leyden.reports.markup import (
@@ -11,17 +11,17 @@ from leyden.reports.markup import (
     duration,
     joined,
     left_out,
-    number,
     section,
     table,
     tag,
 )
+from leyden.reports.results import Results, Row
 from leyden.reports.runs import Run
 
 _MAX_REASONS, _MAX_METRICS = 5, 40
 
 
-def report(runs: Sequence[Run]) -> Html:
+def report(runs: Sequence[Run], results: Results) -> Html:
     compared, title = Comparison(runs), f"{len(runs)} runs compared"
     kinds = len(compared.groups)
     return page.document(
@@ -29,6 +29,7 @@ def report(runs: Sequence[Run]) -> Html:
         components.header(title, f"{kinds} configurations" if kinds > 1 else "One configuration"),
         _failures(runs),
         components.problems(problem for run in runs for problem in run.problems),
+        differences.sections(results),
         compared.scores(),
         compared.over_seeds(),
         compared.settings(),
@@ -73,21 +74,19 @@ class Comparison:
             for at, run in enumerate(self.runs)
         ]
         shown = table(head, rows, numeric=range(2 + judged, len(head)))
-        more = left_out(len(self.metrics[_MAX_METRICS:]), "scores", "report --output scores.csv")
+        more = left_out(len(self.metrics[_MAX_METRICS:]), "scores", "report --output scores.json")
         warned = components.problems(_comparability_warnings(self.runs))
-        return section("Scores", warned, shown, more, note="of each run's best checkpoint")
+        return section("Scores", warned, shown, more, note="of each run's best validation")
 
     def over_seeds(self) -> Html:
         if not any(len(group.finished_seeds) > 1 for group in self.groups):
             return Html()
-        rows = [
-            [
-                charts.legend_entry(group.name, style.colour(n)),
-                len(group.finished_seeds),
-                *(_with_spread(group.score(metric)) for metric in self.metrics[:_MAX_METRICS]),
-            ]
-            for n, group in enumerate(self.groups)
-        ]
+        rows = []
+        for n, group in enumerate(self.groups):
+            runs = group.finished_seeds
+            row = Row(group.name, group.name, runs, [run.scores for run in runs])
+            scores = (paper_table.shown(row, metric) for metric in self.metrics[:_MAX_METRICS])
+            rows.append([charts.legend_entry(group.name, style.colour(n)), len(runs), *scores])
         head = ["configuration", "seeds", *self.metrics[:_MAX_METRICS]]
         note = "mean ± sample standard deviation, of finished runs"
         return section("Over seeds", table(head, rows, numeric=range(1, len(head))), note=note)
@@ -99,7 +98,7 @@ class Comparison:
 
     def protocols(self) -> Html:
         """Scores that were computed in different ways must not pass for comparable."""
-        known = [run.summary_at("best", "protocol") for run in self.runs]
+        known = [run.protocol for run in self.runs]
         shared, differing = {}, {}
         for key in dict.fromkeys(key for each in known for key in each):
             values = [str(each.get(key, MISSING)) for each in known]
@@ -186,16 +185,3 @@ def _comparability_warnings(runs: Sequence[Run]) -> list[str]:
 def _is_part(name: str, every: Container[str]) -> bool:
     parts = name.split("/")
     return len(parts) > 3 or (len(parts) == 3 and name.rpartition("/")[0] in every)
-
-
-def _with_spread(score: tuple[float, float | None] | None) -> str:
-    if score is None:
-        return MISSING
-    mean, spread = score
-    if spread is None:
-        return number(mean)
-    return (
-        f"{number(mean)} ± {spread:,.2f}"
-        if abs(mean) >= 10
-        else f"{number(mean)} ± {number(spread)}"
-    )

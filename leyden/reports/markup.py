@@ -107,6 +107,13 @@ def number(value: Any) -> str:
     return f"{value:,.2f}" if abs(value) >= 10 else f"{value:.4f}"
 
 
+def like(score: float, value: float, sign: str = "") -> str:
+    """Return a spread, a bound or a difference with as many decimals as its score has."""
+    if 0 < abs(score) < 1e-3:
+        return f"{value:{sign}.3g}"
+    return f"{value:{sign},.{2 if abs(score) >= 10 else 4}f}"
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return MISSING

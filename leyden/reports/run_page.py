@@ -3,12 +3,23 @@
 from collections import defaultdict
 from statistics import median
 
-from leyden.io.metric_names import without_part
+from leyden.io.metric_names import baseline_name, headlines, without_part
 from leyden.reports import charts, components, curves, exhibit_html, page, style
 from leyden.reports.charts import Line
 from leyden.reports.curves import Topic
-from leyden.reports.markup import MISSING, Html, collapsible, duration, number, section, table, tag
+from leyden.reports.markup import (
+    MISSING,
+    Html,
+    collapsible,
+    duration,
+    like,
+    number,
+    section,
+    table,
+    tag,
+)
 from leyden.reports.runs import Run
+from leyden.statistics.bootstrap import CONFIDENCE
 
 _MAX_COLUMNS = 6
 
@@ -25,6 +36,7 @@ def report(run: Run) -> Html:
         components.failure("Verdict: failed", run.reason) if run.verdict == "failed" else Html(),
         components.problems(run.problems),
         _tiles(run),
+        _test_scores(run),
         _scores(run),
         _charts(run, "Learning curves", marked),
         exhibits,
@@ -88,12 +100,31 @@ def _scores(run: Run) -> Html:
         if baselines[part]:
             details.append([f"{part}, baseline", *map(baselines[part].get, other)])
     parts = table(["", *other], details)
-    protocol = components.definitions(run.summary_at("best", "protocol"))
+    protocol = components.definitions(run.protocol)
     return section(
         "Scores",
         tag("div", scores, protocol, class_="row fills") if scores or protocol else Html(),
         collapsible("Scores in detail", parts),
-        note="of the best checkpoint" + (", and how they were computed" if protocol else ""),
+        note="of the best validation" + (", and how they were computed" if protocol else ""),
+    )
+
+
+def _test_scores(run: Run) -> Html:
+    if run.tested is None:
+        return Html()
+    outcome, rows = run.tested.outcome, []
+    scores = outcome.scores
+    for name in headlines(list(scores)):
+        ends = (scores[x] for x in (f"{name}/low", f"{name}/high") if x in scores)
+        interval = " to ".join(like(scores[name], end) for end in ends)
+        rows.append([name, scores[name], interval or MISSING, scores.get(baseline_name(name))])
+    shown = table(["metric", "score", f"{CONFIDENCE:.0%} interval", "baseline"], rows, numeric=[2])
+    how = components.definitions(outcome.protocol | outcome.settings)
+    return section(
+        "Test scores",
+        components.problems([outcome.reason] if outcome.verdict == "failed" else []),
+        tag("div", shown, how, class_="row fills"),
+        note="of the best checkpoint; an interval is over the test items, and not over seeds",
     )
 
 

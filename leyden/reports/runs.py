@@ -12,6 +12,7 @@ from leyden.errors import UserError
 from leyden.exhibits import Exhibit
 from leyden.io.metric_names import baseline_name, is_baseline
 from leyden.io.passwords import without_loggers_secrets
+from leyden.io.recorded_test import RecordedTest
 from leyden.io.run_folder import RunFolder
 from leyden.reports import curves
 from leyden.reports.curves import Curve
@@ -28,6 +29,7 @@ class Run:
     Attributes:
         settings: The config, under dotted keys.
         baseline_curves: Each under the name of the metric that it is the baseline of.
+        tested: Its recorded test, unless that is stale.
         problems: What could not be read. The rest is still worth showing.
     """
 
@@ -37,6 +39,7 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
     baseline_curves: dict[str, Curve] = field(default_factory=dict)
+    tested: RecordedTest | None = None
     problems: list[str] = field(default_factory=list)
 
     @classmethod
@@ -51,6 +54,7 @@ class Run:
         run.settings = dict(flatten(without_loggers_secrets(config)))
         logged = run._read_or(lambda: curves.read(folder.metrics), dict[str, Curve]())
         run.curves, run.baseline_curves = _apart_from_baselines(logged)
+        run.tested = run._read_or(run._fresh_test, None)
         return run
 
     @property
@@ -73,14 +77,24 @@ class Run:
         return step if isinstance(step := self.best.get("step"), int) else None
 
     @property
+    def validation(self) -> dict[str, float]:
+        """The scores of the best validation, with their baselines."""
+        return {name: x for name, x in self.summary_at("best", "scores").items() if is_number(x)}
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """How those were computed."""
+        return self.summary_at("best", "protocol")
+
+    @property
     def scores(self) -> dict[str, float]:
         """Those of the best validation, without their baselines."""
-        return _apart_from_baselines(self._best_numbers())[0]
+        return _apart_from_baselines(self.validation)[0]
 
     @property
     def baselines(self) -> dict[str, float]:
         """The trivial answer's scores, under the names of the model's."""
-        return _apart_from_baselines(self._best_numbers())[1]
+        return _apart_from_baselines(self.validation)[1]
 
     @property
     def verdict(self) -> str:
@@ -132,8 +146,15 @@ class Run:
             return step, kept
         return self.best_step, exhibits.of_samples(self.best.get("samples") or ())
 
-    def _best_numbers(self) -> dict[str, float]:
-        return {name: x for name, x in self.summary_at("best", "scores").items() if is_number(x)}
+    def _fresh_test(self) -> RecordedTest | None:
+        tested = RecordedTest.of(self.folder)
+        if tested and tested.is_stale(self.step):
+            raise UserError(
+                f"The test scores of {self.name} are stale, and are left out: the run has trained "
+                f"further or has another best.ckpt. `test --run_dir {self.folder.path}` renews "
+                "them."
+            )
+        return tested
 
     def _read_or(self, read: Callable[[], T], otherwise: T) -> T:
         try:

@@ -1,4 +1,4 @@
-"""Runs' best validation scores as a table or as JSON, with a row for each run."""
+"""Each run's scores as JSON, a sweep's trials as a table, and knowing any table of a report."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from leyden.io import tables
 from leyden.io.metric_names import baseline_name
 from leyden.io.run_folder import to_json
+from leyden.reports import paper_table
 from leyden.reports.comparison_page import Comparison
 from leyden.reports.components import setting
 from leyden.reports.markup import is_number
@@ -33,7 +34,7 @@ def encode(path: Path, runs: Sequence[Run], parameters: Mapping[str, dict[str, A
     metrics = Comparison(runs).metrics
     if form in tables.DELIMITERS:  # which have room for scores by class or by direction
         metrics = list(dict.fromkeys([*metrics, *(name for run in runs for name in run.scores)]))
-    logged = [_logged(run) for run in runs]
+    logged = [run.validation for run in runs]
     paired = (name for metric in metrics for name in (metric, baseline_name(metric)))
     names = [name for name in paired if any(name in scores for scores in logged)]
     swept = list(dict.fromkeys(key for each in parameters.values() for key in each))
@@ -49,20 +50,19 @@ def encode(path: Path, runs: Sequence[Run], parameters: Mapping[str, dict[str, A
 
 
 def is_in(path: Path) -> bool:
-    """Whether a file holds what `encode` returns."""
+    """Whether a file holds a table or the JSON of a report."""
     if tables.form_of(path):
-        return tables.columns_in(path)[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS
+        columns = tables.columns_in(path)
+        return any(columns[: len(x)] == x for x in (_FIRST_COLUMNS, paper_table.FIRST_COLUMNS))
     if not (is_named(path) and path.is_file()):
         return False
     try:
-        ((key, entries),) = json.loads(path.read_bytes()).items()
-        return key == "runs" and all(x.keys() >= {*_FIRST_COLUMNS, "scores"} for x in entries)
+        stored = json.loads(path.read_bytes())
+        if stored.keys() == {"runs"}:
+            return all(x.keys() >= {*_FIRST_COLUMNS, "scores"} for x in stored["runs"])
+        return bool(stored) and all(x.keys() >= {"difference", "p_holm"} for x in stored.values())
     except (ValueError, TypeError, AttributeError):
         return False
-
-
-def _logged(run: Run) -> dict[str, float]:
-    return run.scores | {baseline_name(name): x for name, x in run.baselines.items()}
 
 
 def _entry(run: Run, parameters: dict[str, Any] | None) -> dict[str, Any]:
@@ -70,7 +70,8 @@ def _entry(run: Run, parameters: dict[str, Any] | None) -> dict[str, Any]:
     entry: dict[str, Any] = dict(zip(_FIRST_COLUMNS, first, strict=True))
     entry |= {"reason": run.reason} if run.reason else {}
     entry |= {} if parameters is None else {"parameters": parameters}
-    return entry | {"scores": _logged(run)}
+    tested = run.tested.outcome.scores if run.tested and parameters is None else {}
+    return entry | {"scores": run.validation | tested}
 
 
 def _cell(value: Any) -> tables.Cell:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 
 from leyden.reports.components import setting
 from leyden.reports.curves import Curve
@@ -37,13 +37,6 @@ class SeedGroup:
         for run in finished:
             by_seed.setdefault(setting(run.settings.get(SEED)), run)
         return list(by_seed.values())
-
-    def score(self, metric: str) -> tuple[float, float | None] | None:
-        """Return the mean and the sample standard deviation, if every seed has the metric."""
-        values = [run.scores[metric] for run in self.finished_seeds if metric in run.scores]
-        if not values or len(values) < len(self.finished_seeds):
-            return None
-        return fmean(values), stdev(values) if len(values) > 1 else None
 
     def curve(self, metric: str) -> tuple[Curve, list[float]]:
         """Return the mean and the standard deviation at the steps that every seed has logged."""
@@ -94,5 +87,7 @@ def _conditions(run: Run) -> dict[str, str]:
         for key, x in run.settings.items()
         if not key.startswith(_IRRELEVANT_SETTINGS)
     }
+    if run.tested:
+        found |= {key: setting(x) for key, x in run.tested.outcome.settings.items()}
     found |= {f"checksum of {role}": str(x)[:10] for role, x in run.summary_at("checksums").items()}
     return found | {"processes": str(run.summary_at("hardware").get("processes", MISSING))}

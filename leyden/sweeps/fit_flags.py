@@ -14,6 +14,7 @@ from leyden.sweeps.space import Space
 _RESERVED = {
     "run_dir": "each trial gets a folder of its own",
     "ckpt_path": "every trial would resume the same run; use --init_from to fine-tune",
+    "seeds": "a trial is one run; sweep seed_everything, or train the best with --seeds",
     "print_config": "no trial would train",
 }
 

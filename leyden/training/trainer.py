@@ -125,6 +125,7 @@ class Trainer(RewiredTrainer):
             "--trainer.gradient_clip_val must not be negative; 0 or null turns clipping off.",
         )
         self.run_record: dict[str, Any] = {}
+        self.keeps_predictions = False  # a task may spare the work of finding each test item's
 
     def _adapt_strategy(self) -> None:
         strategy = self.strategy

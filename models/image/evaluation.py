@@ -176,7 +176,7 @@ class Evaluation(Pass):
 
     def add(self, batch: EvaluationBatch, logits: Tensor) -> None:
         super().add(batch, logits)
-        mine, (_, logits, labels, names, pictures, _) = self._mine, self.scored[-1]
+        mine, (_, logits, labels, names, pictures, *_) = self._mine, self.scored[-1]
         own = logits.softmax(1).gather(1, labels[:, None])[:, 0]
         columns = (own.tolist(), names, labels.tolist(), logits.argmax(1).tolist())
         places = ((len(self.scored) - 1, row) for row in range(len(names)))
@@ -202,7 +202,7 @@ class Evaluation(Pass):
         self.require_finite()
         self._mine.batches[:] = [
             BatchScores(number, metrics.sums(x, y, calibration.temperature).tolist(), seconds)
-            for number, x, y, _, _, seconds in self.scored
+            for number, x, y, _, _, seconds, _ in self.scored
         ]
         # Mistakes keep the order that they were chosen in, before the temperature was known.
         worst = [(each, self._probability(each, calibration)) for each in self._mine.mistakes]

@@ -21,6 +21,7 @@ from leyden.models.image import (
     exhibits,
     exporting,
     growing,
+    items,
     likelihood,
     metrics,
     surgery,
@@ -39,6 +40,7 @@ from leyden.models.image.review_display import ReviewDisplay
 from leyden.nn.modes import evaluating
 from leyden.optim.spec import OptimizerSpec
 from leyden.protocols import Comparison
+from leyden.statistics.items import Items
 from leyden.tasks.image import pictures
 from leyden.tasks.image.batches import (
     Batch,
@@ -357,6 +359,12 @@ class ImageClassifier(TaskModule[nn.Module]):
         if self.is_fitting and self._probe and self._probe.review:
             found["data"] = self._probe.review.summary()
         return found
+
+    def scored_items(self) -> list[Items]:
+        """Return the test's pictures, with their classes or labels and the model's."""
+        if isinstance(self._results, MultiLabelResults):
+            return [items.of_labels(self._results)]
+        return [items.of_classes(self._evaluation.gathered(), self.classes)]
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the last pass's worst mistakes."""

@@ -114,8 +114,8 @@ class MultiLabelResults:
         return [
             {
                 "mistake": names[row],
-                "labels": self._named(self.marks[row]),
-                "prediction": self._named(self.given[row]),
+                "labels": self.named(self.marks[row]),
+                "prediction": self.named(self.given[row]),
             }
             for row in worst[losses[worst].isfinite()].tolist()
         ]
@@ -124,7 +124,7 @@ class MultiLabelResults:
         scaled, marks = self.logits.double() / self.calibration.temperature, self.marks.double()
         return F.binary_cross_entropy_with_logits(scaled, marks, reduction="none").sum(1)
 
-    def _named(self, marked: Tensor) -> str:
+    def named(self, marked: Tensor) -> str:
         return ", ".join(self.classes[x] for x in marked.nonzero()[:, 0].tolist()) or "(none)"
 
 

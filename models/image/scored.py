@@ -21,6 +21,7 @@ class Scored(NamedTuple):
     names: list[str]
     identities: Sequence[int | str]
     seconds: float
+    checksums: list[str]
 
 
 class Pass:
@@ -35,7 +36,7 @@ class Pass:
             batch.labels.cpu().clone(),
         )  # a view is sent with all it views
         before, self._mark = self._mark, time.perf_counter()
-        about = batch.names, batch.identities(), self._mark - before
+        about = batch.names, batch.identities(), self._mark - before, batch.checksums or batch.names
         self.scored.append(Scored(batch.number, logits, labels, *about))
 
     def require_finite(self) -> None:

@@ -70,33 +70,36 @@ class AnswerSample:
 
 
 class ClaimScores:
-    """The features of a split's true and false facts."""
+    """The features of a split's true and false facts.
+
+    Attributes:
+        judged: Once finished, each fact's three numbers, whether it is true, and its log odds.
+    """
 
     def __init__(self, ranker: Ranker) -> None:
         self.ranker = ranker
         self._rows: list[tuple[int, Any]] = []
+        self.judged: list[tuple[list[int], bool, float]] = []
 
     def add(self, claims: Tensor) -> None:
         graph = self.ranker.graph
         seen = (claims[:, [0, 2]] < graph.entities).all(1) & (2 * claims[:, 1] < graph.labels)
         found = iter(facts.features(self.ranker, claims[seen, :3]).tolist() if seen.any() else ())
-        for (_, relation, _, label, place), known in zip(
-            claims.tolist(), seen.tolist(), strict=True
-        ):
-            self._rows.append((place, (relation, bool(label), next(found) if known else None)))
+        for (*fact, label, place), known in zip(claims.tolist(), seen.tolist(), strict=True):
+            self._rows.append((place, (fact, bool(label), next(found) if known else None)))
 
     def finish(self, known: calibration.Calibration, refit: bool) -> dict[str, float]:
         """Return `accuracy` and `auc`, after any refitting. Every rank must call it."""
         rows = ranks.gather_in_order(self._rows)
         if not (seen := [row for row in rows if row[2] is not None]):
             return {}
-        relation, is_true = (torch.tensor([row[at] for row in seen]) for at in (0, 1))
+        relation, is_true = map(torch.tensor, zip(*((x[1], y) for x, y, _ in seen), strict=True))
         found = torch.tensor([row[2] for row in seen], dtype=torch.float64)
         if refit and is_true.any() and not is_true.all():
             for method, own in facts.by_method(found, self.ranker.method).items():
                 known.facts[method] = dict(calibration.fit_facts(own, relation, is_true))
         # As in ranking, a fact with an unseen name comes last.
-        unseen = torch.tensor([row[1] for row in rows if row[2] is None], dtype=torch.bool)
-        odds = known.fact_odds(self.ranker.method, found, relation)
-        odds = torch.cat([odds, odds.new_full(unseen.shape, -torch.inf)])
-        return facts.accuracy_and_auc(odds, torch.cat([is_true, unseen]))
+        of_seen = iter(known.fact_odds(self.ranker.method, found, relation).tolist())
+        self.judged = [(x, y, -torch.inf if z is None else next(of_seen)) for x, y, z in rows]
+        _, labels, odds = zip(*self.judged, strict=True)
+        return facts.accuracy_and_auc(torch.tensor(odds, dtype=torch.float64), torch.tensor(labels))

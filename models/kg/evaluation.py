@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from leyden import ranks
-from leyden.models.kg import analysis
+from leyden.models.kg import analysis, items
 from leyden.models.kg.baseline import Lead, RelationFrequency
 from leyden.models.kg.calibrating import AnswerSample, ClaimScores
 from leyden.models.kg.calibration import PATH_WEIGHTS, Calibration
@@ -17,6 +17,7 @@ from leyden.models.kg.names import Names
 from leyden.models.kg.ranking import Ranker
 from leyden.protocols import Comparison
 from leyden.seeding import derive_seed
+from leyden.statistics.items import Items
 from leyden.tasks.kg.triples import Queries, RankedQueries
 
 _SAMPLES = 3
@@ -41,6 +42,7 @@ class _Ranked(NamedTuple):
     ranks: Tensor
     better: Tensor
     tied: Tensor
+    best: list[Tensor]
 
 
 class Evaluation:
@@ -51,6 +53,7 @@ class Evaluation:
         choose_weight: Rank under each of `PATH_WEIGHTS`, and report the best.
         candidates: Rank against a fixed sample of this many entities, not against all.
         analysis_dir: Write every query there.
+        find_best: Keep each query's best candidate, for `scored_items`.
     """
 
     def __init__(
@@ -65,7 +68,9 @@ class Evaluation:
         candidates: int | None,
         top_evidence: int,
         analysis_dir: Path | None,
+        find_best: bool = False,
     ) -> None:
+        self.find_best = find_best
         self.ranker, self.names, self.per_relation = ranker, names, per_relation
         self.top_evidence, self.analysis_dir = top_evidence, analysis_dir
         self.calibration, self.refit = Calibration() if refit else calibration, refit
@@ -96,15 +101,18 @@ class Evaluation:
             return
         # Half precision would make ties of scores that differ.
         with torch.autocast(self.device.type, enabled=False):
-            parts = []
+            parts, best = [], []
             for part in self.ranker.parts(batch, self.sample):
                 if self.refit and self.sample is None:
                     self.answers.add(batch, part)
+                if self.find_best:
+                    best.append(part.best(self.ranker.path_weight))
                 parts.append(part.ranks(self.weights))
             if claims is not None and (self.refit or batch.has_false_facts):
                 self.claims.add(claims)
         found, queries = torch.cat(parts, 1), Queries(*batch[:3])
-        self._ranked.append(_Ranked(queries, batch.place, found, *self.baseline.rivals(batch)))
+        rivals = self.baseline.rivals(batch)
+        self._ranked.append(_Ranked(queries, batch.place, found, *rivals, best))
         for row, place in enumerate(batch.place.tolist()):
             if self.analysis_dir is not None or place in _SHOWN:
                 query = Queries(*(column[row : row + 1] for column in queries))
@@ -144,6 +152,18 @@ class Evaluation:
         samples = [case.lines for place, case in numbered if place < _SAMPLES]
         shown = [case for place, case in numbered if place in _SHOWN]
         return scores, Summary(self._protocol(), samples, shown, lead.comparisons(f"{prefix}mrr"))
+
+    def scored_items(self, entities: list[str], relations: list[str]) -> list[Items]:
+        """Return the split's triples, and any true and false facts. Every rank must call it."""
+        at, rows = self.weights.index(self.ranker.path_weight), []
+        for each in self._ranked:
+            best = torch.cat(each.best).tolist() if each.best else [None] * len(each.place)
+            columns = (x.tolist() for x in (*each.queries, each.ranks[at]))
+            rows += list(zip(each.place.tolist(), map(items.Answered, *columns, best), strict=True))
+        found = [items.of_triples(ranks.gather_in_order(rows), entities, relations)]
+        if self._has_false_facts and self.claims.judged:
+            found.append(items.of_facts(self.claims.judged, entities, relations))
+        return found
 
     def _metrics(self, weight: float | None) -> dict[str, float]:
         """Return those under a path weight, or else the baseline's."""

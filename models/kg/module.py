@@ -48,7 +48,15 @@ from leyden.nn.modes import evaluating
 from leyden.optim.row_adagrad import RowAdagrad
 from leyden.optim.spec import OptimizerSpec
 from leyden.protocols import Comparison
-from leyden.tasks.kg.triples import OTHER_GRAPH, HasFacts, Queries, RankedQueries, with_facts_of
+from leyden.statistics.items import Items
+from leyden.tasks.kg.triples import (
+    OTHER_GRAPH,
+    HasFacts,
+    HasNames,
+    Queries,
+    RankedQueries,
+    with_facts_of,
+)
 from leyden.training import sharding
 from leyden.training.module import StepOutput, TaskModule
 from leyden.training.objectives import Objective, Term
@@ -438,6 +446,7 @@ class LinkPredictor(TaskModule[Network]):
             candidates=None if self.trainer.testing else self.hparams["val_candidates"],
             top_evidence=self.top_evidence,
             analysis_dir=None if folder is None else Path(folder),
+            find_best=getattr(self.trainer, "keeps_predictions", False),
         )
 
     def validation_step(self, batch: RankedQueries) -> None:
@@ -448,7 +457,8 @@ class LinkPredictor(TaskModule[Network]):
         assert self._evaluation is not None
         scores, self._summary = self._evaluation.finish()
         self.calibration = self._evaluation.calibration
-        self._evaluation = None  # it may hold an unsharded copy of the network
+        if not self.trainer.testing:
+            self._evaluation = None  # it may hold an unsharded copy of the network
         self.log_scores(scores)
 
     def score_protocol(self) -> dict[str, str]:
@@ -462,6 +472,13 @@ class LinkPredictor(TaskModule[Network]):
     def comparisons(self) -> list[Comparison]:
         """Return the last pass's MRR beside that of relation-wise frequency."""
         return self._summary.comparisons
+
+    def scored_items(self) -> list[Items]:
+        """Return the test's triples with their ranks, and any true and false facts."""
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if self._evaluation is None or not isinstance(data, HasNames):
+            return []
+        return self._evaluation.scored_items(*data.numbered_names())
 
     def exhibits(self) -> list[Exhibit]:
         """Return a few queries from all over the last pass, with their answers and evidence."""

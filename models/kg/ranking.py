@@ -148,6 +148,14 @@ class Scored(NamedTuple):
     known_entity: Tensor
     entities: int
 
+    def best(self, path_weight: float) -> Tensor:
+        """Return each query's first candidate, passing over its true answers but the target."""
+        scores = self.scores.mixed(path_weight).clone()
+        row, known = self.known_row, self.known_entity
+        others = (known != self.target[row]) & (known < scores.shape[1])
+        scores[row[others], known[others]] = -torch.inf
+        return scores.argmax(1)
+
     def ranks(self, path_weights: Sequence[float]) -> Tensor:
         """Return [weights, queries]. A lone model's scores are overwritten."""
         found = (filtered_ranks(self.scores.mixed(x), *self[2:]) for x in path_weights)

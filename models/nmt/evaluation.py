@@ -5,10 +5,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from leyden import ranks
-from leyden.models.nmt import baselines
+from leyden.models.nmt import baselines, items
 from leyden.models.nmt.phrase_based import PhraseTranslator
 from leyden.models.nmt.scores import (
     Perplexity,
+    Score,
     Tokenizer,
     corpus_scores,
     round_trip_scores,
@@ -16,6 +17,7 @@ from leyden.models.nmt.scores import (
 )
 from leyden.models.nmt.translate import TextTranslator, Trace, mishaps
 from leyden.protocols import Comparison
+from leyden.statistics.items import Example, Items
 from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 from leyden.training.verdict import verdict
 
@@ -55,6 +57,7 @@ class Evaluation:
         self.samples: list[dict[str, str]] = []
         self.first_lines: dict[Way, list[Line]] = {}
         self.phrases_win: dict[Direction, bool] = {}
+        self._scored: dict[Way, tuple[list[Line], dict[str, Score]]] = {}
         self._rivals: dict[Way, list[tuple[int, str]]] = defaultdict(list)
         self._of_translations: list[Comparison] = []
         self._of_round_trips: list[Comparison] = []
@@ -119,6 +122,15 @@ class Evaluation:
         lost = [each for each in self._of_round_trips if "reason" in verdict([each])]
         return self._of_translations or lost
 
+    def scored_items(self) -> list[Items]:
+        """Return each line's counts, once `scores` has run."""
+        return items.of_ways(
+            {
+                way: ([Example(x.source, x.reference, x.output) for x in lines], scores)
+                for way, (lines, scores) in self._scored.items()
+            }
+        )
+
     def _of_better_system(self, way: Way, lines: list[Line]) -> tuple[list[Line], dict[str, float]]:
         """Return the lines of the system with the higher BLEU plus chrF, and both's scores."""
         if isinstance(way, Route) or way not in self._rivals:
@@ -150,6 +162,7 @@ class Evaluation:
             copied = {"round_trip": round_trip_scores(sources, sources, sources, tokenizer)[0]}
         else:
             copied = baselines.copying(sources, references, tokenizer)
+        self._scored[way] = lines, dict(scores)
         compared = self._of_round_trips if way.source == way.target else self._of_translations
         compared += baselines.against_copying(scores, copied, str(way))
         compared += [baselines.against_other_lines(scores["chrf"], outputs, references, str(way))]

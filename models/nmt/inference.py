@@ -17,6 +17,7 @@ from leyden.models.nmt.phrase_based import PhraseBased, PhraseTranslator
 from leyden.models.nmt.translate import Lengths, SearchSettings, TextTranslator, mishaps
 from leyden.nn.modes import evaluating
 from leyden.protocols import Comparison
+from leyden.statistics.items import Items
 from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.batches import Direction, HasParallelText, TextPairs, TextRoute
 from leyden.tasks.nmt.protection import Copying, copying_of
@@ -85,6 +86,10 @@ class TranslatorInference(TaskModule[Network]):
     def comparisons(self) -> list[Comparison]:
         """Return the last pass's scores beside those of copying and of unrelated sentences."""
         return self.evaluation.comparisons()
+
+    def scored_items(self) -> list[Items]:
+        """Return the last pass's lines, with their counts for BLEU and chrF."""
+        return self.evaluation.scored_items()
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the first few translations of the last pass."""

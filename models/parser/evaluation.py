@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from leyden import ranks
 from leyden.exhibits import Exhibit, Table, Tree, Trees
-from leyden.models.parser import metrics, raw_scores
+from leyden.models.parser import items, metrics, raw_scores
 from leyden.models.parser.baselines import NEXT_WORD, PREVIOUS_WORD, Baselines
 from leyden.models.parser.decoding import Decoder, Parse
 from leyden.models.parser.metrics import Punctuation
 from leyden.protocols import Comparison
+from leyden.statistics.items import Items
 from leyden.tasks.parser.conllu import BLANK, DEPREL, FORM, HEAD, UPOS, XPOS, words_of
 from leyden.tasks.parser.excerpts import Excerpt
 
@@ -43,6 +44,7 @@ class Evaluation:
         self.counts = Counter[tuple[str, ...]]()
         self.by_label = Counter[tuple[str, str]]()
         self.trees: list[Tree] = []
+        self._sentences: list[tuple[int, items.Parsed]] = []
 
     def add(self, excerpts: Sequence[Excerpt]) -> None:
         """A sentence that is found as the treebank has it is parsed once, for both scores."""
@@ -55,17 +57,27 @@ class Evaluation:
         }
         for excerpt, theirs, ours in zip(excerpts, given, found, strict=True):
             gold = [metrics.Gold(each, self.skip, self.labelled) for each in excerpt.gold]
-            for each, forms in zip(gold, theirs, strict=True):
-                self._add_gold_tokens(each, forms, parses[forms])
+            pairs = zip(gold, theirs, strict=True)
+            parsed = [self._add_gold_tokens(each, forms, parses[forms]) for each, forms in pairs]
+            self._sentences += enumerate(parsed, excerpt.start)
             answers: dict[str, list[raw_scores.Columns]] = {
                 _MODEL: [parses[x].columns if len(x) <= self.longest else {} for x in ours],
                 NEXT_WORD: [self.baselines.parses(forms)[NEXT_WORD] for forms in ours],
             }
-            self._add_raw_text(raw_scores.RawExcerpt(excerpt, gold), answers)
+            # Excerpts differ between runs, so the counts are kept with one gold sentence.
+            parsed[0].counts.update(
+                self._add_raw_text(raw_scores.RawExcerpt(excerpt, gold), answers)
+            )
 
-    def _add_gold_tokens(self, gold: metrics.Gold, forms: Sequence[str], parse: Parse) -> None:
+    def scored_items(self) -> list[Items]:
+        """Return each sentence's counts. Every rank must call it."""
+        return [items.of_sentences(ranks.gather_in_order(self._sentences))]
+
+    def _add_gold_tokens(
+        self, gold: metrics.Gold, forms: Sequence[str], parse: Parse
+    ) -> items.Parsed:
         columns = parse.columns
-        self._count(gold, {_MODEL: columns, **self.baselines.parses(forms)})
+        right = self._count(gold, {_MODEL: columns, **self.baselines.parses(forms)})
         arcs = list(zip(gold.rows, columns[HEAD], columns[DEPREL], strict=True))
         for row, head, label in arcs:
             if row[HEAD] != BLANK and (row[DEPREL] != BLANK or not self.labelled):
@@ -75,17 +87,24 @@ class Evaluation:
                 self.by_label[label.partition(":")[0], "given"] += 1
         if len(self.trees) < _TREES:
             self.trees.append(drawable(forms, parse, [metrics.has_wrong_arc(*x) for x in arcs]))
+        return items.Parsed(gold.rows, columns, {x: (right[x], len(gold.scored[x])) for x in right})
 
     def _add_raw_text(
         self, excerpt: raw_scores.RawExcerpt, answers: dict[str, list[raw_scores.Columns]]
-    ) -> None:
-        self.counts.update({(_RAW, _MODEL, *key): n for key, n in excerpt.segmentation().items()})
+    ) -> dict[str, tuple[int, int]]:
+        """Count an excerpt, and return the numerator and denominator of each of the model's F1s."""
         columns = [x for x in self.decoder.network.config.columns if x in raw_scores.COLUMNS]
-        for answer, parses in answers.items():
-            counts = excerpt.annotation(parses, columns)
-            self.counts.update({(_RAW, answer, *key): n for key, n in counts.items()})
+        counts = {answer: excerpt.annotation(parses, columns) for answer, parses in answers.items()}
+        (own := counts[_MODEL]).update(excerpt.segmentation())
+        for answer, counted in counts.items():
+            self.counts.update({(_RAW, answer, *key): n for key, n in counted.items()})
+        return {
+            f"{_RAW}/{name}": (2 * own[name, raw_scores.RIGHT], own[name, raw_scores.SIZES])
+            for name in raw_scores.METRICS
+        }
 
-    def _count(self, gold: metrics.Gold, parses: dict[str, dict[int, list[str]]]) -> None:
+    def _count(self, gold: metrics.Gold, parses: dict[str, dict[int, list[str]]]) -> dict[str, int]:
+        """Count a sentence, and return the model's right words by each metric."""
         right = {answer: gold.right(parse) for answer, parse in parses.items()}
         self.counts.update({("sentences",): 1, ("words",): len(gold.rows)})
         for answer, counts in right.items():
@@ -96,6 +115,7 @@ class Evaluation:
             sums = {"sentences": int(size > 0), "lead2": lead**2, "both": lead * size}
             for name, value in (sums | {"size2": size**2}).items():
                 self.counts[metric, answer, name] += value
+        return right[_MODEL]
 
     def finish(self) -> Results:
         """Join the ranks' counts. Every rank must call it."""

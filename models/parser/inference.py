@@ -12,6 +12,7 @@ from leyden.models.parser.predicting import Output, Predictor
 from leyden.models.parser.reading import Input, InputReader
 from leyden.nn.modes import evaluating
 from leyden.protocols import Comparison
+from leyden.statistics.items import Items
 from leyden.tasks.parser.end_marks import EndMarkSegmenter
 from leyden.tasks.parser.excerpts import Excerpt
 from leyden.tasks.parser.segmenter import Segmenter
@@ -58,12 +59,18 @@ class ParserInference(TaskModule[Network]):
 
     def on_validation_epoch_end(self) -> None:
         assert self._evaluation is not None
-        self._results, self._evaluation = self._evaluation.finish(), None
+        self._results = self._evaluation.finish()
+        if not self.trainer.testing:
+            self._evaluation = None  # it may hold an unsharded copy of the network
         self.log_scores(self._results.scores)
 
     def score_protocol(self) -> dict[str, str]:
         """Return how the last pass decoded and counted."""
         return self._results.protocol
+
+    def scored_items(self) -> list[Items]:
+        """Return the test's sentences, with their counts of right words."""
+        return self._evaluation.scored_items() if self._evaluation else []
 
     def sample_outputs(self) -> list[dict[str, str]]:
         """Return the tags and arcs of the last pass's first sentences."""

@@ -96,3 +96,13 @@ def test_sentiment_learns_the_users_own_labels():
 )
 def test_sentiment_refuses_a_bad_file(val, message):
     run(*write_texts(val)).refused(message)
+
+
+def test_sentiment_goes_from_seeds_to_a_table_in_three_commands():
+    for name, steps in (("baseline", 1), ("mine", 40)):
+        flags = [f"--trainer.max_steps={steps}", "--seeds=1,2,3", f"--run_dir=runs/{name}"]
+        run("fit", "--config=sentiment.yaml", *flags).succeeded()
+        assert "95% interval" in run("test", f"--run_dir=runs/{name}").succeeded().out
+    run("report", "runs/baseline", "runs/mine", "--output=table.tex").succeeded()
+    row = r"trainer.max\_steps=40 & mine & 3 & 1.0000{*} $\pm$ 0.0000"
+    assert row in Path("table.tex").read_text()

@@ -18,6 +18,12 @@ from tests import harness
 from tests.harness import run
 
 
+def assert_joins_a_comparison(metric):
+    run("test", "--run_dir=run").succeeded()
+    run("report", "run", "run", "--output=compared.json").succeeded()
+    assert json.loads(Path("compared.json").read_text())[metric]["p"] == 1
+
+
 @pytest.fixture(params=["1", "1-transformer", "1-bilstm"])
 def expected(request):
     shutil.copytree(Path(__file__).parent / str(request.param), "run")
@@ -39,6 +45,7 @@ def test_it_resumes_to_the_same_result(expected):
     # Another CPU or library version rounds differently.
     perplexity = harness.metrics("run")[-1]["val/perplexity"]
     assert perplexity == pytest.approx(expected["final_perplexity"], rel=0.01)
+    assert_joins_a_comparison("test/bleu")
 
 
 @pytest.mark.parametrize("task", ["kg", "image"])
@@ -57,6 +64,7 @@ def test_the_other_tasks_runs_predict_and_resume_as_they_did(task):
     assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
         expected["final_loss"], rel=0.01
     )
+    assert_joins_a_comparison("test/mrr" if task == "kg" else "test/top1")
 
 
 @pytest.mark.parametrize("model", ["parser", "syntaxnet"])
@@ -73,3 +81,4 @@ def test_parsers_predict_and_resume_as_they_did(model):
     assert harness.metrics("run")[-1]["train/loss"] == pytest.approx(
         expected["final_loss"], rel=0.01
     )
+    assert_joins_a_comparison("test/las")

@@ -30,6 +30,7 @@ class EvaluationBatch(NamedTuple):
         number: The batch's place in its split.
         digests: Of each picture's pixels, by which its features are cached.
         groups: The same number for copies, so that they count as one piece of evidence.
+        checksums: Of each picture's file, which tell whether two runs were tested alike.
     """
 
     pixels: Tensor
@@ -38,6 +39,7 @@ class EvaluationBatch(NamedTuple):
     number: int
     digests: list[int] | None = None
     groups: list[int] | None = None
+    checksums: list[str] | None = None
 
     def identities(self) -> Sequence[int | str]:
         """Return the best that is known of which pictures are one and the same."""

@@ -66,6 +66,14 @@ class HasFacts(Protocol):
         """Return, likewise, those of the training file that are kept for scoring instead."""
 
 
+@runtime_checkable
+class HasNames(Protocol):
+    """A datamodule that can name every number in its batches, those unseen in training too."""
+
+    def numbered_names(self) -> tuple[list[str], list[str]]:
+        """Return the entities and the relations."""
+
+
 def with_facts_of(data: HasFacts, vocabs: dict[str, Any]) -> dict[str, Any]:
     """Return the vocabularies with the data's facts added to theirs, as fine-tuning needs."""
     for key, new in (("triples", data.training_facts()), ("held_out", data.held_out_facts())):

@@ -16,12 +16,15 @@ class Excerpt:
     Attributes:
         gold: The treebank's.
         found: Those that the segmenter found in the same text.
+        start: The first gold sentence's place in its split.
     """
 
-    __slots__ = ("found", "gold")
+    __slots__ = ("found", "gold", "start")
 
-    def __init__(self, gold: Sequence[Sentence], found: Sequence[Sequence[Token]]) -> None:
-        self.gold, self.found = gold, found
+    def __init__(
+        self, gold: Sequence[Sentence], found: Sequence[Sequence[Token]], start: int = 0
+    ) -> None:
+        self.gold, self.found, self.start = gold, found, start
 
     def __len__(self) -> int:
         return sum(map(len, self.gold))
@@ -40,7 +43,7 @@ def excerpts(
         for side in (gold, found)
     )
     cuts = [(0, 0), *((n, ours[end]) for end, n in theirs.items() if end in ours)]
-    return [Excerpt(sentences[a:b], found[c:d]) for (a, c), (b, d) in pairwise(cuts)]
+    return [Excerpt(sentences[a:b], found[c:d], a) for (a, c), (b, d) in pairwise(cuts)]
 
 
 def composed(tokens: Sequence[Token]) -> list[Token]:

@@ -19,6 +19,7 @@ import torch
 
 import leyden
 from leyden.cli import commands, python_values
+from leyden.cli.request import Request
 from leyden.io.run_folder import RunFolder
 from tests import harness
 from tests.plugins import PlainPoints, Regression
@@ -116,7 +117,7 @@ def test_python_values_arrive_as_meant():
         "wandb.tags": ["None", "1", "a: b", "é", "null"],
     }
     arguments = python_values.config_arguments(Path("nmt.yaml")) + python_values.flags(settings)
-    with commands.parsed("fit", arguments) as cli:
+    with commands.parsed(Request.read("fit", arguments)) as cli:
         config = cli.resolved()
     data, model = config["data"]["init_args"], config["model"]["init_args"]
     assert (data["langs"], data["root"]) == (["no", "007"], str(Path("7").absolute()))

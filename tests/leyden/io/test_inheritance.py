@@ -9,6 +9,7 @@ import torch
 import yaml
 
 import leyden
+from leyden.cli.request import Request
 from leyden.config.setting_names import flatten
 from leyden.io import inheritance
 from leyden.training.trainer import Trainer
@@ -128,7 +129,7 @@ def test_each_tasks_loaded_model_trains_in_training_mode(folder):
     from leyden.cli import commands
 
     path = FORMATS / folder / "checkpoints/last.ckpt"
-    with commands.parsed("validate", [f"--ckpt_path={path}"]) as cli:
+    with commands.parsed(Request.read("validate", [f"--ckpt_path={path}"])) as cli:
         cli.build()
     model = leyden.load(path)
     assert not any(each.training for each in model.modules())

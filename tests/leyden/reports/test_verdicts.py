@@ -74,14 +74,16 @@ def test_the_suffix_picks_the_form_and_only_such_a_table_is_replaced():
             run("report", *sorted(Path("runs").iterdir()), "--output", f"runs/{name}").succeeded()
         Path(name).write_text('{"runs": 3}')
         run("report", "runs", "--output", name).refused(name)
-    assert list(csv.reader(Path("runs/t.CSV").read_text().splitlines())) == [
-        ["run", "status", "verdict", "step", "val/top1", "val/baseline/top1"],
-        ["'=bad_1", "finished", "failed", "20", "0.2", "0.25"],
-        ["good", "finished", "ok", "20", "0.75", "0.25"],
-        ["old", "finished", "", "20", "-0.5", ""],
+    assert [row[:-1] for row in csv.reader(Path("runs/t.CSV").read_text().splitlines())] == [
+        ["configuration", "runs", "seeds", "val/top1", "val/baseline/top1"],
+        ["model.lr=0.1", "'=bad_1", "1", "0.2", "0.25"],
+        ["model.lr=0.2", "good", "1", "0.75", "0.25"],
+        ["model.lr=0.3", "old", "1", "-0.5", ""],
     ]
-    assert r"=bad\_1 & finished & failed & 20 & 0.2000 & 0.2500" in Path("runs/t.tex").read_text()
-    assert "| old | finished |  | 20 | -0.5000 |  |" in Path("runs/t.md").read_text()
+    assert r"model.lr=0.1 & =bad\_1 & 1 & 0.2000" in Path("runs/t.tex").read_text()
+    assert "| old | 1 | -0.5000 |" in Path("runs/t.md").read_text()
+    for words in ("Table: Validation scores", "=bad_1: 1 of 1 runs have the verdict failed"):
+        assert words in Path("runs/t.md").read_text()
     bad, _, old = json.loads(Path("runs/t.json").read_text())["runs"]
     assert (bad["reason"], bad["scores"]["val/baseline/top1"]) == (REASON, 0.25)
     assert old["verdict"] is None
