@@ -111,6 +111,7 @@ class Comparison:
         metric: Its name without the split, such as `mrr`.
         answer: The trivial answer, to follow "no better than", as in `copying the source`.
         standard_error: That of the difference between the two scores, over the scored examples.
+        reason: What to say if it is lost, in place of the figures.
     """
 
     metric: str
@@ -119,6 +120,7 @@ class Comparison:
     baseline: float
     standard_error: float = 0.0
     higher_is_better: bool = True
+    reason: str = ""
 
 
 @runtime_checkable

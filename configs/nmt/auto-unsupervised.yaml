@@ -5,6 +5,7 @@ sizing: leyden.datamodules.nmt.sizing.unsupervised
 model:
   class_path: leyden.models.nmt.Translator
   init_args:
+    system: auto
     language_embeddings: true
     lexical_shortcut: true
     optimizer: muon,weight_decay=0.05

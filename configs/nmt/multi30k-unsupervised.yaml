@@ -3,6 +3,7 @@ seed_everything: 0
 model:
   class_path: leyden.models.nmt.Translator
   init_args:
+    system: auto
     dim: 128
     heads: 4
     feedforward_dim: 384

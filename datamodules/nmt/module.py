@@ -28,6 +28,7 @@ from leyden.io.notes import tell
 from leyden.protocols import Findings
 from leyden.tasks.nmt import marks
 from leyden.tasks.nmt.batches import Direction, ParallelText, Route, SubwordVectors
+from leyden.tasks.nmt.prospects import Prospects
 from leyden.tasks.nmt.subwords import Algorithm, Subwords
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ class TranslationData(DataModule):
         vector_files: Start them from word2vec text files: one per language, or one under `all`.
         skipgram_epochs: Passes of skip-gram training.
         rough: The phrase-based translator (PBSMT) of the warm start.
+        lexicon_file: A small dictionary for that translator: a word and its translation a line.
         batch_tokens: The size of a batch for one direction on one rank, padding included.
         batch_sentences: A fixed number of sentences, in place of `batch_tokens`.
         eval_batch_size: Lines that are scored at a time.
@@ -107,6 +109,7 @@ class TranslationData(DataModule):
         vector_files: dict[str, Path] | None = None,
         skipgram_epochs: int = 10,
         rough: PBSMTSettings = PBSMTSettings(),
+        lexicon_file: Path | None = None,
         batch_tokens: int = 2000,
         batch_sentences: int | None = None,
         eval_batch_size: int = 128,
@@ -164,7 +167,12 @@ class TranslationData(DataModule):
             plan, self.splits, self.directions, self.held_out, self.group_held_out
         )
         self._score_notes: dict[str, dict[str, str]] = {}
-        self.warm_start = WarmStart(settings.group(PBSMTSettings, rough), self.sources)
+        self.warm_start = WarmStart(
+            settings.group(PBSMTSettings, rough),
+            self.sources,
+            vectors == "induced",
+            lexicon_file and Path(lexicon_file).expanduser(),
+        )
         self.pretrained = Pretrained(vectors, vector_files or {}, skipgram_epochs, self.langs)
 
     def learn_vocabs(self) -> dict[str, Any]:
@@ -202,6 +210,12 @@ class TranslationData(DataModule):
 
     @cached_property
     def streams(self) -> Streams:
+        require(
+            self.warm_start.pairs or not self.warm_start.lexicon_file,
+            "--data.lexicon_file is read only for --data.terms.warm_start or --data.vectors "
+            "induced. With parallel text, add its pairs to that text.",
+        )
+        tell(map(str, self.prospects()))  # before the long work that it may spare
         size = BatchSize(self.max_length, self.batch_tokens, self.batch_sentences)
         sides = self.warm_start.sides
         return Streams(self.sources, self.subwords, self.vocabs, size, sides, self.clean_pairs)
@@ -223,6 +237,20 @@ class TranslationData(DataModule):
             has_more = mono is not None and self.splits.mono(mono.lang)
             more = mono.file.select(mono.sample(most)) if mono and has_more else []
             yield ParallelText(bitext.direction, source, target, more)
+
+    def starts(self) -> Iterator[tuple[Direction, dict[str, Any]]]:
+        return self.warm_start.states()
+
+    def prospects(self) -> list[Prospects]:
+        """Judge the monolingual texts, if the run has no pairs to learn from."""
+        has_pairs = self.sources.parallel or self.plan.on_the_fly_pairs or self.plan.back_parallel
+        if has_pairs or not self.warm_start.pairs:
+            return []
+        self.sources.require_different_sides()
+        return self.warm_start.prospects()
+
+    def failure(self) -> str | None:
+        return next(filter(None, (each.failure() for each in self.prospects())), None)
 
     def subword_vectors(self, dim: int, langs: Sequence[str]) -> SubwordVectors | None:
         return self.pretrained.vectors(dim, langs, self.streams, self.warm_start)
@@ -296,7 +324,7 @@ class TranslationData(DataModule):
         sums = {role: text.file.checksum for role, text in self.sources.by_role().items()}
         for split in ("val", "test"):
             sums |= {f"{split}.{lang}": x.checksum for lang, x in self.splits.find(split).items()}
-        return sums
+        return sums | self.warm_start.checksums()
 
     def check(self) -> Findings:
         found, trained = Findings(), self.streams.bitexts
@@ -314,6 +342,7 @@ class TranslationData(DataModule):
         for name, direction, texts in scored:
             findings.add_scored(found, name, direction, texts, real, self.sources, self.subwords)
         found.problems += [*self.sources.notes(), *self._text_notes("val", "test")]
+        found.problems += map(str, self.prospects())
         if not self.splits.find("test"):
             found.problems.append("There are no test files, so `test` has nothing to score.")
         return found

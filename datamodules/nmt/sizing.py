@@ -24,6 +24,7 @@ _BYTES_PER_SUBWORD = 4
 # Subwords in one language, by that count: of Multi30k's pairs, and of each half when unpaired.
 _MULTI30K, _MULTI30K_UNPAIRED = 500_000, 250_000
 _MOST_FOR_PHRASES = 400_000
+_STEPS_IF_HOPELESS = 20
 # Up to so many subwords in a language: dim, encoder layers and decoder layers.
 _NETWORKS = ((50_000, 96, 2, 2), (3e6, 128, 3, 2), (30e6, 256, 4, 4), (math.inf, 512, 6, 6))
 
@@ -73,7 +74,13 @@ def unsupervised(data: TranslationData, choices: Choices) -> None:
     else:
         choices.choose("data.copy_length", None, "names are rewritten between different scripts")
     _choose_network(text, 0.005, choices)
-    _choose_length(text, 1000 * scale**0.5, 5.5 / scale ** (1 / 3), choices)
+    passes = 5.5 / scale ** (1 / 3)
+    if data.failure():
+        reason = "these texts look hopeless, so the run is kept short"
+        choices.choose("data.rough.rounds", 0, reason, of_these_files=True)
+        _choose_length(text, 1000 * scale**0.5, passes, choices, (_STEPS_IF_HOPELESS, reason))
+    else:
+        _choose_length(text, 1000 * scale**0.5, passes, choices)
 
 
 def _choose_back_translation(data: TranslationData, choices: Choices) -> None:
@@ -139,12 +146,18 @@ def _choose_network(text: Text, lr: float, choices: Choices) -> None:
     choices.choose("model.lr", round(lr * min(1, 128 / max(1, dim)), 5), width)
 
 
-def _choose_length(text: Text, batch: float, passes: float, choices: Choices) -> None:
+def _choose_length(
+    text: Text,
+    batch: float,
+    passes: float,
+    choices: Choices,
+    instead: tuple[int, str] | None = None,
+) -> None:
     batch = choices.choose("data.batch_tokens", _rounded(batch, 200, 8000), f"for {text}")
     per_pass = text.subwords / batch
     steps = _rounded(max(2, passes) * per_pass, 300, 100_000)
     reason = f"about {steps / per_pass:.3g} passes over the text"
-    steps = choices.choose("trainer.max_steps", steps, reason)
+    steps = choices.choose("trainer.max_steps", *(instead or (steps, reason)))
     if choices.is_given("trainer.max_epochs") and (choices["trainer.max_epochs"] or 0) > 0:
         steps = math.ceil(choices["trainer.max_epochs"] * per_pass)
     if steps < 1:  # the run has no limit

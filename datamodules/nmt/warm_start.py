@@ -1,27 +1,35 @@
 """The cross-lingual start: phrase-based translations and word vectors, made once and cached."""
 
+import json
 import logging
-from dataclasses import astuple, dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from leyden.datamodules.cache import cached
+from leyden.datamodules.nmt import dictionary, habits
 from leyden.datamodules.nmt.corpus import TextFile, cache_name
 from leyden.datamodules.nmt.sources import NO_LINES, Sources, TrainingText
 from leyden.datamodules.nmt.vectors import unit
 from leyden.errors import require
 from leyden.io import files
 from leyden.io.tables import tab_separated
-from leyden.io.text import TextReader
+from leyden.io.text import TextReader, require_file
 from leyden.tasks.nmt.batches import Direction
+from leyden.tasks.nmt.prospects import Corpus, Prospects
 from leyden.tasks.nmt.subwords import normalise
 
 log = logging.getLogger(__name__)
 # Raise this when the phrase-based translator's output changes.
-_VERSION = 1
+_VERSION = 2
 _VECTOR_SIZE = 256
+_LINES_TO_JUDGE = 50_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +39,12 @@ class PBSMTSettings:
     Args:
         rounds: Times that it re-estimates its tables from its own translations.
         lines: The most lines of each language that it learns from and translates.
+        romanise: Compare the words of two scripts by their spellings in Latin letters.
     """
 
     rounds: int = 4
     lines: int = 200_000
+    romanise: bool = True
 
     def __post_init__(self) -> None:
         require(self.rounds >= 0, "--data.rough.rounds must not be negative.")
@@ -42,11 +52,47 @@ class PBSMTSettings:
 
 
 class WarmStart:
-    """Learns from monolingual training lines alone, one pair of languages at a time."""
+    """Learns from monolingual training lines alone, one pair of languages at a time.
 
-    def __init__(self, settings: PBSMTSettings, sources: Sources) -> None:
-        self.settings, self.sources = settings, sources
+    Args:
+        induces_vectors: The embeddings start from its lexicons.
+        lexicon_file: The user's pairs of words.
+    """
+
+    def __init__(
+        self,
+        settings: PBSMTSettings,
+        sources: Sources,
+        induces_vectors: bool = False,
+        lexicon_file: Path | None = None,
+    ) -> None:
+        self.settings, self.sources, self.lexicon_file = settings, sources, lexicon_file
         self._folders: dict[str, Path] = {}
+        first, *others = sources.plan.langs
+        ways = [*sources.plan.warm_start, *((first, x) for x in others if induces_vectors)]
+        self.pairs = sorted({(min(way), max(way)) for way in ways})
+
+    def states(self) -> Iterator[tuple[Direction, dict[str, Any]]]:
+        """Yield each direction's translator, as a checkpoint holds it."""
+        for pair in self.pairs:
+            both = torch.load(self._folder(*pair) / "translator.pt", weights_only=True)
+            for source, langs in enumerate((pair, pair[::-1])):
+                yield Direction(*langs), {"both": both, "source": source}
+
+    def prospects(self) -> list[Prospects]:
+        """Judge each pair of texts, which takes far less time than learning from them."""
+        found = []
+        for pair in self.pairs:
+            folder = cached(self._name("prospects", pair, rounds=0), partial(self._judge, pair))
+            corpora, agreement = json.loads((folder / "prospects.json").read_bytes())
+            found.append(Prospects([Corpus(*each) for each in corpora], agreement))
+        return found
+
+    def checksums(self) -> dict[str, str]:
+        if self.lexicon_file is None:
+            return {}
+        require_file(self.lexicon_file)
+        return {"lexicon": files.sha256(self.lexicon_file)}
 
     def sides(self, direction: Direction) -> list[TrainingText]:
         """Return phrase-based translations of the target language's lines, and those lines."""
@@ -78,24 +124,57 @@ class WarmStart:
         return {lang: (words, unit(x @ basis)) for lang, (words, x) in found.items()}
 
     def _folder(self, *langs: str) -> Path:
-        texts = [self.sources.mono[lang] for lang in sorted(langs)]
-        identity = [text.identity for text in texts], astuple(self.settings), _VERSION
-        name = cache_name("rough", *identity)
-        if name not in self._folders:
-            folder = self._folders[name] = cached(name, lambda new: self._learn(texts, new))
+        pair = sorted(langs)
+        if (name := self._name("rough", pair, self.settings.rounds)) not in self._folders:
+            folder = self._folders[name] = cached(name, partial(self._learn, pair))
             log.info("The lexicon and the phrase-based translations are in %s.", folder)
         return self._folders[name]
 
-    def _learn(self, texts: list[TrainingText], folder: Path) -> None:
-        from leyden.models.pbsmt import PhraseBasedTranslator  # scipy is slow to import
+    def _name(self, kind: str, langs: Sequence[str], rounds: int) -> str:
+        texts = [self.sources.mono[lang].identity for lang in langs]
+        lexicon = [*self.checksums().values(), self.sources.splits.reader.encoding]
+        settings = astuple(replace(self.settings, rounds=rounds))
+        return cache_name(kind, texts, settings, _VERSION, lexicon)
 
-        langs = [text.lang for text in texts]
+    def _read(
+        self, langs: Sequence[str], most: int
+    ) -> tuple[list[list[str]], bool, list[tuple[str, str]]]:
+        """Return both texts' lines, whether they are to be romanised, and the user's word pairs."""
+        from leyden.models.pbsmt import tokenise
+
+        texts = (self.sources.mono[lang] for lang in langs)
+        real = [list(map(normalise, x.file.select(x.sample(most)))) for x in texts]
+        characters = [Counter("".join(lines[:_LINES_TO_JUDGE])) for lines in real]
+        romanised = self.settings.romanise and not habits.share_a_script(characters)
+        if self.lexicon_file is None:
+            return real, romanised, []
+        words = [{x for line in lines for x in tokenise(line.lower())} for lines in real]
+        pairs = dictionary.read(self.lexicon_file, self.sources.splits.reader, langs, words)
+        return real, romanised, pairs
+
+    def _judge(self, langs: Sequence[str], folder: Path) -> None:
+        from leyden.models.pbsmt import pair_of_languages, signs  # scipy is slow to import
+
+        real, romanised, pairs = self._read(langs, min(self.settings.lines, _LINES_TO_JUDGE))
+        agreement, orders = signs(real, pair_of_languages(real[0], real[1], romanised, pairs))
+        corpora = []
+        for lang, lines, order in zip(langs, real, orders, strict=True):
+            lengths = [len(line.split()) for line in lines if line]
+            corpora.append(Corpus(lang, len(lengths), float(np.mean(lengths)), order))
+        (folder / "prospects.json").write_text(json.dumps(Prospects(corpora, agreement)))
+
+    def _learn(self, langs: Sequence[str], folder: Path) -> None:
+        from leyden.models.pbsmt import PhraseBasedTranslator
+
         log.info("Learning a phrase-based translator for %s and %s, once.", *langs)
-        real = [
-            list(map(normalise, text.file.select(text.sample(self.settings.lines))))
-            for text in texts
-        ]
-        translator = PhraseBasedTranslator.learn(real[0], real[1], self.settings.rounds)
+        real, romanised, pairs = self._read(langs, self.settings.lines)
+        if romanised:
+            log.info("The scripts differ, so words are compared in Latin letters.")
+        if pairs:
+            log.info("%s gives %s pairs of words.", self.lexicon_file, f"{len(pairs):,}")
+        rounds = self.settings.rounds
+        translator = PhraseBasedTranslator.learn(real[0], real[1], rounds, romanised, pairs)
+        torch.save(translator.state(), folder / "translator.pt")
         for side, (lang, other) in enumerate((langs, langs[::-1])):
             synthetic = translator.translate(real[side], side)
             entries = [

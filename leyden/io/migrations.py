@@ -25,6 +25,8 @@ def _from_format_1(contents: dict[str, Any], record: dict[str, Any]) -> None:
     if model.get("max_length_ratio") == 2:  # the default, which null means for these vocabularies
         pinned["model.max_length_ratio"] = model["max_length_ratio"]
         model["max_length_ratio"] = None
+    if "lambda_warm_start" in model:  # a translator, whose recipe may now choose among systems
+        model["system"], pinned["model.system"] = "neural", "auto"
     trainer = config.get("trainer") or {}
     trainer["kernels"], pinned["trainer.kernels"] = "plain", None
     limits = {f"trainer.{name}": trainer.get(name) for name in ("max_steps", "max_epochs")}
@@ -50,6 +52,8 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
     if "vocab_lines" in data:  # translation, whose vocabulary was learnt with any marks in place
         data["undo_marks"], pinned["data.undo_marks"] = False, None
         data["protect"], pinned["data.protect"] = False, None
+        data["rough"] = {**(data.get("rough") or {}), "romanise": False}
+        pinned["data.rough.romanise"] = None
     if str(data.get("encoding", "utf-8")).lower().replace("-", "") != "utf8":
         log.warning(
             "This run's --data.encoding %s now applies to every file without a byte-order mark. "

@@ -38,9 +38,9 @@ def _shortfall(each: Comparison) -> str | None:
     lead = (each.score - each.baseline) * (1 if each.higher_is_better else -1)
     figures = f"its {each.metric} is {each.score:.3g}, against {each.baseline:.3g}"
     if not lead > 0:
-        return f"The model does no better than {each.answer}: {figures}."
+        return each.reason or f"The model does no better than {each.answer}: {figures}."
     if lead <= _STANDARD_ERRORS * each.standard_error:
-        return (
+        return each.reason or (
             f"The model does no better than {each.answer}, as far as this little data can show: "
             f"{figures}, a lead that chance could give."
         )

@@ -106,8 +106,9 @@ class TranslatorBase(TranslatorInference):
 
         Args:
             vocabs: The subword vocabulary, from the datamodule.
-            system: What translates: the network, a phrase-based translator that learns from the
-                same pairs, or in each direction whichever does better on validation.
+            system: What translates: the network; a phrase-based translator that learns from the
+                same text; the network, leaning towards that one's output; or in each direction
+                whichever does best on validation.
             architecture: A Transformer, a BiLSTM with attention, or a plain LSTM seq2seq.
             dim: Size of embeddings and hidden states.
             heads: The Transformer's attention heads; must divide `dim`.
@@ -322,8 +323,9 @@ class TranslatorBase(TranslatorInference):
             log.warning("The whole model has been loaded, so --model.start reloads no part.")
         self.generator.restore((self._loaded or {}).get("generator"), self.device)
         self._loaded = {}
-        if self.phrase_based.system == "pbsmt":
+        if self.phrase_based.system in ("pbsmt", "combined"):
             self.learn_phrases()
+        if self.phrase_based.system == "pbsmt":
             for direction in reversed(self.phrase_based.learnt):
                 self.directions.record(direction, 1)
                 self.directions.prefer(direction)

@@ -1,11 +1,13 @@
 """Collecting a pass over validation or test data, and scoring it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from statistics import fmean
 from typing import NamedTuple
 
 from leyden import ranks
 from leyden.models.nmt import baselines, items
+from leyden.models.nmt.contest import COMBINED, PBSMT, Way
 from leyden.models.nmt.phrase_based import PhraseTranslator
 from leyden.models.nmt.scores import (
     Perplexity,
@@ -22,7 +24,6 @@ from leyden.tasks.nmt.batches import Direction, Route, TextPairs, TextRoute
 from leyden.training.verdict import verdict
 
 _SAMPLES, _SHOWN = 3, 50
-Way = Direction | Route
 AnyTranslator = TextTranslator | PhraseTranslator
 
 
@@ -45,49 +46,53 @@ class Line(NamedTuple):
 
 
 class Evaluation:
-    """One pass. Every rank must see every direction, if only in an empty batch.
-
-    Attributes:
-        phrases_win: Once scored, for each direction that had a rival, whether that did better.
-    """
+    """One pass. Every rank must see every direction, if only in an empty batch."""
 
     def __init__(self, tokenizer: Tokenizer | None) -> None:
         self.tokenizer = tokenizer
         self.protocol: dict[str, str] = {}
         self.samples: list[dict[str, str]] = []
         self.first_lines: dict[Way, list[Line]] = {}
-        self.phrases_win: dict[Direction, bool] = {}
         self._scored: dict[Way, tuple[list[Line], dict[str, Score]]] = {}
-        self._rivals: dict[Way, list[tuple[int, str]]] = defaultdict(list)
         self._of_translations: list[Comparison] = []
         self._of_round_trips: list[Comparison] = []
         self._lines: dict[Way, list[tuple[int, Line]]] = defaultdict(list)
         self._perplexity: dict[Way, Perplexity] = defaultdict(Perplexity)
 
-    def add(self, batch: TextPairs, translator: AnyTranslator) -> None:
-        self._add(batch.direction, batch, batch.sources, translator)
+    def add(self, batch: TextPairs, translator: AnyTranslator) -> list[str]:
+        """Translate a batch, and return the outputs."""
+        return self._add(batch.direction, batch, batch.sources, translator)
 
-    def add_rival(self, batch: TextPairs, rival: PhraseTranslator) -> None:
-        """Have the same lines translated by phrases. The better system's scores then count."""
-        outputs = _best(rival, batch.sources)
-        self._rivals[batch.direction] += zip(batch.indices, outputs, strict=True)
+    def add_route(
+        self, batch: TextRoute, first: AnyTranslator, second: AnyTranslator
+    ) -> tuple[list[str], list[str]]:
+        """Translate a batch twice, and return both outputs."""
+        middles = best(first, batch.sources)
+        return middles, self._add(batch.route, batch, middles, second)
 
-    def add_route(self, batch: TextRoute, first: TextTranslator, second: TextTranslator) -> None:
-        self._add(batch.route, batch, _best(first, batch.sources), second)
-
-    def scores(self) -> dict[str, float]:
+    def scores(
+        self,
+        beside: Mapping[Way, dict[str, float]] | None = None,
+        instead: Mapping[Direction, list[str]] | None = None,
+    ) -> dict[str, float]:
         """Return `<metric>/<direction>` scores, and each `<metric>` as their plain mean.
 
         A route's scores are named likewise, but count only in the means of round trips' metrics.
+
+        Args:
+            beside: Further scores of each way.
+            instead: The outputs of a system that has beaten the one that was added.
         """
         by_metric: dict[str, dict[Way, float]] = defaultdict(dict)
         signatures: dict[str, dict[Way, str]] = defaultdict(dict)
         for way, numbered in self._lines.items():
             lines = ranks.gather_in_order(numbered)
-            lines, of_systems = self._of_better_system(way, lines)
+            if instead and isinstance(way, Direction) and way in instead:
+                better = zip(lines, instead[way], strict=True)
+                lines = [line._replace(output=output, trace=None) for line, output in better]
             self.first_lines[way] = lines[:_SHOWN]
             scores, signed = self._score(way, lines)
-            scores |= of_systems
+            scores |= (beside or {}).get(way, {})
             if found := mishaps([line.trace for line in lines]):
                 self.protocol[f"mishaps/{way}"] = found
             for name, score in scores.items():
@@ -106,13 +111,13 @@ class Evaluation:
             )
         results = {}
         for name, by_way in by_metric.items():
-            of_routes = name in ("round_trip", "baseline/round_trip", "copied")
+            of_routes = name.endswith(("round_trip", "recovery", "copied"))
             if meant := [x for way, x in by_way.items() if isinstance(way, Route) == of_routes]:
                 results[name] = fmean(meant)
             results |= {f"{name}/{way}": x for way, x in by_way.items()}
         return results
 
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self, by_round_trips: bool = True) -> list[Comparison]:
         """Return what the verdict rests on, once `scores` has run.
 
         A round trip can show that a model has failed, but never that it translates: any reversible
@@ -120,7 +125,7 @@ class Evaluation:
         count, and a model that loses none stays unchecked.
         """
         lost = [each for each in self._of_round_trips if "reason" in verdict([each])]
-        return self._of_translations or lost
+        return self._of_translations or lost * by_round_trips
 
     def scored_items(self) -> list[Items]:
         """Return each line's counts, once `scores` has run."""
@@ -130,22 +135,6 @@ class Evaluation:
                 for way, (lines, scores) in self._scored.items()
             }
         )
-
-    def _of_better_system(self, way: Way, lines: list[Line]) -> tuple[list[Line], dict[str, float]]:
-        """Return the lines of the system with the higher BLEU plus chrF, and both's scores."""
-        if isinstance(way, Route) or way not in self._rivals:
-            return lines, {}
-        rival = zip(lines, ranks.gather_in_order(self._rivals[way]), strict=True)
-        systems = {"neural": lines, "pbsmt": [x._replace(output=y, trace=None) for x, y in rival]}
-        references = [line.reference for line in lines]
-        scores: dict[str, float] = {}
-        tokenizer = self.tokenizer or tokenizer_for(references)
-        for system, own in systems.items():
-            found = corpus_scores([line.output for line in own], references, tokenizer)
-            scores |= {f"{system}/{name}": score.value for name, score in found.items()}
-        better = max(systems, key=lambda x: scores[f"{x}/bleu"] + scores[f"{x}/chrf"])
-        self.phrases_win[way], self.protocol[f"system/{way}"] = better == "pbsmt", better
-        return systems[better], scores
 
     def _score(self, way: Way, lines: list[Line]) -> tuple[dict[str, float], dict[str, str]]:
         """Return one direction's or route's scores and baselines, and sacrebleu's signatures."""
@@ -171,18 +160,19 @@ class Evaluation:
 
     def _add(
         self, way: Way, batch: TextPairs | TextRoute, inputs: list[str], last: AnyTranslator
-    ) -> None:
+    ) -> list[str]:
         found = last.traced(inputs)
-        outputs, traces = [best.text for (best, *_), _ in found], [trace for _, trace in found]
+        outputs, traces = [first.text for (first, *_), _ in found], [trace for _, trace in found]
         lines = map(Line, batch.sources, inputs, outputs, batch.references, traces)
         self._lines[way] += zip(batch.indices, lines, strict=True)
-        if isinstance(last, PhraseTranslator):
-            self.protocol[f"system/{way}"] = "pbsmt"
-        else:
+        if isinstance(last, PhraseTranslator) or last.guide:
+            self.protocol[f"system/{way}"] = COMBINED if isinstance(last, TextTranslator) else PBSMT
+        if isinstance(last, TextTranslator):
             perplexity = self._perplexity[way].to(last.network.output_bias.device)
             perplexity.update(*last.negative_log_likelihoods(inputs, batch.references))
             self.protocol["decoding"] = str(last.settings)
+        return outputs
 
 
-def _best(translator: AnyTranslator, lines: list[str]) -> list[str]:
-    return [best.text for (best, *_), _ in translator.traced(lines)]
+def best(translator: AnyTranslator, lines: list[str]) -> list[str]:
+    return [first.text for (first, *_), _ in translator.traced(lines)]

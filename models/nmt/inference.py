@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 from leyden.errors import CannotExport, require
 from leyden.exhibits import Exhibit
 from leyden.models.nmt import exhibits, exporting
+from leyden.models.nmt.contest import COMBINED, NEURAL, PBSMT, SYSTEMS, Contest
 from leyden.models.nmt.directions import TrainedDirections
-from leyden.models.nmt.evaluation import Evaluation
+from leyden.models.nmt.evaluation import Evaluation, best
 from leyden.models.nmt.long_lines import Cutter
 from leyden.models.nmt.network import Network
 from leyden.models.nmt.phrase_based import PhraseBased, PhraseTranslator
@@ -19,12 +22,14 @@ from leyden.nn.modes import evaluating
 from leyden.protocols import Comparison
 from leyden.statistics.items import Items
 from leyden.tasks.nmt import marks
-from leyden.tasks.nmt.batches import Direction, HasParallelText, TextPairs, TextRoute
+from leyden.tasks.nmt.batches import Direction, TextPairs, TextRoute
 from leyden.tasks.nmt.protection import Copying, copying_of
 from leyden.tasks.nmt.subwords import Subwords
 from leyden.training.module import TaskModule
 
 log = logging.getLogger(__name__)
+# A lead of this much BLEU over copying, on parallel text, outweighs any sign of failure.
+_PROOF_OF_SKILL = 10
 
 
 class TranslatorInference(TaskModule[Network]):
@@ -45,11 +50,13 @@ class TranslatorInference(TaskModule[Network]):
     def __init__(self) -> None:
         super().__init__()
         self._exhibits: list[Exhibit] = []
+        self._contest = Contest(None)
         self._copying: dict[Direction, Copying | None] = {}
 
     def on_validation_epoch_start(self) -> None:
         self.evaluation = Evaluation(self.evaluation.tokenizer)
-        if self._holds_contest:
+        self._contest = Contest(self.evaluation.tokenizer)
+        if self._is_training_run:
             self.learn_phrases()
 
     def validation_step(
@@ -58,21 +65,49 @@ class TranslatorInference(TaskModule[Network]):
         langs = batch.route if isinstance(batch, TextRoute) else batch.direction
         if self.source not in (None, langs[0]) or self.target not in (None, *langs[1:]):
             return
-        if isinstance(batch, TextRoute):  # a pivot's first hop may well be zero-shot
-            hops = (self._translator(Direction(*pair)) for pair in pairwise(langs))
-            self.evaluation.add_route(batch, *hops)
-        else:
-            if not self.is_fitting:
-                self.directions.choose(*batch.direction)  # refuses what was never trained
-            if self._holds_contest and (rival := self.phrase_based.learnt.get(batch.direction)):
-                self.evaluation.add(batch, self._translator(batch.direction))
-                self.evaluation.add_rival(batch, rival)
-            else:
-                self.evaluation.add(batch, self._chosen(batch.direction))
+        if isinstance(batch, TextRoute):
+            self._validate_route(batch)
+            return
+        way, rivals = batch.direction, self._rivals(batch.direction)
+        if not self.is_fitting:
+            self.directions.choose(*way)  # refuses what was never trained
+        own = self.evaluation.add(batch, self._translator(way) if rivals else self._chosen(way))
+        for system in rivals:
+            outputs = own if system == NEURAL else self._translated(system, way, batch.sources)
+            self._contest.add(
+                way, [system], batch.indices, batch.references, batch.sources, outputs
+            )
+
+    def _validate_route(self, batch: TextRoute) -> None:
+        """A route's own scores are the network's, so that they choose its best checkpoint."""
+        there, back = (Direction(*pair) for pair in pairwise(batch.route))
+        only_phrases = self.phrase_based.system == PBSMT
+        hops = map(self._chosen if only_phrases else self._translator, (there, back))
+        middles, outputs = self.evaluation.add_route(batch, *hops)  # the first may be zero-shot
+        if there.source != back.target or not all(map(self._has_rival_start, (there, back))):
+            return
+        sources = {NEURAL: middles, PBSMT: self._translated(PBSMT, there, batch.sources)}
+        chooses = self.phrase_based.system == "auto"
+        for systems in product(sources, SYSTEMS) if chooses else [(PBSMT, PBSMT)]:
+            first, last = systems
+            is_done = first == last == NEURAL
+            found = outputs if is_done else self._translated(last, back, sources[first])
+            self._contest.add(
+                batch.route, systems, batch.indices, batch.sources, sources[first], found
+            )
 
     def on_validation_epoch_end(self) -> None:
-        scores = self.evaluation.scores()
-        self.phrase_based.wins |= self.evaluation.phrases_win
+        contest, phrases = self._contest, self.phrase_based
+        beside = contest.scores()
+        phrases.winners |= contest.winners() if phrases.system == "auto" else {}
+        systems = {way: phrases.system_of(way) for way in phrases.learnt if self._rivals(way)}
+        instead = {
+            way: outputs[systems[way]]
+            for way, outputs in contest.outputs.items()
+            if systems[way] != NEURAL
+        }
+        scores = self.evaluation.scores(beside, instead)
+        self.evaluation.protocol |= {f"system/{way}": x for way, x in systems.items()}
         # Now, while the network is whole and has the averaged weights.
         if self.trainer.is_global_zero and not self.trainer.sanity_checking:
             self._exhibits = exhibits.of_pass(self.evaluation.first_lines, self._translator)
@@ -85,7 +120,13 @@ class TranslatorInference(TaskModule[Network]):
 
     def comparisons(self) -> list[Comparison]:
         """Return the last pass's scores beside those of copying and of unrelated sentences."""
-        return self.evaluation.comparisons()
+        phrases = self.phrase_based
+        by_network = any(phrases.system_of(way) != PBSMT for way in phrases.learnt)
+        found = self.evaluation.comparisons(by_network or not phrases.learnt)
+        leads = [x.score - x.baseline for x in found if x.metric.startswith("bleu/")]
+        if phrases.failure and min(leads, default=0) < _PROOF_OF_SKILL:
+            return [Comparison("lexicon", "chance", 0, 0, reason=phrases.failure), *found]
+        return found
 
     def scored_items(self) -> list[Items]:
         """Return the last pass's lines, with their counts for BLEU and chrF."""
@@ -157,8 +198,8 @@ class TranslatorInference(TaskModule[Network]):
             raise CannotExport("CTranslate2 cannot run a phrase-based translator.")
         asked = [self.directions.choose(self.source, self.target)]
         for each in asked if self.source or self.target else self.directions.trained() or asked:
-            if self.phrase_based.chosen(each):
-                log.warning("CTranslate2 gets the network for %s, though phrases did better.", each)
+            if self.phrase_based.system_of(each) != NEURAL:
+                log.warning("CTranslate2 gets the network alone for %s, without the phrases.", each)
             copying = self.copying(each)
             banned = [*self.banned[each.target], *(copying.ids if copying else ())]
             path = folder / format / str(each)
@@ -171,25 +212,46 @@ class TranslatorInference(TaskModule[Network]):
         return self._copying[direction]
 
     def learn_phrases(self) -> None:
-        """Learn the phrase-based translators from the training pairs, once in a run."""
+        """Learn the phrase-based translators, or take them from the data, once in a run."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        texts = data.parallel_texts() if isinstance(data, HasParallelText) else ()
-        self.phrase_based.learn(texts, self.hparams["vocabs"])
+        self.phrase_based.learn(data, self.hparams["vocabs"])
 
     @property
-    def _holds_contest(self) -> bool:
-        """Only training chooses a system, so test data never does."""
-        is_auto = self.phrase_based.system == "auto"
-        return is_auto and self.is_fitting and not self.trainer.sanity_checking
+    def _is_training_run(self) -> bool:
+        return self.is_fitting and not self.trainer.sanity_checking
+
+    def _rivals(self, direction: Direction) -> Sequence[str]:
+        """Return the systems to score side by side. Only training does, so test data never chooses."""
+        phrases = self.phrase_based
+        if not self._is_training_run or phrases.system == PBSMT or direction not in phrases.learnt:
+            return ()
+        if phrases.system == NEURAL:
+            return (NEURAL, PBSMT) if phrases.learnt[direction].is_start else ()
+        return SYSTEMS
+
+    def _has_rival_start(self, direction: Direction) -> bool:
+        return bool(self._rivals(direction)) and self.phrase_based.learnt[direction].is_start
+
+    def _translated(self, system: str, direction: Direction, lines: list[str]) -> list[str]:
+        phrases = self.phrase_based.learnt[direction].remembered
+        if system == PBSMT:
+            return phrases(lines)
+        guide = phrases if system == COMBINED else None
+        return best(replace(self._translator(direction), guide=guide), lines)
 
     def _chosen(self, direction: Direction) -> TextTranslator | PhraseTranslator:
-        phrases = self.phrase_based.chosen(direction)
+        phrases, network = self.phrase_based, self._translator(direction)
+        if (system := phrases.system_of(direction)) == NEURAL:
+            return network
+        wants_several = self.search.n_best > 1 or self.search.temperature is not None
+        if system == COMBINED or (wants_several and phrases.system == "auto"):
+            return replace(network, guide=partial(best, phrases.learnt[direction]))
         require(
-            phrases is None or (self.search.n_best == 1 and self.search.temperature is None),
+            not wants_several,
             "The phrase-based translator gives one translation, and draws no samples. "
             "--model.n_best and --model.temperature need a network and --model.system neural.",
         )
-        return phrases or self._translator(direction)
+        return phrases.learnt[direction]
 
     def _translator(self, direction: Direction) -> TextTranslator:
         vocabs, lang = self.hparams["vocabs"], direction.source

@@ -1,20 +1,21 @@
 """The phrase-based translators that a model keeps beside its network, one for each direction."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from leyden.errors import require
 from leyden.models.nmt.translate import Translation
-from leyden.tasks.nmt.batches import Direction, ParallelText
+from leyden.tasks.nmt.batches import Direction, HasParallelText, HasStart
 from leyden.tasks.nmt.spans import CopyRules
 
 if TYPE_CHECKING:  # scipy is slow to import
     from leyden.models.pbsmt.supervised import SupervisedTranslator
+    from leyden.models.pbsmt.translator import OneWay
 
 log = logging.getLogger(__name__)
-System = Literal["neural", "pbsmt", "auto"]
+System = Literal["neural", "pbsmt", "combined", "auto"]
 
 
 class PhraseTranslator:
@@ -22,70 +23,90 @@ class PhraseTranslator:
 
     def __init__(self, state: dict[str, Any]) -> None:
         self.state = state
-        self._built: SupervisedTranslator | None = None
-
-    def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], None]]:
-        return [([Translation(*found)], None) for found in _translated(self, tuple(lines))]
+        self._validated: dict[tuple[str, ...], list[str]] = {}
 
     @property
-    def built(self) -> "SupervisedTranslator":
+    def is_start(self) -> bool:
+        """Whether it was learnt without pairs, as the network's first teacher."""
+        return "source" in self.state
+
+    @cached_property
+    def built(self) -> "SupervisedTranslator | OneWay":
         from leyden.models.pbsmt.supervised import SupervisedTranslator
+        from leyden.models.pbsmt.translator import OneWay
 
-        self._built = self._built or SupervisedTranslator.from_state(self.state)
-        return self._built
+        return (OneWay if self.is_start else SupervisedTranslator).from_state(self.state)
 
+    def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], None]]:
+        return [([Translation(*found)], None) for found in self.built.translate(lines)]
 
-@lru_cache(maxsize=32)  # each validation of a run asks for the same batches
-def _translated(translator: PhraseTranslator, lines: tuple[str, ...]) -> list[tuple[str, float]]:
-    return translator.built.translate(lines)
+    def remembered(self, lines: Sequence[str]) -> list[str]:
+        """Translate a batch that a run's validations are likely to ask for again."""
+        if (key := tuple(lines)) not in self._validated:
+            self._validated[key] = [text for text, _ in self.built.translate(lines)]
+        return self._validated[key]
 
 
 class PhraseBased:
-    """Learns them, and remembers where they beat the network.
+    """Learns them, and remembers which system did best in each direction.
 
     Attributes:
-        wins: Whether a direction's did so in the latest validation.
+        winners: Those of the latest validation.
+        failure: Why the run's monolingual texts could teach nothing, if they could not.
     """
 
     def __init__(self, system: System) -> None:
         self.system = system
         self.learnt: dict[Direction, PhraseTranslator] = {}
-        self.wins: dict[Direction, bool] = {}
+        self.winners: dict[Direction, str] = {}
+        self.failure: str | None = None
         self._is_current = False  # they were learnt in this run, and not in one that it fine-tunes
 
-    def learn(self, texts: Iterable[ParallelText], vocabs: Mapping[str, str]) -> None:
-        from leyden.models.pbsmt.supervised import SupervisedTranslator
+    def learn(self, data: object, vocabs: Mapping[str, str]) -> None:
+        """Take the data's statistical start, and learn from any pairs if phrases may translate."""
+        if self._is_current:
+            return
+        self.failure = data.failure() if isinstance(data, HasStart) else None
+        for direction, state in data.starts() if isinstance(data, HasStart) else ():
+            self.learnt[direction] = PhraseTranslator(state)
+        wanted = self.system != "neural"
+        for text in data.parallel_texts() if wanted and isinstance(data, HasParallelText) else ():
+            from leyden.models.pbsmt.supervised import SupervisedTranslator
 
-        for text in () if self._is_current else texts:
             pairs = f"{len(text.sources):,}"
             log.info("Learning phrases for %s from %s pairs.", text.direction, pairs)
             rules = CopyRules.of(vocabs, text.direction)
             learnt = SupervisedTranslator.learn(text.sources, text.targets, text.monolingual, rules)
             self.learnt[text.direction] = PhraseTranslator(learnt.state())
         self._is_current = True
-        require(self.learnt, f"--model.system {self.system} needs parallel training text.")
+        require(
+            self.learnt or self.system in ("neural", "auto"),
+            f"--model.system {self.system} needs parallel text, or --data.terms.warm_start.",
+        )
 
-    def chosen(self, direction: Direction) -> PhraseTranslator | None:
-        """Return a direction's translator, unless the network is to translate."""
-        if self.system == "pbsmt":
-            require(
-                direction in self.learnt,
-                f"The model has no phrase-based translator for {direction}. Train one with "
-                "--config nmt/pbsmt.yaml, or give --model.system neural.",
-            )
-        is_chosen = self.system == "pbsmt" or (self.system == "auto" and self.wins.get(direction))
-        return self.learnt[direction] if is_chosen else None
+    def system_of(self, direction: Direction) -> str:
+        """Return what translates in a direction: `neural`, `pbsmt` or `combined`."""
+        if self.system == "auto":
+            return self.winners.get(direction, "neural")
+        require(
+            self.system == "neural" or direction in self.learnt,
+            f"The model has no phrase-based translator for {direction}. Train one with "
+            "--config nmt/pbsmt.yaml, or give --model.system neural.",
+        )
+        return self.system
 
     def state(self) -> dict[str, Any]:
         """Return what a checkpoint keeps, which is nothing if none has been learnt."""
         each = [
-            {"direction": list(way), "wins": self.wins.get(way, False), "translator": x.state}
+            {"direction": list(way), "winner": self.winners.get(way), "translator": x.state}
             for way, x in self.learnt.items()
         ]
-        return {"directions": each, "is_current": self._is_current} if each else {}
+        known = {"directions": each, "is_current": self._is_current, "failure": self.failure}
+        return known if each else {}
 
     def restore(self, state: Mapping[str, Any], is_current: bool) -> None:
         each = {Direction(*x["direction"]): x for x in state.get("directions", ())}
         self.learnt = {way: PhraseTranslator(x["translator"]) for way, x in each.items()}
-        self.wins = {way: x["wins"] for way, x in each.items()}
+        self.winners = {way: x["winner"] for way, x in each.items() if x["winner"]}
+        self.failure = state.get("failure")
         self._is_current = is_current and state.get("is_current", False)

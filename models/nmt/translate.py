@@ -1,7 +1,7 @@
 """From lines of text to scored translations, and to the likelihood of references."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 
 from leyden.errors import LeydenError, require
-from leyden.models.nmt import search
+from leyden.models.nmt import guidance, search
 from leyden.models.nmt.beam import beam_search
 from leyden.models.nmt.long_lines import Cutter
 from leyden.models.nmt.loops import without_loops
@@ -97,6 +97,7 @@ class TextTranslator:
 
     Attributes:
         banned: The ids that are never generated, placeholders aside.
+        guide: Another system, whose translations the search is to lean towards.
     """
 
     network: Network
@@ -105,6 +106,7 @@ class TextTranslator:
     cutter: Cutter
     banned: Sequence[int]
     lengths: Lengths
+    guide: Callable[[list[str]], list[str]] | None = None
 
     @property
     def subwords(self) -> Subwords:
@@ -158,12 +160,19 @@ class TextTranslator:
             lengths = [len(pieces[i].ids) + 2 for i in own]
             cut = batches_by_length(lengths, settings.decode_tokens // width)
             batches += [[own[i] for i in batch] for batch in cut]
-        sources = [[pieces[i] for i in batch] for batch in batches]
+        guides = self._guides(pieces)
+        sources = [[(pieces[i], guides[i]) for i in batch] for batch in batches]
         outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
         found = dict(zip(chain(*batches), chain(*outputs), strict=True))
         if not all(best and math.isfinite(best[0].log_prob) for best in found.values()):
             raise LeydenError("The model's probabilities are not finite: its training diverged.")
         return [self._sound_first(found[i], piece) for i, piece in enumerate(pieces)]
+
+    def _guides(self, pieces: list[Hidden]) -> list[list[int]]:
+        if self.guide is None:
+            return [[] for _ in pieces]
+        texts = self.guide([self.text(piece.ids, piece) for piece in pieces])
+        return [guidance.encoded(*x, self.subwords) for x in zip(texts, pieces, strict=True)]
 
     def _is_plain(self, piece: Hidden) -> bool:
         """Whether its translation is to have no placeholder."""
@@ -191,8 +200,8 @@ class TextTranslator:
             return int(given * length) + _SPARE_TOKENS
         return int(max(_LEAST_RATIO * length, min(ratio * length, longest))) + _SPARE_TOKENS
 
-    def _search_batch(self, pieces: list[Hidden]) -> list[list[Hypothesis]]:
-        settings = self.settings
+    def _search_batch(self, batch: list[tuple[Hidden, list[int]]]) -> list[list[Hypothesis]]:
+        settings, (pieces, guides) = self.settings, zip(*batch, strict=True)
         source = self._padded([piece.ids for piece in pieces], self.direction.source)
         unused = self.copying.ids if self.copying and self._is_plain(pieces[0]) else []
         constraints = search.Constraints(
@@ -201,6 +210,8 @@ class TextTranslator:
             max_lengths=source.new_tensor(list(map(self._limit, pieces))),
         )
         decoding = self.network.start_decoding(source, self.langs)
+        if self.guide is not None:
+            decoding = guidance.Guided(decoding, self._padded([*guides], self.direction.target))
         if settings.temperature is not None:
             seeds = [derive_seed(settings.sampling_seed, piece.ids) for piece in pieces]
             return search.sample(

@@ -1,4 +1,4 @@
-"""A first one-to-one lexicon, grown from the strings that two corpora share."""
+"""A first one-to-one lexicon, grown from the strings that two corpora share and any dictionary."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,13 @@ from leyden.models.pbsmt.contexts import (
     similarity,
     window,
 )
-from leyden.models.pbsmt.language import Language
+from leyden.models.pbsmt.language import Language, listed_ranks
 from leyden.models.pbsmt.sentences import FIRST_WORD
 
 _STAGES = range(500, 2700, 200)  # how many of the commonest words take part
 _MAX_FREQUENCY_GAP = 1.5  # in nats; a shared string beyond it is probably a false friend
 _MIN_ANCHORS = 10
+_LISTED = 0.5  # a dictionary's pair counts for a little more than an equal spelling
 
 
 def grow_anchors(
@@ -29,14 +30,14 @@ def grow_anchors(
         vocabulary, end = language.vocabulary, min(language.common, FIRST_WORD + _STAGES[-1])
         counts = count_contexts(language.sentences, window(5), (end, end))
         roots.append(counts[:, FIRST_WORD:].sqrt().toarray())
-        words.append(vocabulary.words[FIRST_WORD:end])
+        words.append(language.spellings[FIRST_WORD:end])
         shares = vocabulary.counts[FIRST_WORD:end] / vocabulary.counts.sum()
         frequencies.append(np.log(shares, dtype=np.float32))
     gaps = np.abs(frequencies[0][:, None] - frequencies[1])
     spelling = alike[: len(words[0]), : len(words[1])].toarray()
     prior = 0.6 * (spelling - 0.45).clip(min=0) - 0.02 * gaps
 
-    rank = {word: at for at, word in enumerate(words[1])}
+    rank = {word: at for at, word in reversed(list(enumerate(words[1])))}
     pairs = [
         (at, rank[word])
         for at, word in enumerate(words[0])
@@ -44,7 +45,11 @@ def grow_anchors(
         and (len(word) > 3 or not word.isalpha())
         and gaps[at, rank[word]] < _MAX_FREQUENCY_GAP
     ]
-    if len(pairs) < _MIN_ANCHORS:  # as between scripts; frequency is then the only clue
+    for row, column in zip(*listed_ranks(*languages), strict=True):
+        if row < len(words[0]) and column < len(words[1]):
+            pairs.append((row, column))
+            prior[row, column] += _LISTED
+    if len(pairs) < _MIN_ANCHORS:  # frequency is then the only clue
         pairs += [(at, at) for at in range(min(_MIN_ANCHORS, *gaps.shape))]
     rows, columns = np.array(pairs).T
     for size in _STAGES:

@@ -53,10 +53,15 @@ def centred(rows: np.ndarray) -> np.ndarray:
     return unit(rows)
 
 
+def residuals(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Return how far counts are from chance; roots even out the noise."""
+    return np.sqrt(counts + _SMOOTHING) - np.sqrt(expected + _SMOOTHING)
+
+
 def count_residuals(counts: np.ndarray) -> np.ndarray:
-    """Describe words by how far their counts are from chance; roots even out the noise."""
+    """Describe words by the residuals of their contexts."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(counts.sum(), 1))
-    return centred(np.sqrt(counts + _SMOOTHING) - np.sqrt(expected + _SMOOTHING))
+    return centred(residuals(counts, expected))
 
 
 def whitened(sides: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from leyden.models.pbsmt.contexts import (
     whitened,
     window,
 )
-from leyden.models.pbsmt.language import Language
+from leyden.models.pbsmt.language import Language, listed_pairs, listed_ranks
 from leyden.models.pbsmt.sentences import FIRST_WORD
 from leyden.models.pbsmt.spelling import relatives, spelling_similarity
 
@@ -23,6 +23,7 @@ _CONTEXT_WORDS, _ADJACENT_WORDS = 800, 300
 _ADJACENT_WEIGHT = 0.2
 _RELATIVES_WEIGHT = 0.3
 _SPELLING_WEIGHT, _CHANCE_LIKENESS = 1.0, 0.45
+_LISTED_WEIGHT, _LISTED_SHARE = 0.6, 0.5
 _TEMPERATURE = 0.06
 _SINKHORN_STEPS = 15
 _PASSES = 4
@@ -45,8 +46,8 @@ class Lexicon:
             count_contexts(side.sentences, _OFFSETS, (side.common, side.common))[:, FIRST_WORD:]
             for side in languages
         ]
-        alike = spelling_similarity(*words)
-        self._spelling = alike.tocoo()
+        alike = spelling_similarity(*(x.spellings[FIRST_WORD : x.common] for x in languages))
+        self._spelling, self._listed = alike.tocoo(), listed_ranks(*languages)
 
         rows, columns = grow_anchors(languages, alike)
         pairs = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), alike.shape)
@@ -109,6 +110,7 @@ class Lexicon:
         """
         plan, alike = self._scores.copy(), self._spelling
         plan[alike.row, alike.col] += _SPELLING_WEIGHT * (alike.data - _CHANCE_LIKENESS).clip(min=0)
+        plan[self._listed] += _LISTED_WEIGHT
         plan -= plan.max(axis=1, keepdims=True)
         plan /= _TEMPERATURE
         np.exp(plan.clip(min=-30, out=plan), out=plan)  # smaller numbers would turn denormal
@@ -126,7 +128,14 @@ class Lexicon:
         table = self._translations[source].tocoo()
         shape = [len(self._languages[side].vocabulary) for side in (source, 1 - source)]
         cells = (table.row + FIRST_WORD, table.col + FIRST_WORD)
-        return sparse.csr_array((table.data.astype(np.float64), cells), shape=tuple(shape))
+        induced = sparse.csr_array((table.data.astype(np.float64), cells), shape=tuple(shape))
+        rows, columns = listed_pairs(self._languages[source], self._languages[1 - source])
+        if not len(rows):
+            return induced
+        # A dictionary seldom lists every form of a translation, so the guesses keep a share.
+        options = np.bincount(rows, minlength=shape[0])
+        listed = sparse.csr_array((_LISTED_SHARE / options[rows], (rows, columns)), tuple(shape))
+        return sparse.csr_array(induced * (1 - _LISTED_SHARE * (options > 0))[:, None]) + listed
 
 
 def _likeliest(plan: np.ndarray) -> sparse.csr_array:

@@ -87,12 +87,14 @@ class NgramModel:
         self._keys, self._index = key, _Index(key)
 
     def arrays(self) -> list[np.ndarray]:
-        return [self._keys, self._suffix, self._next, self._log_probability, self._log_spare]
+        states = (x.astype(np.int32) for x in (self._suffix, self._next))
+        return [self._keys, *states, self._log_probability, self._log_spare]
 
     @classmethod
     def from_arrays(cls, arrays: list[np.ndarray], size: int) -> "NgramModel":
         model = cls.__new__(cls)
-        model._keys, model._suffix, model._next, model._log_probability, model._log_spare = arrays
+        model._keys, *states, model._log_probability, model._log_spare = arrays
+        model._suffix, model._next = (x.astype(np.int64) for x in states)
         model.size, model._index = size, _Index(model._keys)
         return model
 

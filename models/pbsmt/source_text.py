@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from anyascii import anyascii
 
 from leyden.models.pbsmt.language import Language
 from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences
 from leyden.models.pbsmt.spelling import spelling_similarity
-from leyden.models.pbsmt.words import openers, tokenise
+from leyden.models.pbsmt.words import openers, tokenise, with_initial_of
 
 _MIN_COGNATE, _MIN_VARIANT = 0.62, 0.68
 _MIN_PART = 4  # letters in each half of a compound
@@ -49,7 +50,11 @@ def read(lines: Iterable[str], source: Language, target: Language) -> SourceText
         start = len(words)
         for token, opens in zip(tokens, openers(tokens), strict=True):
             word = token.lower()
-            if is_kept(token, opens):
+            if word in rare and word in source.dictionary:
+                other = source.dictionary[word][0]
+                usual = theirs.cased[theirs.ids.get(other, UNKNOWN)]
+                ids, token = [UNKNOWN], usual or with_initial_of("" if opens else token, other)
+            elif is_kept(token, opens) and not (source.romanised and word in cognates):
                 ids = [UNKNOWN]
             elif word in cognates:
                 ids, token = [UNKNOWN], theirs.cased[cognates[word]]
@@ -57,6 +62,8 @@ def read(lines: Iterable[str], source: Language, target: Language) -> SourceText
                 ids = substitutes.get(word, [UNKNOWN])
             else:
                 ids = [ours.ids[word]]
+            if source.romanised and target.is_latin and token.lower() not in theirs.ids:
+                token = anyascii(token) or token
             words += ids
             spellings += [token] * len(ids)
         lengths.append(len(words) - start)
@@ -70,7 +77,8 @@ def _resolved(
 ) -> tuple[dict[str, int], dict[str, list[int]]]:
     """Return the rare words' cognates, and for the others common source words that are close."""
     common = {word: at for word, at in source.vocabulary.ids.items() if at < source.common}
-    cognates = _nearest(rare, target.vocabulary.words, _MIN_COGNATE)
+    found = _nearest(list(map(source.spelling, rare)), target.spellings, _MIN_COGNATE)
+    cognates = {word: found[x] for word in rare if (x := source.spelling(word)) in found}
     variants = _nearest(rare, source.vocabulary.words[: source.common], _MIN_VARIANT)
     substitutes = {}
     for word in rare:

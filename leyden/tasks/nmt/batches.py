@@ -128,6 +128,17 @@ class HasParallelText(Protocol):
 
 
 @runtime_checkable
+class HasStart(Protocol):
+    """Data that may build phrase-based translators from monolingual text."""
+
+    def starts(self) -> Iterator[tuple[Direction, dict[str, Any]]]:
+        """Yield the state of each direction's."""
+
+    def failure(self) -> str | None:
+        """Return why the texts cannot teach a translator, if the run has no other teacher."""
+
+
+@runtime_checkable
 class HasVectors(Protocol):
     """Data that may have pretrained vectors."""
 

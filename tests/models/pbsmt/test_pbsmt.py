@@ -18,12 +18,12 @@ from leyden.models.pbsmt.ngrams import DISCOUNTS, SENTENCE_START, NgramModel
 from leyden.models.pbsmt.phrases import phrase_pairs
 from leyden.models.pbsmt.sentences import BOUNDARY, WORD_BITS, Sentences
 from leyden.models.pbsmt.spelling import relatives, spelling_similarity
+from leyden.models.pbsmt.translator import OneWay
 from leyden.models.pbsmt.words import Vocabulary, tokenise
 from leyden.tasks.nmt.subwords import normalise
+from tests.models.pbsmt.corpora import CIPHER, chained
 
 SIZE = 7
-LATIN, CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "".join(map(chr, range(0x430, 0x430 + 26)))
-CIPHER = str.maketrans(LATIN + LATIN.upper(), CYRILLIC + CYRILLIC.upper())
 
 
 def flat(lines):
@@ -186,19 +186,7 @@ def deciphered():
 
 
 def test_a_cipher_in_another_script_is_broken_from_disjoint_halves():
-    # Each word has successors of its own, so contexts can tell every word from every other.
-    random = Random(0)
-    words = sorted({"".join(random.choices(LATIN, k=5)) for _ in range(60)})
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
-    successors = {
-        word: random.choices(words, weights, k=6) + random.sample(words, 2) for word in words
-    }
-    lines = []
-    for _ in range(4050):
-        line = random.choices(words, weights)
-        for _ in range(random.randint(3, 9)):
-            line.append(random.choice(successors[line[-1]]))
-        lines.append(" ".join(line).capitalize() + ".")
+    lines = chained(4050)
     secret = [line.translate(CIPHER) for line in lines]
     translator = PhraseBasedTranslator.learn(lines[:2000], secret[2000:4000], 1)
     lexicon = translator.lexicon(0)
@@ -266,3 +254,42 @@ def test_learning_is_repeatable():
 def test_an_empty_corpus_is_refused():
     with pytest.raises(UserError, match="second language's text is empty"):
         PhraseBasedTranslator.learn(["a dog"], ["", " "])
+
+
+def nouns_deciphered(table, **aids):
+    """The sample's grammar draws its nouns at random, so only spelling or a dictionary finds them."""
+    lines = english("train")
+    other = [line.translate(table) for line in lines[1000:2000]]
+    translator = PhraseBasedTranslator.learn(lines[:1000], other, 0, **aids)
+    right = [word.translate(table) == guess for word, guess, _ in translator.lexicon(0)]
+    return np.mean(right), translator
+
+
+def test_romanising_pairs_words_that_sound_alike_and_spells_out_a_new_name():
+    latin, greek = "abdegiklmnoprstz", "\u03b1\u03b2\u03b4\u03b5\u03b3\u03b9\u03ba\u03bb"
+    greek += "\u03bc\u03bd\u03bf\u03c0\u03c1\u03c3\u03c4\u03b6"
+    table = str.maketrans(latin + latin.upper(), greek + greek.upper())
+    right, translator = nouns_deciphered(table, romanised=True)
+    assert right > 0.8 and nouns_deciphered(table)[0] < 0.5
+    line = "The man sees Kaloperis 42.".translate(table)
+    assert "Kaloperis 42" in translator.translate([line], 1)[0]
+
+
+def test_a_dictionary_settles_common_words_and_translates_unseen_ones():
+    unaided = nouns_deciphered(CIPHER)
+    words = ["zebra", *(word for word, _, _ in unaided[1].lexicon(0)[::2])]
+    right, translator = nouns_deciphered(
+        CIPHER, dictionary=[(x, x.translate(CIPHER)) for x in words]
+    )
+    guesses = {word: guess for word, guess, _ in translator.lexicon(0)}
+    assert np.mean([guesses.get(x) == x.translate(CIPHER) for x in words]) > 0.95
+    assert right > unaided[0] + 0.25
+    assert "zebra".translate(CIPHER) in translator.translate(["The man sees a zebra."], 0)[0]
+
+
+def test_a_stored_translator_answers_alike_and_keeps_addresses(deciphered):
+    stored = OneWay.from_state({"both": deciphered.state(), "source": 0})
+    lines = [line for line in english("val")[:20] if "." not in line[:-1]]
+    assert [text for text, _ in stored.translate(lines)] == deciphered.translate(lines, 0)
+    ((text, _),) = stored.translate(["The man is in https://the.man/in?a=the. The dog is not."])
+    assert " https://the.man/in?a=the" in text and text.split(". ")[1][0].isupper()

@@ -1,0 +1,132 @@
+"""A run without pairs: its start is scored and kept, and hopeless texts end as failed."""
+
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import leyden
+from leyden.models.nmt.contest import Contest
+from leyden.tasks.nmt.batches import Direction, Route
+from leyden.testing.references import made_once
+from tests import harness
+from tests.harness import FAULTS, run
+from tests.models.pbsmt.corpora import CIPHER, chained, write_unpaired
+
+AUTO = ["--config=nmt/auto-unsupervised.yaml", "--data.langs=en,xx", "--data.max_held_out=10"]
+AUTO += ["--model.dim=16", "--model.beam_size=2", "--model.max_length_ratio=0.1"]
+BRIEF = [*AUTO, "--data.rough.rounds=1", "--trainer.max_steps=4", "--trainer.val_check_interval=2"]
+
+
+@pytest.fixture(scope="module")
+def deciphered(isolated, tmp_path_factory):
+    def make(folder):
+        write_unpaired(folder / "texts", scored=("val", "test"))
+        run(
+            "fit", *BRIEF, *FAULTS, f"--data.root={folder}/texts", "--run_dir", folder / "run"
+        ).succeeded()
+
+    return made_once(tmp_path_factory, "deciphered", make)
+
+
+def test_a_network_that_is_worse_than_its_start_is_not_handed_back(deciphered, tmp_path):
+    summary = harness.summary(deciphered / "run")
+    scores, lines = summary["best"]["scores"], chained(4020)[4000:]
+    assert scores["val/bleu_lc"] == scores["val/pbsmt/bleu_lc"] > 70 > scores["val/neural/bleu_lc"]
+    assert scores["val/pbsmt/round_trip"] > 70 > scores["val/round_trip"]
+    assert (summary["verdict"], summary["best"]["protocol"]["system/xx-en"]) == ("ok", "pbsmt")
+    assert "val/pbsmt" in (deciphered / "run/report.html").read_text("utf-8")
+    shutil.copy(deciphered / "run/checkpoints/best.ckpt", "alone.ckpt")
+    asked = ["predict", "--ckpt_path=alone.ckpt", "--model.source=xx"]
+    secret = "\n".join(lines).translate(CIPHER)
+    out = run(*asked, stdin=secret, env={"LEYDEN_CACHE": tmp_path / "none"}).succeeded().out
+    assert sum(map(str.__eq__, out.splitlines(), lines)) >= 15
+    for other in ({"system": "neural"}, {"system": "combined"}, {"n_best": 2}):
+        assert leyden.load("alone.ckpt", **other).predict([secret[:20]], "xx", "en") != lines[:1]
+
+
+def test_it_resumes_exactly(deciphered):
+    fit = ["fit", *BRIEF, *FAULTS, f"--data.root={deciphered}/texts", "--run_dir=run"]
+    assert run(*fit, env={"FAULT": "crash:4:0"}).status == 1
+    assert "Resuming from step 2" in run(*fit).succeeded().err
+    harness.assert_same_run("run", deciphered / "run")
+
+
+@pytest.mark.slow
+def test_two_ranks_choose_alike_and_a_plain_network_is_scored_beside_its_start(deciphered):
+    texts, alone = f"--data.root={deciphered}/texts", harness.summary(deciphered / "run")["best"]
+    harness.side_by_side(
+        2, "fit", *BRIEF, texts, "--data.eval_batch_size=7", "--run_dir=two"
+    ).succeeded()
+    run("fit", *BRIEF, texts, "--model.system=neural", "--run_dir=plain").succeeded()
+    two, plain = (harness.summary(x)["best"]["scores"] for x in ("two", "plain"))
+    for name in ("val/pbsmt/bleu_lc", "val/pbsmt/round_trip"):
+        assert two[name] == plain[name] == alone["scores"][name]
+    assert two["val/bleu"] > 70 > plain["val/bleu"] == plain["val/neural/bleu"]
+
+
+def shuffled(lines):
+    return [" ".join(Random(n).sample(x.split(), len(x.split()))) for n, x in enumerate(lines)]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (list, "look promising"),
+        (shuffled, "words of the xx text seem to be in random order"),
+        (lambda lines: [x.replace(" ", "") for x in lines], "spaces between their words"),
+    ],
+)
+def test_check_says_how_promising_the_texts_are(change, said):
+    write_unpaired("texts", change)
+    out = run("check", *AUTO, "--data.rough.rounds=0", "--data.root=texts").succeeded().out
+    assert said in out and ("kept short" in out) == (change is not list)
+
+
+def test_unrelated_texts_fail_early_with_the_cause_and_no_parallel_text():
+    Path("texts").mkdir()
+    random = Random(0)
+    for lang, seed in (("en", 1), ("xx", 2)):
+        # Each text has subjects of its own, a line being about one of them.
+        words = [f"{lang}{n}" for n in range(400)]
+        subjects = [random.sample(words, 12 * seed) for _ in range(60 // seed)]
+        lines = (" ".join(sorted(random.sample(random.choice(subjects), 6))) for _ in range(1500))
+        Path(f"texts/mono.{lang}").write_text("\n".join(lines))
+    log = run("fit", *AUTO, "--data.root=texts", "--run_dir=run").succeeded().err
+    assert log.index("No lexicon was found") < log.index("Learning a phrase-based translator")
+    summary = harness.summary("run")
+    assert (summary["verdict"], summary["step"]) == ("failed", 20)
+    assert "about different things" in summary["reason"]
+
+
+def test_a_dictionary_is_used_recorded_and_refused_where_nothing_reads_it(deciphered):
+    Path("words.csv").write_text(f"xx,en\n{chained(1)[0].split()[1].translate(CIPHER)},zebra\n")
+    given = [f"--data.root={deciphered}/texts", "--data.lexicon_file=words.csv"]
+    run("check", *BRIEF, *given).refused("words.csv has no pair")
+    word = chained(1)[0].split()[1]
+    Path("words.csv").write_text(f"{word.translate(CIPHER)},{word}\n", encoding="utf-8")
+    assert "gives 1 pairs" in run("fit", *BRIEF, *given, "--run_dir=run").succeeded().err
+    assert "lexicon" in harness.summary("run")["checksums"]
+    run("check", *harness.TINY_NMT, given[1]).refused("--data.lexicon_file is read only for")
+
+
+@pytest.mark.parametrize(
+    ("right", "winner"),
+    [
+        ({"pbsmt": 0, "neural": 0, "combined": 0}, "pbsmt"),
+        ({"pbsmt": 5, "neural": 4, "combined": 6}, "combined"),
+    ],
+)
+def test_round_trips_choose_the_system_though_parallel_text_says_otherwise(right, winner):
+    contest, lines, way = Contest(None), chained(10), Direction("xx", "en")
+    for system, count in right.items():
+        outputs = lines[:count] + ["wrong"] * (10 - count)
+        for first in ("neural", "pbsmt"):
+            route = Route("en", "xx", "en")
+            contest.add(route, (first, system), [*range(10)], lines, [""] * 10, outputs)
+        contest.add(
+            way, [system], [*range(10)], lines, lines, lines if system == "neural" else outputs
+        )
+    assert contest.scores()[way]["neural/bleu"] == pytest.approx(100)
+    assert contest.winners() == {way: winner}
