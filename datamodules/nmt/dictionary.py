@@ -1,16 +1,17 @@
 """`--data.lexicon_file`: the user's pairs of words."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice, permutations, product
 from pathlib import Path
 
-from leyden.datamodules.table import Table
-from leyden.errors import require
+from leyden.datamodules.table import Separator, Table
+from leyden.errors import UserError, require
 from leyden.io.text import TextReader
 from leyden.tasks.nmt.subwords import normalise
 
 _MOST_ROWS, _MOST_COLUMNS = 1_000_000, 8
+_SIGNS: dict[Separator, str] = {"tab": "\t", "semicolon": ";", "comma": ","}
 _BETWEEN_SENSES = re.compile(r"[,;/]")
 _REMARK = re.compile(r"\([^()]*\)|\[[^][]*\]")
 # For a file that is typed, and has one sign between a word and its translations.
@@ -28,17 +29,7 @@ def read(
     Args:
         words: Each corpus's lowercased words.
     """
-    rows = [[_senses(cell) for cell in row[:_MOST_COLUMNS]] for row in _rows(path, reader)]
-    codes = [[lang.lower()] for lang in langs]
-    if header := next((row for row in rows[:5] if all(x in row for x in codes)), None):
-        rows = rows[rows.index(header) + 1 :]
-        choices = [tuple(map(header.index, codes))]
-    else:
-        choices = list(permutations(range(max(map(len, rows), default=0)), 2))
-    candidates = [
-        [pair for row in rows if len(row) > max(at) for pair in product(*(row[x] for x in at))]
-        for at in choices
-    ]
+    candidates = [pairs for rows in _readings(path, reader) for pairs in _columns(rows, langs)]
     found = [sum(x in words[0] and y in words[1] for x, y in pairs) for pairs in candidates]
     require(
         any(found),
@@ -50,7 +41,21 @@ def read(
     return list(dict.fromkeys((x, y) for x, y in pairs if x in words[0] or y in words[1]))
 
 
-def _rows(path: Path, reader: TextReader) -> list[list[str]]:
+def _columns(cells: list[list[str]], langs: Sequence[str]) -> Iterator[list[tuple[str, str]]]:
+    """Yield the pairs that each choice of two columns gives."""
+    rows = [[_senses(cell) for cell in row[:_MOST_COLUMNS]] for row in cells]
+    codes = [[lang.lower()] for lang in langs]
+    choices = list(permutations(range(max(map(len, rows), default=0)), 2))
+    if header := next((row for row in rows[:5] if all(x in row for x in codes)), None):
+        rows = rows[rows.index(header) + 1 :]
+        choices = [(header.index(codes[0]), header.index(codes[1]))]
+    for first, second in choices:
+        whole = (row for row in rows if len(row) > max(first, second))
+        yield [pair for row in whole for pair in product(row[first], row[second])]
+
+
+def _readings(path: Path, reader: TextReader) -> list[list[list[str]]]:
+    """Return the rows' cells. Of commas and semicolons, either may part the senses of a cell."""
     lines = [x for x in islice(reader.lines(path), _MOST_ROWS + 1) if x.strip()]
     require(len(lines) <= _MOST_ROWS, f"{path} has over {_MOST_ROWS:,} rows; keep the commonest.")
 
@@ -58,11 +63,18 @@ def _rows(path: Path, reader: TextReader) -> list[list[str]]:
         return 2 * sum(bool(re.search(pattern, line)) for line in lines) > len(lines)
 
     if most(_TYPED) and not most("\t"):
-        return [_TYPED.split(line) for line in lines]
-    if most("[\t,;]"):
-        separator = "tab" if most("\t") else "semicolon" if most(";") else "comma"
-        return [fields for _, fields in Table(path, reader, 2, separator)]  # type: ignore[arg-type]
-    return [line.split() for line in lines]
+        return [[_TYPED.split(line) for line in lines]]
+    separators = [name for name, sign in _SIGNS.items() if most(sign)]
+    if not separators:
+        return [[line.split() for line in lines]]
+    readings = []
+    for separator in separators[:1] if separators[0] == "tab" else separators:
+        try:
+            readings.append([fields for _, fields in Table(path, reader, 2, separator)])
+        except UserError:
+            if separator == separators[-1] and not readings:
+                raise
+    return readings
 
 
 def _senses(cell: str) -> list[str]:

@@ -46,6 +46,8 @@ def run(request: Request) -> None:
 
 def _fit(request: Request) -> None:
     experiment, seeds = _planned(request)
+    new = set(seeds).difference(experiment.seeds())
+    experiment.add(seeds)
     failed: list[str] = []
     try:
         for number, seed in enumerate(seeds, 1):
@@ -53,12 +55,11 @@ def _fit(request: Request) -> None:
             with _going_on(f"seed {seed}", failed, unless=UserError):
                 _fit_seed(request, experiment, seed)
     except UserError:
-        if request.get("seeds") is not None:
-            experiment.withdraw(seeds)
+        experiment.withdraw(new)
         raise
     if ranks.is_first_process():
         if not any(is_run(experiment.run(seed).path) for seed in experiment.seeds()):
-            experiment.withdraw(seeds)  # a trial with `fast_dev_run` leaves nothing behind
+            experiment.withdraw(new)  # a trial with `fast_dev_run` leaves nothing behind
         else:
             _sum_up(experiment.path, "val")
             folder = shlex.quote(str(experiment.path))
@@ -68,7 +69,7 @@ def _fit(request: Request) -> None:
 
 
 def _planned(request: Request) -> tuple[ExperimentFolder, list[int]]:
-    """Return the experiment's folder, made ready, and the seeds that are to run."""
+    """Return the experiment's folder, and the seeds that are to run."""
     require(
         not request.path("ckpt_path"),
         "--ckpt_path resumes one run, so it takes no --seeds. --init_from fine-tunes with each.",
@@ -91,7 +92,6 @@ def _planned(request: Request) -> tuple[ExperimentFolder, list[int]]:
     experiment = ExperimentFolder(path)
     seeds = seeds or experiment.seeds()
     require(seeds, f"{path} is an experiment with no runs left in it. Give --seeds.")
-    experiment.add(seeds)
     return experiment, seeds
 
 
@@ -126,7 +126,8 @@ def _fit_seed(request: Request, experiment: ExperimentFolder, seed: int) -> None
         return
     # The folder may be a stranger's, so it gets no more trust than a checkpoint.
     with trust.imports_limited(request.allowed_imports(), config, "--allow_import {}"):
-        calling.call(Request.read("fit", [f"--config={config}", *own.arguments]))
+        restated = Request.read("fit", [f"--config={config}", *own.arguments])
+        calling.call(replace(restated, allowed=request.allowed_imports()))
 
 
 def _test(request: Request) -> None:
@@ -148,13 +149,12 @@ def _test(request: Request) -> None:
             display.say("", f"{folder}:")
         with _going_on(str(folder), failed, unless=Interrupted):
             calling.call(request.given(run_dir=folder, output="null"))
-    require(
-        not failed, f"{len(failed)} of {len(folders)} runs were not tested. {''.join(failed[:1])}"
-    )
-    if ranks.is_first_process():
+    if ranks.is_first_process() and len(failed) < len(folders):
         _sum_up(path, "test")
         if output:
-            report.run([f"--output={output}", "--", str(path)])
+            report.write_scores(output, discovery.runs_in([path]))
+    if failed:
+        raise UserError(f"{len(failed)} of {len(folders)} runs were not tested. {failed[0]}")
 
 
 @contextmanager

@@ -59,10 +59,7 @@ def run(arguments: list[str]) -> None:
     for problem in warnings + (results.left_out() if results and not is_page else []):
         print(terminal.printable(f"Warning: {problem}"), file=sys.stderr)
     if written is None:
-        require_free_for_table(path)
-        contents = _scores(path, runs, results, swept)
-        with replacing.replacing(path) as file:
-            file.write(contents)
+        _write(path, _scores(path, runs, results, swept))
     elif str(options.output) == STANDARD_STREAM:
         terminal.write(sys.stdout.buffer, written.encode())
         return
@@ -71,6 +68,17 @@ def run(arguments: list[str]) -> None:
             replacing.require_unreserved(path)
         page.write(path, written)
     print(terminal.printable(f"Report: {path}"))
+
+
+def write_scores(path: Path, runs: list[Run]) -> None:
+    """Write some runs' table, or for JSON each one's scores."""
+    _write(path, _scores(path, runs, Results(runs) if tables.form_of(path) else None, None))
+
+
+def _write(path: Path, table: bytes) -> None:
+    require_free_for_table(path)
+    with replacing.replacing(path) as file:
+        file.write(table)
 
 
 def require_free_for_table(path: Path) -> None:

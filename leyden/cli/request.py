@@ -34,6 +34,7 @@ class Request:
         settings: `(key, value)` from the configs and then the flags, with keys as in `data.root`.
         length: `trainer.max_steps` or `max_epochs`, if the last word on the run's length gives
             one and is silent on the other.
+        allowed: All that may be imported, if some of the configs are not the user's own.
     """
 
     command: str
@@ -43,6 +44,7 @@ class Request:
     flags: list[str]
     settings: list[tuple[str, Any]]
     length: str | None = None
+    allowed: list[str] | None = None
 
     @classmethod
     def read(cls, command: str, arguments: list[str]) -> "Request":
@@ -106,6 +108,8 @@ class Request:
 
     def allowed_imports(self) -> list[str]:
         """Return the packages that the user allowed, or named a class or function of."""
+        if self.allowed is not None:
+            return list(self.allowed)
         allowed = []
         for key, value in self.settings:
             if key in ("input", "output", "run_dir") or key.startswith("wandb."):

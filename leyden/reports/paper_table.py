@@ -64,6 +64,8 @@ def caption(results: Results) -> str:
         if failed := sum(run.verdict == "failed" for run in row.runs):
             said.append(f"{row.label}: {failed} of {len(row.runs)} runs have the verdict failed.")
         said += [f"{run.name} has not finished." for run in row.runs if run.status != "finished"]
+    if lost := results.lost_runs():
+        said.append(f"Runs left out, as unfinished or untested: {lost}.")
     values = {key: {each.get(key) for each in protocols} for every in protocols for key in every}
     said += [f"{key}: {next(iter(seen))}." for key, seen in values.items() if len(seen) == 1]
     if differing := [key for key, seen in values.items() if len(seen) > 1]:

@@ -88,21 +88,26 @@ class Results:
         self.split = "test" if any(run.tested for run in runs) else "val"
         self._groups = groups or seeds.groups(runs)
         self._differing = seeds.differences([group.runs[0] for group in self._groups])
-        self.rows = [self._row(at) for at in range(len(self._groups))]
+        rows = map(self._row, range(len(self._groups)))
+        self.rows = [row for row in rows if row.runs or groups]
         every = list(dict.fromkeys(x for row in self.rows for each in row.scores for x in each))
         self.metrics = [self._named(name, every) for name in wanted] or headlines(every)
 
     def left_out(self) -> list[str]:
         """Say why any run does not count."""
-        counted = {id(run) for row in self.rows for run in row.runs}
         said = []
-        for run in (x for group in self._groups for x in group.runs if id(x) not in counted):
+        for run in self._uncounted():
             if self.split == "test" and not run.tested:
                 why = f"it has no test scores; `test --run_dir {run.folder.path}` records them"
             else:
                 why = "it repeats a seed" if run.status == "finished" else "it has not finished"
             said.append(f"{run.name} is left out: {why}.")
         return said
+
+    def lost_runs(self) -> int:
+        """Return how many of those are not mere repeats, such as a seed that diverged."""
+        untested = self.split == "test"
+        return sum(x.status != "finished" or (untested and not x.tested) for x in self._uncounted())
 
     def mismatch(self) -> str | None:
         """Say which two runs were tested on different data, if any were."""
@@ -141,6 +146,10 @@ class Results:
         """Return how each counted run's scores were computed."""
         runs = [run for row in self.rows for run in row.runs]
         return [x.tested.outcome.protocol if x.tested else x.protocol for x in runs]
+
+    def _uncounted(self) -> list[Run]:
+        counted = {id(run) for row in self.rows for run in row.runs}
+        return [x for group in self._groups for x in group.runs if id(x) not in counted]
 
     def _row(self, at: int) -> Row:
         group = self._groups[at]

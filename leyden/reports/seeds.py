@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from leyden.io.experiment_folder import ExperimentFolder
 from leyden.reports.components import setting
 from leyden.reports.curves import Curve
 from leyden.reports.markup import MISSING
@@ -65,10 +66,22 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 
 def groups(runs: Sequence[Run]) -> list[SeedGroup]:
+    """Return the configurations.
+
+    No setting shows a change of code. Another experiment's folder does, as does a seed that was
+    run twice with different results.
+    """
     differing = {key: values for key, values in differences(runs).items() if key != SEED}
     places: dict[object, list[int]] = defaultdict(list)
+    outcomes: dict[object, list[object]] = defaultdict(list)
     for at, run in enumerate(runs):
-        places[tuple(x[at] for x in differing.values()) if run.settings else at].append(at)
+        experiment = ExperimentFolder.around(run.folder)
+        kind = (experiment and experiment.path.resolve(), *(x[at] for x in differing.values()))
+        seen = outcomes[kind, setting(run.settings.get(SEED))]
+        outcome = run.validation, run.curves.get("train/loss")
+        seen += [outcome] if run.status == "finished" and outcome not in seen else []
+        version = seen.index(outcome) if outcome in seen else 0
+        places[(kind, version) if run.settings else at].append(at)
     found = []
     for first, *others in places.values():
         named = ", ".join(f"{key}={values[first]}" for key, values in differing.items())

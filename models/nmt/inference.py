@@ -122,7 +122,9 @@ class TranslatorInference(TaskModule[Network]):
         """Return the last pass's scores beside those of copying and of unrelated sentences."""
         phrases = self.phrase_based
         by_network = any(phrases.system_of(way) != PBSMT for way in phrases.learnt)
-        found = self.evaluation.comparisons(by_network or not phrases.learnt)
+        found = self.evaluation.comparisons(
+            by_network or phrases.system != "auto" or not phrases.learnt
+        )
         leads = [x.score - x.baseline for x in found if x.metric.startswith("bleu/")]
         if phrases.failure and min(leads, default=0) < _PROOF_OF_SKILL:
             return [Comparison("lexicon", "chance", 0, 0, reason=phrases.failure), *found]
@@ -221,7 +223,7 @@ class TranslatorInference(TaskModule[Network]):
         return self.is_fitting and not self.trainer.sanity_checking
 
     def _rivals(self, direction: Direction) -> Sequence[str]:
-        """Return the systems to score side by side. Only training does, so test data never chooses."""
+        """Return the systems to score side by side. Only training does, so `test` never chooses."""
         phrases = self.phrase_based
         if not self._is_training_run or phrases.system == PBSMT or direction not in phrases.learnt:
             return ()

@@ -90,19 +90,22 @@ class PhraseBased:
             return self.winners.get(direction, "neural")
         require(
             self.system == "neural" or direction in self.learnt,
-            f"The model has no phrase-based translator for {direction}. Train one with "
-            "--config nmt/pbsmt.yaml, or give --model.system neural.",
+            f"The model has no phrase-based translator for {direction}. Train with "
+            "--model.system auto or --config nmt/pbsmt.yaml, or give --model.system neural.",
         )
         return self.system
 
     def state(self) -> dict[str, Any]:
-        """Return what a checkpoint keeps, which is nothing if none has been learnt."""
+        """Return what a checkpoint keeps. A start that is only scored stays in the data's cache."""
+        is_used = self.system != "neural"
         each = [
             {"direction": list(way), "winner": self.winners.get(way), "translator": x.state}
             for way, x in self.learnt.items()
+            if is_used or not x.is_start
         ]
-        known = {"directions": each, "is_current": self._is_current, "failure": self.failure}
-        return known if each else {}
+        is_current = self._is_current and is_used
+        known = {"directions": each, "is_current": is_current, "failure": self.failure}
+        return known if each or self.failure else {}
 
     def restore(self, state: Mapping[str, Any], is_current: bool) -> None:
         each = {Direction(*x["direction"]): x for x in state.get("directions", ())}

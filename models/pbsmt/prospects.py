@@ -46,7 +46,7 @@ def _agreement(languages: Sequence[Language]) -> float:
         margins = counts.sum(1)[words], counts.sum(0)[words] / max(counts.sum(), 1)
         found = residuals(counts[words][:, words].toarray(), np.outer(*margins))
         meetings.append(found[~np.eye(len(words), dtype=bool)])
-    return float(np.corrcoef(*meetings)[0, 1]) if all(x.std() for x in meetings) else 0.0
+    return float(np.corrcoef(np.stack(meetings))[0, 1]) if all(x.std() for x in meetings) else 0.0
 
 
 def _order(lines: Sequence[str]) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from anyascii import anyascii
 
 from leyden.models.pbsmt.language import Language
@@ -11,6 +12,7 @@ from leyden.models.pbsmt.sentences import FIRST_WORD, UNKNOWN, Sentences
 from leyden.models.pbsmt.spelling import spelling_similarity
 from leyden.models.pbsmt.words import openers, tokenise, with_initial_of
 
+_OTHER_SCRIPT = regex.compile(r"(?V1)[[\p{L}\p{M}\p{Nd}]--[\p{Latin}\p{Common}]]+")
 _MIN_COGNATE, _MIN_VARIANT = 0.62, 0.68
 _MIN_PART = 4  # letters in each half of a compound
 _NAME_COUNT = 5  # a capitalised word seen less often is taken for a name
@@ -63,7 +65,7 @@ def read(lines: Iterable[str], source: Language, target: Language) -> SourceText
             else:
                 ids = [ours.ids[word]]
             if source.romanised and target.is_latin and token.lower() not in theirs.ids:
-                token = anyascii(token) or token
+                token = _OTHER_SCRIPT.sub(lambda found: anyascii(found[0]) or found[0], token)
             words += ids
             spellings += [token] * len(ids)
         lengths.append(len(words) - start)

@@ -41,8 +41,8 @@ class Prospects(NamedTuple):
                 )
             if words_per_line < _FEWEST_WORDS_A_LINE:
                 return (
-                    f"The {lang} text has {words_per_line:.1f} words to a line. Translating without "
-                    "pairs needs whole sentences, with spaces between their words."
+                    f"The {lang} text has {words_per_line:.1f} words to a line. Translating "
+                    "without pairs needs whole sentences, with spaces between their words."
                 )
             if order < _ORDERLESS:
                 return (

@@ -34,6 +34,8 @@ def test_any_separator_and_heading_give_the_same_pairs(between, above):
         "1,dog,n,perro\n2,house,n,casa/hogar\n,,,\n3,no,adv,no\n4,owl,n,bu\u0301ho\n",
         'dog,perro\nhouse,"casa, hogar"\nno,no\nowl,búho\ndog,perro\n',
         "dog\tperro (m.)\nhouse\tcasa; hogar\nno\tno, de ningún modo\nowl\tbúho\nword\t\n",
+        "dog,perro;\nhouse,casa;hogar\nno,no;\nowl,búho\n",
+        "dog;perro,\nhouse;casa,hogar\nno;no,\nowl;búho\n",
         "dog: perro\nhouse: casa, hogar\nno: no\nowl: búho\n",
     ],
 )

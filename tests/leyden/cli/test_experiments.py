@@ -49,6 +49,7 @@ def test_each_seed_is_the_run_that_it_would_be_alone(finished):
 def test_a_stopped_experiment_resumes_and_then_starts_its_other_seeds(finished, again):
     stopped = run(*FIT, "--seeds=1-2", "--run_dir=mine", env={"FAULT": "SIGTERM:5:0"})
     assert stopped.status == 143 and "with --run_dir mine." in stopped.err
+    run(*FIT, "--seeds=1-2", "--run_dir=mine", "--model.lrr=1").refused()
     assert not any(Path("mine/seed-2").iterdir())
     result = run(*again, "--run_dir=mine").succeeded()
     assert "Resuming from step 5" in result.err and "test --run_dir mine\n" in result.out
@@ -64,6 +65,11 @@ def test_a_seed_that_fails_does_not_keep_the_others_from_running():
 
 def test_a_new_seed_of_a_strangers_experiment_imports_nothing_unasked(mine):
     run("fit", "--seeds=3", "--run_dir=mine").refused("tests.plugins", "--allow_import tests")
+    config = Path("mine/seed-1/config.yaml")
+    start = "init_from: mine/seed-1/checkpoints/best.ckpt"
+    config.write_text(config.read_text().replace("init_from: null", start))
+    assert start in config.read_text()
+    run("fit", "--seeds=3", "--run_dir=mine").refused("--allow_import tests")
     assert not Path("mine/seed-3").exists()
 
 
@@ -156,7 +162,9 @@ def test_python_records_a_test_unless_it_changes_the_settings():
 
 def test_a_run_that_cannot_be_tested_is_named_and_the_others_are_tested(mine):
     Path("mine/seed-1/checkpoints/best.ckpt").unlink()
-    run("test", "--run_dir=mine", ALLOWED).refused("1 of 2 runs", "seed-1/checkpoints/best.ckpt")
+    tested = run("test", "--run_dir=mine", ALLOWED, "--output=t.md")
+    tested.refused("1 of 2 runs", "seed-1/checkpoints/best.ckpt")
+    assert "unfinished or untested: 1." in Path("t.md").read_text()
     assert recorded("mine/seed-2")["step"] == 12
 
 

@@ -13,6 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from leyden.io import recorded_test
+from leyden.io.experiment_folder import ExperimentFolder
 from leyden.io.run_folder import RunFolder
 from leyden.statistics import formulas
 from leyden.statistics.items import Example, Items, Statistics, ratio
@@ -129,6 +130,23 @@ def test_runs_on_other_data_are_refused_and_those_without_a_test_are_named():
     write_run("c", lr=0.3)
     run("report", "a", "c", "--output=c.json").refused("c has no test scores")
     assert "c is left out" in run("report", "a", "c", "--output=t.md").succeeded().err
+
+
+def test_a_change_of_code_alone_gets_a_row_and_a_lost_seed_is_in_the_caption():
+    for name, skill in (("before", 0.6), ("after", 0.8)):
+        for seed in (1, 2):
+            write_tested(f"{name}/seed-{seed}", skill, seed)
+    write_run("after/seed-3", seed=3, status="failed")
+    write_run("untested", lr=0.2)
+    for seed in (1, 2):  # a shell loop's runs differ in their results
+        Path(f"after/seed-{seed}/metrics.csv").write_text("step,train/loss\n30,0.5\n")
+    shown = table("t.md", "untested", "before", "after")
+    assert [line.split(" | ")[2] for line in shown.splitlines()[2:4]] == ["2", "2"]
+    assert "\\* ±" in shown and "unfinished or untested: 2." in shown
+    for name in ("before", "after"):  # and experiments in their folders, whatever their seeds
+        ExperimentFolder(Path(name)).add([])
+    rows = csv.DictReader(table("t.csv", "before/seed-1", "after/seed-2").splitlines())
+    assert [row["runs"] for row in rows] == ["before", "after"]
 
 
 def test_settings_that_a_test_was_given_set_its_run_apart():

@@ -7,6 +7,9 @@ from random import Random
 import pytest
 
 import leyden
+from leyden.datamodules.folders import data_folder
+from leyden.datamodules.nmt import TranslationData
+from leyden.datamodules.nmt.terms import Terms
 from leyden.models.nmt.contest import Contest
 from leyden.tasks.nmt.batches import Direction, Route
 from leyden.testing.references import made_once
@@ -46,6 +49,7 @@ def test_a_network_that_is_worse_than_its_start_is_not_handed_back(deciphered, t
         assert leyden.load("alone.ckpt", **other).predict([secret[:20]], "xx", "en") != lines[:1]
 
 
+@pytest.mark.slow
 def test_it_resumes_exactly(deciphered):
     fit = ["fit", *BRIEF, *FAULTS, f"--data.root={deciphered}/texts", "--run_dir=run"]
     assert run(*fit, env={"FAULT": "crash:4:0"}).status == 1
@@ -54,6 +58,7 @@ def test_it_resumes_exactly(deciphered):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_two_ranks_choose_alike_and_a_plain_network_is_scored_beside_its_start(deciphered):
     texts, alone = f"--data.root={deciphered}/texts", harness.summary(deciphered / "run")["best"]
     harness.side_by_side(
@@ -75,31 +80,29 @@ def shuffled(lines):
     [
         (list, "look promising"),
         (shuffled, "words of the xx text seem to be in random order"),
+        (lambda lines: lines[:100], "has only 95 lines"),
         (lambda lines: [x.replace(" ", "") for x in lines], "spaces between their words"),
     ],
 )
-def test_check_says_how_promising_the_texts_are(change, said):
+def test_texts_are_judged_without_any_pairs(change, said):
     write_unpaired("texts", change)
-    out = run("check", *AUTO, "--data.rough.rounds=0", "--data.root=texts").succeeded().out
-    assert said in out and ("kept short" in out) == (change is not list)
+    terms = Terms(parallel=None, warm_start="all")
+    data = TranslationData(root=Path("texts"), langs="en,xx", terms=terms)
+    assert said in str(*data.prospects()) and bool(data.failure()) == (change is not list)
 
 
+@pytest.mark.slow
 def test_unrelated_texts_fail_early_with_the_cause_and_no_parallel_text():
-    Path("texts").mkdir()
-    random = Random(0)
-    for lang, seed in (("en", 1), ("xx", 2)):
-        # Each text has subjects of its own, a line being about one of them.
-        words = [f"{lang}{n}" for n in range(400)]
-        subjects = [random.sample(words, 12 * seed) for _ in range(60 // seed)]
-        lines = (" ".join(sorted(random.sample(random.choice(subjects), 6))) for _ in range(1500))
-        Path(f"texts/mono.{lang}").write_text("\n".join(lines))
+    write_unpaired("texts", lambda lines: chained(len(lines), seed=1))
+    assert "Note: No lexicon was found" in run("check", *AUTO, "--data.root=texts").succeeded().out
     log = run("fit", *AUTO, "--data.root=texts", "--run_dir=run").succeeded().err
-    assert log.index("No lexicon was found") < log.index("Learning a phrase-based translator")
+    assert log.index("No lexicon was found") < log.index("Run folder")
     summary = harness.summary("run")
     assert (summary["verdict"], summary["step"]) == ("failed", 20)
     assert "about different things" in summary["reason"]
 
 
+@pytest.mark.slow
 def test_a_dictionary_is_used_recorded_and_refused_where_nothing_reads_it(deciphered):
     Path("words.csv").write_text(f"xx,en\n{chained(1)[0].split()[1].translate(CIPHER)},zebra\n")
     given = [f"--data.root={deciphered}/texts", "--data.lexicon_file=words.csv"]
@@ -130,3 +133,16 @@ def test_round_trips_choose_the_system_though_parallel_text_says_otherwise(right
         )
     assert contest.scores()[way]["neural/bleu"] == pytest.approx(100)
     assert contest.winners() == {way: winner}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("english", "is_hopeless"), [("bible-unpaired/mono.en", False), ("multi30k/train.en.gz", True)]
+)
+def test_spanish_verses_suit_english_verses_and_not_captions(english, is_hopeless):
+    paths = {"en": data_folder() / english, "es": data_folder() / "bible-unpaired/mono.es"}
+    if not all(path.exists() for path in paths.values()):
+        pytest.skip(f"The texts are not in {data_folder()}; set LEYDEN_DATA")
+    terms = Terms(parallel=None, warm_start="all")
+    data = TranslationData(mono_files=paths, langs="en,es", terms=terms)
+    assert bool(data.failure()) == is_hopeless

@@ -257,7 +257,7 @@ def test_an_empty_corpus_is_refused():
 
 
 def nouns_deciphered(table, **aids):
-    """The sample's grammar draws its nouns at random, so only spelling or a dictionary finds them."""
+    """The sample's nouns are drawn at random, so only spelling or a dictionary finds them."""
     lines = english("train")
     other = [line.translate(table) for line in lines[1000:2000]]
     translator = PhraseBasedTranslator.learn(lines[:1000], other, 0, **aids)
@@ -271,8 +271,8 @@ def test_romanising_pairs_words_that_sound_alike_and_spells_out_a_new_name():
     table = str.maketrans(latin + latin.upper(), greek + greek.upper())
     right, translator = nouns_deciphered(table, romanised=True)
     assert right > 0.8 and nouns_deciphered(table)[0] < 0.5
-    line = "The man sees Kaloperis 42.".translate(table)
-    assert "Kaloperis 42" in translator.translate([line], 1)[0]
+    line = "The man sees Kaloperis".translate(table) + " 42 € Müller."
+    assert {"Kaloperis", "42", "€", "Müller"} <= {*tokenise(translator.translate([line], 1)[0])}
 
 
 def test_a_dictionary_settles_common_words_and_translates_unseen_ones():
