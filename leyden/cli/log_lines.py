@@ -16,12 +16,18 @@ class _StandardError(logging.Handler):
         print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
+_HANDLER = _StandardError()
+
+
 @contextmanager
 def shown(level: int = logging.INFO) -> Iterator[None]:
-    log, handler = logging.getLogger("leyden"), _StandardError()
+    """Print the log while the block runs. An experiment's block holds one for each of its runs."""
+    log = logging.getLogger("leyden")
+    is_outermost = _HANDLER not in log.handlers
     log.setLevel(level)
-    log.addHandler(handler)
+    log.addHandler(_HANDLER)
     try:
         yield
     finally:
-        log.removeHandler(handler)
+        if is_outermost:
+            log.removeHandler(_HANDLER)

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests import harness
+from tests.models.parser.parsers import write_treebank
+from tests.models.pbsmt.corpora import write_unpaired
 
 pytestmark = pytest.mark.slow
 
@@ -72,3 +74,26 @@ def test_an_example_is_swept_and_reported(wheel, name, metric, setting, values, 
         assert metric in report
         assert shown in report
     assert f"class_path: {name}." in Path("swept/best.yaml").read_text()
+
+
+def test_an_installed_wheel_runs_every_auto_recipe(wheel):
+    harness.write_corpus("corpus")
+    write_unpaired("texts")
+    harness.write_graph("facts.tsv")
+    harness.write_pictures("pets")
+    write_treebank("treebank")
+    small = {"model.dim": 16, "model.max_length_ratio": 0.1, "model.beam_size": 1}
+    unpaired = {"data.langs": "en,xx", "data.rough.rounds": 0, "data.max_held_out": 10}
+    given = {
+        "nmt/auto.yaml": {"data.root": "corpus", "data.langs": "en,fr", **small},
+        "nmt/auto-unsupervised.yaml": {"data.root": "texts", **unpaired, **small},
+        "kg/auto.yaml": {"data.root": "facts.tsv"},
+        "image/auto.yaml": {"data.root": "pets", "data.size": 28, "model.pretrained": False},
+        "parser/auto.yaml": {"data.root": "treebank"},
+    }
+    script = (
+        f"import leyden\nassert leyden.__file__.startswith({str(wheel)!r})\n"
+        f"for recipe, settings in {given!r}.items():\n"
+        "    assert leyden.fit(recipe, {**settings, 'trainer.max_steps': 2}).scores"
+    )
+    harness.Job("-c", script, program=[wheel / "env/bin/python"]).result(timeout=600).succeeded()

@@ -52,7 +52,7 @@ def test_a_stopped_experiment_resumes_and_then_starts_its_other_seeds(finished, 
     run(*FIT, "--seeds=1-2", "--run_dir=mine", "--model.lrr=1").refused()
     assert not any(Path("mine/seed-2").iterdir())
     result = run(*again, "--run_dir=mine").succeeded()
-    assert "Resuming from step 5" in result.err and "test --run_dir mine\n" in result.out
+    assert result.err.count("Resuming from step 5") == 1 and "test --run_dir mine\n" in result.out
     for seed in ("seed-1", "seed-2"):
         harness.assert_same_run(Path("mine", seed), finished / seed)
 
