@@ -239,12 +239,13 @@ class TranslationData(DataModule):
             yield ParallelText(bitext.direction, source, target, more)
 
     def starts(self) -> Iterator[tuple[Direction, dict[str, Any]]]:
-        return self.warm_start.states()
+        """A run on pairs, such as a fine-tuning, has no use for the one behind its vectors."""
+        if self.plan.warm_start or not self._has_pairs:
+            yield from self.warm_start.states()
 
     def prospects(self) -> list[Prospects]:
         """Judge the monolingual texts, if the run has no pairs to learn from."""
-        has_pairs = self.sources.parallel or self.plan.on_the_fly_pairs or self.plan.back_parallel
-        if has_pairs or not self.warm_start.pairs:
+        if self._has_pairs or not self.warm_start.pairs:
             return []
         self.sources.require_different_sides()
         return self.warm_start.prospects()
@@ -346,6 +347,10 @@ class TranslationData(DataModule):
         if not self.splits.find("test"):
             found.problems.append("There are no test files, so `test` has nothing to score.")
         return found
+
+    @property
+    def _has_pairs(self) -> bool:
+        return bool(self.sources.parallel or self.plan.on_the_fly_pairs or self.plan.back_parallel)
 
     def _text_notes(self, *scored: Split) -> list[str]:
         read = [text.file for text in self.sources.by_role().values()]

@@ -121,10 +121,8 @@ class TranslatorInference(TaskModule[Network]):
     def comparisons(self) -> list[Comparison]:
         """Return the last pass's scores beside those of copying and of unrelated sentences."""
         phrases = self.phrase_based
-        by_network = any(phrases.system_of(way) != PBSMT for way in phrases.learnt)
-        found = self.evaluation.comparisons(
-            by_network or phrases.system != "auto" or not phrases.learnt
-        )
+        is_passed_over = phrases.system == "auto" and {*phrases.winners.values()} == {PBSMT}
+        found = self.evaluation.comparisons(by_round_trips=not is_passed_over)
         leads = [x.score - x.baseline for x in found if x.metric.startswith("bleu/")]
         if phrases.failure and min(leads, default=0) < _PROOF_OF_SKILL:
             return [Comparison("lexicon", "chance", 0, 0, reason=phrases.failure), *found]
