@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchmetrics.classification import MulticlassConfusionMatrix
 
-from leyden import ranks
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
 from leyden.datamodules.stream import ShuffledRows
 from leyden.errors import require
 from leyden.exhibits import Exhibit, Heatmap, Heatmaps
+from leyden.ranks import gather
 from leyden.settings import Vocabs
 from leyden.statistics.items import Example, Items, ratio
 
@@ -150,7 +150,7 @@ class TextClassifier(pl.LightningModule):
 
     def scored_items(self) -> list[Items]:
         """Optional: this gives the test score an interval, and `report` its paired tests."""
-        examples = [each for share in ranks.gather(self.examples) for each in share]
+        examples = [each for share in gather(self.examples) for each in share]
         right = [each.prediction == each.reference for each in examples]
         return [Items("reviews", examples, {"accuracy": ratio(right)})]
 

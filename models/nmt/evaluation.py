@@ -165,9 +165,10 @@ class Evaluation:
         outputs, traces = [first.text for (first, *_), _ in found], [trace for _, trace in found]
         lines = map(Line, batch.sources, inputs, outputs, batch.references, traces)
         self._lines[way] += zip(batch.indices, lines, strict=True)
-        if isinstance(last, PhraseTranslator) or last.guide:
-            self.protocol[f"system/{way}"] = COMBINED if isinstance(last, TextTranslator) else PBSMT
-        if isinstance(last, TextTranslator):
+        if isinstance(last, PhraseTranslator):
+            self.protocol[f"system/{way}"] = PBSMT
+        else:
+            self.protocol |= {f"system/{way}": COMBINED} if last.guide else {}
             perplexity = self._perplexity[way].to(last.network.output_bias.device)
             perplexity.update(*last.negative_log_likelihoods(inputs, batch.references))
             self.protocol["decoding"] = str(last.settings)

@@ -63,6 +63,7 @@ def test_tens_of_lines_train_in_the_promised_directions(recipe, directions):
     assert harness.summary("run")["verdict"] == "failed"
 
 
+@pytest.mark.slow
 def test_monolingual_target_text_is_back_translated():
     harness.write_corpus("data", {"train": 30})
     Path("data/mono.fr").write_text("".join(f"Le chien {n} dort.\n" for n in range(30)))

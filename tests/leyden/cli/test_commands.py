@@ -161,6 +161,7 @@ def test_a_new_root_replaces_all_of_a_checkpoints_data():
     )
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_the_vocabulary_and_learns_the_new_data(best):
     for path in harness.write_corpus("data", {"train": 600, "val": 30}).glob("*.fr"):
         path.write_text(path.read_text("utf-8").replace(".", " !"), "utf-8")

@@ -87,6 +87,7 @@ def test_a_mistake_is_named(completer, arguments, words):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_every_task_exports_a_slim_checkpoint_and_safetensors(best, completer, recogniser, parser):
     inputs = ["A dog sings.", "person-3\tlives_in\t?", shapes.draw("star"), "A dog sings."]
     for path, given in zip((best, completer, recogniser, parser), inputs, strict=True):

@@ -31,6 +31,7 @@ def crash(*arguments, at=8):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_plugin_with_automatic_optimisation_resumes_exactly_from_any_step(extra):
     command = [*FIT, *extra, "--checkpoint.every_n_steps=1"]
     run(*command, "--run_dir=reference").succeeded()

@@ -77,6 +77,7 @@ def test_flip_averaging_makes_a_mirror_image_score_the_same(mirror):
     assert (one == other) == mirror
 
 
+@pytest.mark.slow
 def test_onnx_runtime_gives_the_probabilities_of_predict(recogniser):
     import onnxruntime
 

@@ -163,4 +163,5 @@ def test_from_python_the_data_takes_the_models_numbers(completer):
         Path(f"{name}.tsv").write_text("".join(lines[::-1]))
     trainer = Trainer(logger=False, enable_progress_bar=False)
     (found,) = trainer.test(leyden.load(completer), TripleData(root="."), verbose=False)
-    assert found == pytest.approx(scores("test", completer))
+    commands = scores("test", completer).items()  # which adds the intervals
+    assert found == pytest.approx({x: y for x, y in commands if not x.endswith(("/low", "/high"))})

@@ -30,6 +30,7 @@ def answering(outputs):
         negative_log_likelihoods=lambda *_: ([1.0], 1),
         network=SimpleNamespace(output_bias=torch.zeros(1)),
         settings="greedy",
+        guide=None,
     )
 
 

@@ -48,6 +48,7 @@ def test_copying_some_words_does_not_beat_translating_them_imperfectly():
     assert scores["round_trip"] < scored(FRENCH, BACK)["round_trip"]
 
 
+@pytest.mark.slow
 def test_routes_are_scored_on_two_predictions_and_stay_out_of_the_mean():
     folder = write_texts()
     settings = {

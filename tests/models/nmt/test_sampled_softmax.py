@@ -40,6 +40,7 @@ def test_small_samples_average_to_torchs_loss_and_gradients(case):
         assert (torch.stack(found).mean(0) - expected).norm() < error * expected.norm()
 
 
+@pytest.mark.slow
 def test_a_run_follows_the_whole_softmax_and_resumes_exactly():
     fit = ["fit", *harness.TINY_NMT, *harness.FAULTS, "--trainer.limit_val_batches=0"]
     sampled = [*fit, "--model.output_sample=100", "--model.dropout=0"]

@@ -105,6 +105,7 @@ def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, share
 
 @pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
 @given(seed=seeds, sources=sentences, shortcut=st.booleans())
+@pytest.mark.slow
 def test_the_shortcuts_of_inference_mode_change_nothing(method, seed, sources, shortcut):
     network, source = tiny_network(seed, lexical_shortcut=shortcut), pad_sentences(sources, START)
     expected = decode(method, Uncached(network, source), sources)

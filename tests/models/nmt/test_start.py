@@ -114,6 +114,7 @@ def test_skip_gram_puts_words_of_like_contexts_together():
     assert min(does @ not_, ne @ pas) > max(does @ pas, not_ @ ne) + 0.1
 
 
+@pytest.mark.slow
 def test_fine_tuning_may_add_and_drop_a_discriminator(best):
     contested = ["--data.terms.discriminator=1", "--model.lambda_adversarial=1"]
     plain = ["--data.terms.discriminator=0", "--model.lambda_adversarial=null"]

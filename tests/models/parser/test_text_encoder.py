@@ -74,6 +74,7 @@ def test_windows_keep_each_subword_once_with_context_on_both_sides():
     check()
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_reads_each_sentence_once_and_is_found_again_or_asked_for(monkeypatch):
     read_, forward = [], TextEncoder.forward
     monkeypatch.setattr(TextEncoder, "forward", lambda x, y: read_.extend(y) or forward(x, y))
