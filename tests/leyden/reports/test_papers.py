@@ -179,6 +179,8 @@ def test_the_page_shows_the_differences_and_the_items_that_make_them():
 
 
 @pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.exhaustive
 def test_forty_thousand_items_are_compared_in_seconds_without_torch():
     random = np.random.default_rng(0)
     for lr, name in enumerate("ab"):
