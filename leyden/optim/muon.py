@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from leyden.errors import require
-from leyden.training import sharding
+from leyden.training import products, sharding
 from leyden.training.internals import operators
 
 # A quintic that pushes every singular value in (0, 1] to about 1 in a few steps.
@@ -101,9 +101,15 @@ def orthogonalised(matrices: Tensor, steps: int = _STEPS) -> Tensor:
     with torch.autocast(matrices.device.type, enabled=False):
         x = matrices.float()
         x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-        if x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+        if _has_fast_bf16(x):
             x = x.bfloat16()  # the iteration corrects its own rounding
         for _ in range(steps):
             gram = x @ x.mT
             x = x.baddbmm(gram.baddbmm(gram, gram, beta=second, alpha=third), x, beta=first)
     return x
+
+
+def _has_fast_bf16(matrices: Tensor) -> bool:
+    if matrices.is_cuda:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return matrices.is_cpu and products.multiplies_bf16()

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any, Literal, get_args
 
 import pytorch_lightning as pl
-import torch
 
 from leyden.errors import require
 from leyden.training import products
@@ -33,13 +32,7 @@ def chosen(asked: Kernels, in_fp32_on_a_cpu: bool) -> products.Kind:
 
 
 def _fastest() -> products.Kind:
-    found = torch.cpu.get_capabilities()
-    if not onednn.has_products() or torch.backends.cpu.get_cpu_capability() != "AVX512":
-        return "plain"
-    if products.has_bf16():
-        return "bf16"
-    # torch's default, MKL, leaves AVX-512 unused on AMD's processors.
-    return "onednn" if "AMD" in found.get("cpu_name", "") else "plain"
+    return "bf16" if onednn.has_avx512() and products.has_bf16() else products.fastest_in_fp32()
 
 
 class UseKernels(pl.Callback):

@@ -1,7 +1,8 @@
 """A layer's matrix products, by oneDNN or in bf16. What goes in and comes out is fp32."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 import torch
@@ -19,7 +20,7 @@ _current: Kind = "plain"
 
 @contextmanager
 def taken_by(kind: Kind) -> Iterator[None]:
-    """During the block, let these kernels take every large `F.linear` and `F.conv2d`.
+    """During the block, let these kernels take every large `F.linear`, `F.conv2d` and LSTM.
 
     Autocast would put attention and all activations in bf16 too, which on a CPU undoes the gain.
     A `TorchFunctionMode` would slow every other operator.
@@ -29,10 +30,23 @@ def taken_by(kind: Kind) -> Iterator[None]:
     _current = kind
     F.linear = _plain_linear if kind == "plain" else _linear
     F.conv2d = _conv2d if kind == "bf16" else _plain_conv2d  # oneDNN's already, in fp32
+    lstm = operators.replace_lstm(_lstm if multiplies_bf16() else torch.lstm)
     try:
         yield
     finally:
         _current, F.linear, F.conv2d = before
+        operators.replace_lstm(lstm)
+
+
+def in_fp32() -> AbstractContextManager[None]:
+    """Use the fastest kernels that round no more than torch's own, as a frozen encoder must."""
+    return taken_by("plain" if os.environ.get("LEYDEN_KERNELS") == "plain" else fastest_in_fp32())
+
+
+def fastest_in_fp32() -> Kind:
+    """torch's default, MKL, leaves AVX-512 unused on AMD's processors."""
+    is_amd = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return "onednn" if is_amd and onednn.has_avx512() else "plain"
 
 
 def has_bf16() -> bool:
@@ -41,9 +55,37 @@ def has_bf16() -> bool:
     return bool(found.get("avx512_bf16") or found.get("amx_bf16"))
 
 
+def multiplies_bf16() -> bool:
+    """Whether the kernels in use are bf16's, on a processor where they are faster."""
+    return _current == "bf16" and has_bf16()
+
+
+def operand(matrix: Tensor, kind: Kind | None = None) -> Tensor:
+    """Round a matrix once for `times`, where it takes part in several products."""
+    is_faster = (kind or _current) == "bf16" and has_bf16() and _suits(matrix)
+    return matrix.bfloat16() if is_faster else matrix
+
+
+def padded(rows: Tensor, kind: Kind | None = None) -> Tensor:
+    """As `operand`, with up to a sixteenth more rows, of zeros.
+
+    oneDNN compiles a kernel for each new shape, which takes several times as long as running it.
+    """
+    kind = kind or _current
+    extra = -len(rows) % (1 << max(len(rows).bit_length() - 5, 0))
+    if kind == "plain" or not extra or not _suits(rows):
+        return operand(rows, kind)
+    dtype = operand(rows[:0], kind).dtype
+    longer = rows.new_empty(len(rows) + extra, rows.size(1), dtype=dtype)
+    longer[: len(rows)], longer[len(rows) :] = rows, 0
+    return longer
+
+
 def times(left: Tensor, right: Tensor, kind: Kind | None = None) -> Tensor:
     """Return the product of two matrices, with no gradient, by default by the kernels in use."""
     kind = kind or _current
+    if kind == "bf16" and torch.bfloat16 in (left.dtype, right.dtype):
+        return (left.bfloat16() @ right.bfloat16()).float()
     if kind == "plain" or not _suits(left, right):
         return left @ right
     if kind == "onednn":
@@ -58,7 +100,7 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(rows, weight)
         ctx.kind = _current
-        output = times(rows, weight.T)
+        output = times(padded(rows), weight.T).resize_(len(rows), len(weight))
         return output if bias is None else output.add_(bias)
 
     @staticmethod
@@ -66,9 +108,10 @@ class _Linear(torch.autograd.Function):
         (rows, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
         # A gradient penalty differentiates this pass too.
         kind: Kind = "plain" if torch.is_grad_enabled() else ctx.kind
+        shared = padded(upstream, kind)
         return (
-            times(upstream, weight, kind) if wanted[0] else None,
-            times(upstream.T, rows, kind) if wanted[1] else None,
+            times(shared, weight, kind)[: len(rows)] if wanted[0] else None,
+            times(shared.T, padded(rows, kind), kind) if wanted[1] else None,
             upstream.sum(0) if wanted[2] else None,
         )
 
@@ -91,6 +134,15 @@ def _conv2d(
     else:
         output = _rounded(_plain_conv2d(_rounded(input), _rounded(weight), None, *args, **kwargs))
     return output if bias is None else output.add_(bias[:, None, None])
+
+
+def _lstm(input: Tensor, states: Any, weights: Any, *options: Any) -> tuple[Tensor, ...]:
+    is_packed = isinstance(states, Tensor)  # then the arguments differ, and oneDNN is not used
+    is_large = not is_packed and input.numel() * len(weights[0]) >= _LEAST_WORK
+    if not (is_large and _suits(input, *weights)):
+        return torch.lstm(input, states, weights, *options)
+    states, weights = ([x.bfloat16() for x in each] for each in (states, weights))
+    return tuple(x.float() for x in torch.lstm(input.bfloat16(), states, weights, *options))
 
 
 def _suits(*tensors: Tensor) -> bool:

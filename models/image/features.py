@@ -17,6 +17,7 @@ from leyden.models.image.network import logits_of
 from leyden.tasks.image.batches import EvaluationBatch
 from leyden.tasks.image.picture_sets import HasPictureSets, PictureSet
 from leyden.tasks.image.pictures import Framing
+from leyden.training import products
 
 log = logging.getLogger(__name__)
 Pixels = Callable[[Sequence[int]], Tensor]
@@ -120,7 +121,8 @@ class Encoder:
     def _encoded(self, pixels: Tensor) -> Tensor:
         padding = pixels.new_zeros(self._block - len(pixels), *pixels.shape[1:])
         # Outside mixed precision, so that training and scoring share their features.
-        with torch.autocast(self.device.type, enabled=False), head_inputs(self.network) as found:
+        unmixed = torch.autocast(self.device.type, enabled=False)
+        with unmixed, products.in_fp32(), head_inputs(self.network) as found:
             logits_of(self.network, torch.cat([pixels, padding]).to(self.device))
         return found[0][: len(pixels)].float().cpu()
 

@@ -51,7 +51,7 @@ from leyden.tasks.image.batches import (
     label_separator,
 )
 from leyden.tasks.image.pictures import Framing
-from leyden.training import clock, replicas, sharding
+from leyden.training import clock, products, replicas, sharding
 from leyden.training.module import StepOutput, TaskModule
 from leyden.training.objectives import Objective, Term
 
@@ -405,7 +405,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         exporting.write_onnx(folder, self._predictor())
 
     def _predicted(self, inputs: list[Picture], most: int = 0) -> list[dict[str, Any]]:
-        with evaluating(self):
+        with evaluating(self), products.in_fp32():
             return self._predictor().outputs(inputs, most)
 
     def _predictor(self) -> Predictor:

@@ -18,10 +18,10 @@ from leyden.models.nmt import architectures
 from leyden.models.nmt.base import TranslatorBase
 from leyden.models.nmt.discriminator import Predictions
 from leyden.models.nmt.language_models import LanguageModelSettings
-from leyden.models.nmt.loss import masked_mean, summed_cross_entropy
+from leyden.models.nmt.loss import OutputLayer, masked_mean, summed_cross_entropy
 from leyden.models.nmt.network import Features, Network
 from leyden.models.nmt.recurrent import Recurrent, RecurrentNetwork
-from leyden.models.nmt.sampled_softmax import OutputLayer, sampled_cross_entropy
+from leyden.models.nmt.sampled_softmax import sampled_cross_entropy
 from leyden.models.nmt.terms import WITH_ADVERSARIAL_LOSS
 from leyden.seeding import derive_seed, run_seed
 from leyden.tasks.nmt.batches import BackTranslationBatch, Direction, Pairs, TrainingBatch
@@ -37,7 +37,7 @@ class Outputs(NamedTuple):
 
     source: Tensor  # [sentences, source positions]; what the encoder read, with any noise
     features: Features  # the encoder's output
-    last: Tensor | OutputLayer  # the logits, or with `output_sample` what they are made from
+    last: Tensor | OutputLayer  # the logits, or what they are made from
 
     @property
     def logits(self) -> Tensor:
@@ -117,10 +117,11 @@ class Translator(TranslatorBase):
     def translation_loss(self, batch: Pairs, outputs: Outputs) -> Tensor:
         """Label-smoothed cross-entropy (Vaswani et al. 2017), summed over the target's tokens."""
         targets = batch.target[:, 1:]
-        if isinstance(outputs.last, OutputLayer) and batch.target_shares is not None:
-            expected = batch.target_shares * self.output_sample
-            return sampled_cross_entropy(outputs.last, targets, expected, self.label_smoothing)
-        return summed_cross_entropy(outputs.logits, targets, self.label_smoothing)
+        last, shares = outputs.last, batch.target_shares
+        if self.output_sample and isinstance(last, OutputLayer) and shares is not None:
+            expected = shares * self.output_sample
+            return sampled_cross_entropy(last, targets, expected, self.label_smoothing)
+        return summed_cross_entropy(last, targets, self.label_smoothing)
 
     def adversarial_loss(self, batch: Pairs, outputs: Outputs) -> Tensor:
         """Lample et al. 2018: make the discriminator take each encoder state for another language.
@@ -181,8 +182,8 @@ class Translator(TranslatorBase):
         """Encode the sources, and predict each target token from the real ones before it."""
         source = self.noise(pairs.source, self.starts_word) if noisy else pairs.source
         langs, mixture = self.subwords.lang_ids(*pairs.direction), self._soft_source(pairs)
-        samples = self.output_sample and self.network.can_sample_outputs
-        run = self.network.output_layer if samples else self.network.outputs
+        stops_short = (self.output_sample or source.is_cpu) and self.network.can_sample_outputs
+        run = self.network.output_layer if stops_short else self.network.outputs
         last, features = run(source, pairs.target[:, :-1], langs, mixture)
         return Outputs(source, features, last)
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from leyden.errors import require
-from leyden.models.nmt.sampled_softmax import OutputLayer
+from leyden.models.nmt.loss import OutputLayer
 from leyden.models.nmt.search import Decoding
 from leyden.models.nmt.sharing import PerLanguage, Sharing, Side
 from leyden.nn.dropout import Dropout

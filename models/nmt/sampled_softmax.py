@@ -4,28 +4,14 @@ Jean et al. 2015 sample too. Here a subword's chance follows its frequency, so c
 are the likely mistakes, always compete with the target.
 """
 
-from typing import NamedTuple
-
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from leyden.models.nmt.loss import summed_cross_entropy
+from leyden.models.nmt.loss import OutputLayer, summed_cross_entropy
 from leyden.tasks.nmt.subwords import PAD
 
 # Subwords that no target has must still learn to be unlikely.
 _LEAST_CHANCE = 1 / 16
-
-
-class OutputLayer(NamedTuple):
-    """The decoder's last states, and the weights that are yet to turn them into logits."""
-
-    states: Tensor  # [sentences, positions, dim]
-    weight: Tensor  # [vocabulary, dim]
-    bias: Tensor
-
-    def logits(self) -> Tensor:
-        return F.linear(self.states, self.weight, self.bias)
 
 
 def sampled_cross_entropy(
@@ -45,8 +31,8 @@ def sampled_cross_entropy(
     drawn, places = is_drawn.nonzero()[:, 0], is_drawn.cumsum(0) - 1
     stands_for = 1 / chances[drawn]
     weight, bias = (each.index_select(0, drawn) for each in (layer.weight, layer.bias))
-    logits = F.linear(layer.states, weight, bias + stands_for.log().to(bias.dtype))
+    sample = OutputLayer(layer.states, weight, bias + stands_for.log().to(bias.dtype))
     spread = stands_for / stands_for.sum()
     # Smoothing's share of the loss is of the logits as they were before that correction.
     correction = smoothing * (spread @ stands_for.log()) * (targets != PAD).sum()
-    return summed_cross_entropy(logits, places[targets], smoothing, spread) + correction
+    return summed_cross_entropy(sample, places[targets], smoothing, spread) + correction

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from leyden.models.nmt.attention import Attention, KeysValues
+from leyden.models.nmt.loss import OutputLayer
 from leyden.models.nmt.network import Features, Langs, Network, NetworkConfig
-from leyden.models.nmt.sampled_softmax import OutputLayer
 from leyden.models.nmt.sharing import Side
 from leyden.models.nmt.shortcut import LexicalShortcut
 from leyden.nn.dropout import Dropout

@@ -1,6 +1,7 @@
 """A pretrained Transformer that gives each word a vector, the mean of its subwords'."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from leyden.nn.devices import sent
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.parser.batches import starts_of
 from leyden.tasks.parser.typography import plain
+from leyden.training import products
 
 _MOST_SUBWORDS = 24  # of one word, which may be an address or a row of dashes
 _SUBWORDS_AT_ONCE = 2048
@@ -99,5 +101,8 @@ class TextEncoder(nn.Module):
         padded = np.full(real.shape, self.tokeniser.pad_token_id or 0, dtype=np.int64)
         padded[real] = list(chain(*texts))
         ids, mask = (sent(torch.from_numpy(x), device) for x in (padded, real.astype(np.int64)))
-        outputs = self.transformer(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+        with nullcontext() if torch.is_grad_enabled() else products.in_fp32():
+            outputs = self.transformer(
+                input_ids=ids, attention_mask=mask, output_hidden_states=True
+            )
         return torch.stack([outputs.hidden_states[x].float() for x in self.layers]).mean(0)

@@ -17,6 +17,11 @@ def has_products() -> bool:
     )
 
 
+def has_avx512() -> bool:
+    """Whether its products can use AVX-512, without which they are no faster than torch's."""
+    return has_products() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def linear(rows: Tensor, weight: Tensor) -> Tensor:
     """Return `rows @ weight.T`, with no gradient."""
     return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")

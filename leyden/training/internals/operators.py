@@ -1,6 +1,7 @@
 """torch's private operators and classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,13 @@ def lerp_each(tensors: Sequence[Tensor], ends: Sequence[Tensor], weight: float) 
 def is_transformed() -> bool:
     """Whether `torch.func`, as with `vmap`, or the compiler is tracing this code."""
     return torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+
+
+def replace_lstm(operator: Callable[..., Any]) -> Callable[..., Any]:
+    """Make every `nn.LSTM` call this in place of `torch.lstm`, and return what they called."""
+    before = torch._VF.lstm
+    torch._VF.lstm = operator
+    return before
 
 
 def is_batch_norm(layer: nn.Module) -> bool:

@@ -54,6 +54,43 @@ def test_outputs_and_gradients_are_the_plain_ones(
     assert F.linear is torch._C._nn.linear
 
 
+@pytest.mark.skipif(not products.has_bf16(), reason="needs bf16 in hardware")
+def test_an_lstm_in_bf16_is_close_to_the_plain_one(small_layers_too):
+    class Last(nn.LSTM):
+        def forward(self, inputs):
+            return super().forward(inputs)[0]
+
+    torch.manual_seed(0)
+    network, inputs = Last(6, 8, 2, bidirectional=True), torch.randn(9, 4, 6, requires_grad=True)
+    fast, plain = (output_and_gradients(network, inputs, each) for each in ("bf16", "plain"))
+    for found, expected in zip(fast, plain, strict=True):
+        assert found.dtype == torch.float32
+        assert 0 < (found - expected).norm() <= 0.03 * expected.norm()
+    packed = nn.utils.rnn.pack_sequence([inputs[:, 0], inputs[:3, 1]])
+    with products.taken_by("bf16"):
+        found = network(packed).data
+    assert torch.equal(found, network(packed).data)
+
+
+@pytest.mark.parametrize("kind", FAST)
+def test_rows_that_are_padded_to_a_common_shape_change_nothing(small_layers_too, kind):
+    torch.manual_seed(0)
+    layer, inputs = nn.Linear(5, 7), torch.randn(67, 5, requires_grad=True)
+    fast, plain = (output_and_gradients(layer, inputs, each) for each in (kind, "plain"))
+    torch.testing.assert_close(fast, plain, rtol=0.02, atol=0.1 if kind == "bf16" else 1e-5)
+    shapes = {len(products.padded(torch.empty(rows, 1), kind)) for rows in range(1025, 2049)}
+    assert len(shapes) == 16
+
+
+@needs_onednn
+def test_a_frozen_encoder_is_never_rounded(small_layers_too, monkeypatch):
+    monkeypatch.delenv("LEYDEN_KERNELS")
+    layer, inputs = nn.Linear(40, 40), torch.randn(67, 40)
+    with products.taken_by("bf16"), products.in_fp32():
+        found = layer(inputs)
+    torch.testing.assert_close(found, layer(inputs))
+
+
 def test_emulated_bf16_rounds_as_the_real_product_does(monkeypatch):
     left, right = torch.randint(-999, 999, (2, 8, 8)).div(7)
     found = []

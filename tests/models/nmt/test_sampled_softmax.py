@@ -2,7 +2,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from leyden.models.nmt.sampled_softmax import OutputLayer, sampled_cross_entropy
+from leyden.models.nmt.loss import OutputLayer
+from leyden.models.nmt.sampled_softmax import sampled_cross_entropy
 from leyden.tasks.nmt.subwords import PAD
 from tests import harness
 from tests.harness import run
