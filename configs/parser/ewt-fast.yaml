@@ -24,8 +24,8 @@ data:
     dataset: ewt
     batch_words: 1000
 trainer:
-  max_epochs: 10
-  check_val_every_n_epoch: 5
+  max_epochs: 16
+  check_val_every_n_epoch: 8
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/las
