@@ -3,13 +3,24 @@
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from leyden.datamodules.kg.reading import TripleFile, TripleReader
+from leyden.datamodules.kg.reading import TripleFile
 from leyden.errors import require
 from leyden.seeding import derive_seed, mixed
+
+
+class Named(Protocol):
+    """The names that a file's numbers stand for."""
+
+    @property
+    def entities(self) -> Iterable[str]: ...
+
+    @property
+    def relations(self) -> Iterable[str]: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,7 @@ class Holdout:
     seed: int
     by_pair: bool = True
 
-    def split(self, file: TripleFile, names: TripleReader, missing: list[str]) -> dict[str, Tensor]:
+    def split(self, file: TripleFile, names: Named, missing: list[str]) -> dict[str, Tensor]:
         """Return `train` and the missing splits, with every entity and relation left in `train`."""
         facts = file.triples
         keys = self._keys(facts, names)
@@ -42,7 +53,8 @@ class Holdout:
         require(
             len(free) >= len(missing),
             f"{file.path} has too few triples to hold any out while every entity and relation "
-            "stays in training. Add more, or give --data.val_file.",
+            "stays in training. Add more, give --data.val_file, or train on all of them with "
+            "--data.val_fraction 0 --data.test_fraction 0.",
         )
         found, kept = {}, torch.ones(len(facts), dtype=torch.bool)
         # The two splits take from opposite ends, so that neither's size moves the other.
@@ -55,7 +67,7 @@ class Holdout:
             found[split], kept[rows] = facts[rows.sort().values], False
         return {"train": facts[kept], **found}
 
-    def _keys(self, facts: Tensor, names: TripleReader) -> Tensor:
+    def _keys(self, facts: Tensor, names: Named) -> Tensor:
         """Return a random key for each triple, which depends only on the seed and its names."""
         keys = torch.tensor(derive_seed(self.seed, "held out"))
         entities, relations = _hashes(names.entities), _hashes(names.relations)

@@ -176,11 +176,14 @@ class TripleData(DataModule):
                     paths[f"train, from {split}"], paths[split] = paths[split], None
         paths |= {f"{x}_negatives": self.locations.negatives(x) for x in ("val", "test")}
         if self._read is None or self._read[0] != paths:  # growing would read everything twice
-            self._read = paths, Splits.read(paths, self._reader(), self.holdout)
+            self._read = paths, Splits.read(paths, self._reader())
         found = self._read[1]
-        if self._from_checkpoint:
-            return found.without_leaks(self._checkpoints_vocabs, self.group_held_out)
-        return found
+        if not self._from_checkpoint:
+            return found.with_held_out(self.holdout)
+        if found.is_a_small_update(self._checkpoints_vocabs, self.holdout):
+            return found
+        found = found.with_held_out(self.holdout)
+        return found.without_leaks(self._checkpoints_vocabs, self.group_held_out)
 
     @cached_property
     def indexed(self) -> IndexedSplits:
@@ -231,6 +234,10 @@ class TripleData(DataModule):
         self._require_own_graph()
         self._checkpoints_vocabs, self._from_checkpoint = vocabs, True
         grown = vocabularies.grown(vocabs, self.splits)
+        if not any(self.holdout.fractions.values()) and "held_out" in grown:  # a final model
+            grown["triples"] = triples.distinct(
+                torch.cat([grown["triples"], grown.pop("held_out")])
+            )
         new = [grown[x].count("\n") - vocabs[x].count("\n") for x in ("entities", "relations")]
         if new[0] and (path := self.locations.find("names")) and path.exists():
             given = triples.split(read_names(path, self.reader, grown["entities"]))
@@ -270,7 +277,7 @@ class TripleData(DataModule):
 
     def read_inputs(self, source: str) -> Iterator[Any]:
         tell(self._graph_notes)  # `predict` never calls `setup`
-        return super().read_inputs(source)
+        return (line for line in super().read_inputs(source) if line.strip("\t ,;"))
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         facts, indexed = self._required(split), self.indexed

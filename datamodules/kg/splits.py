@@ -13,6 +13,8 @@ from leyden.datamodules.kg.reading import TripleFile, TripleReader
 from leyden.errors import require
 from leyden.tasks.kg import triples
 
+_LEAST_TO_VALIDATE_AN_UPDATE = 50  # triples
+
 
 @dataclass(frozen=True)
 class Splits:
@@ -34,8 +36,8 @@ class Splits:
     false: dict[str, TripleFile] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, paths: Mapping[str, Any], reader: TripleReader, holdout: Holdout) -> "Splits":
-        """Read the files that have a path. A lone training file is split in three.
+    def read(cls, paths: Mapping[str, Any], reader: TripleReader) -> "Splits":
+        """Read the files that have a path.
 
         Args:
             paths: By role. A role such as `train, from val` is more to train on.
@@ -53,13 +55,37 @@ class Splits:
         }
         if len(parts) > 1:
             found["train"] = triples.distinct(torch.cat(parts))
-        if "train" in found and "val" not in found:
-            missing = [x for x in ("val", "test") if x not in found and holdout.fractions[x] > 0]
-            found |= holdout.split(files["train"], reader, missing) if missing else {}
-        false = read(*(f"{split}_negatives" for split in found))
+        false = read(*(f"{split}_negatives" for split in ("val", "test")))
         false = {role.removesuffix("_negatives"): file for role, file in false.items()}
         labels = {name: label for name, (_, label) in reader.labels.items()}
         return cls(found, files, list(reader.entities), list(reader.relations), seen, labels, false)
+
+    def with_held_out(self, holdout: Holdout) -> "Splits":
+        """Split a lone training file in three."""
+        found = self.triples
+        missing = [x for x in ("val", "test") if x not in found and holdout.fractions[x] > 0]
+        if "train" in found and "val" not in found and missing:
+            found = found | holdout.split(self.files["train"], self, missing)
+        false = {split: file for split, file in self.false.items() if split in found}
+        return replace(self, triples=found, false=false)
+
+    def is_a_small_update(self, vocabs: Mapping[str, Any], holdout: Holdout) -> bool:
+        """Whether the training file adds a few facts to a checkpoint's larger graph.
+
+        What little it could hold out would be lost to the graph, and would spoil the calibration.
+        """
+        if "train" not in self.triples or "val" in self.triples:
+            return False
+        count = len(self.triples["train"])
+        if not 0 < count * holdout.fractions["val"] < _LEAST_TO_VALIDATE_AN_UPDATE:
+            return False
+        own = IndexedSplits(self, vocabs).triples["train"]
+        held_out = vocabs.get("held_out", own[:0])
+        shared, hidden = (
+            int(triples.among(x, own).sum()) if len(x) and len(own) else 0
+            for x in (vocabs["triples"], held_out)
+        )
+        return len(vocabs["triples"]) - shared > count and not hidden
 
     @property
     def held_out(self) -> list[str]:

@@ -111,7 +111,9 @@ def _next_commands(folder: RunFolder, summary: Mapping[str, Any], model: Any) ->
     scoring = (
         f"test --run_dir {shlex.quote(str(folder.path))}" if tested else f"validate {checkpoint}"
     )
-    say("", "Next:", f"  {usage.program()} {scoring}")
+    say("", "Next:")
+    if tested or summary["best"].get("scores"):  # a final model has nothing left to be scored on
+        say(f"  {usage.program()} {scoring}")
     if isinstance(model, Predicts):
         say(f"  {usage.program()} predict {checkpoint} --input FILE")
 

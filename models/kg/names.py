@@ -52,7 +52,7 @@ class Names:
 
     def entity(self, name: str) -> int:
         """Return an entity's number, given its own name, or a unique readable or local one."""
-        for spelling in (name, _unbracketed(name)):
+        for spelling in (name, name.strip(), _unbracketed(name.strip())):
             if spelling in self._entity_numbers:
                 return self._entity_numbers[spelling]
         bearers = self._bearers.get(name) or self._local_entities.get(name, [])
@@ -65,7 +65,7 @@ class Names:
 
     def relation(self, name: str) -> int:
         """Return a relation's number, given its own name or a unique local one."""
-        for spelling in (name, _unbracketed(name)):
+        for spelling in (name, name.strip(), _unbracketed(name.strip())):
             if spelling in self._relation_numbers:
                 return self._relation_numbers[spelling]
         bearers = self._local_relations.get(name, [])

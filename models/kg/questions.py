@@ -63,7 +63,8 @@ def _is_one_query(inputs: tuple[object, ...]) -> bool:
 
 
 def fields_of(line: str) -> list[str]:
-    return line.split("\t" if "\t" in line else None)  # spaces will do for one-word names
+    fields = line.split("\t" if "\t" in line else None)  # spaces will do for one-word names
+    return [x.strip() if x.strip() in ("", ASKED, ANY) else x for x in fields]
 
 
 def parsed(line: str, names: Names) -> Question:

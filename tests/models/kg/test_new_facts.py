@@ -136,3 +136,34 @@ def test_exported_vectors_give_the_scores_or_say_what_they_lack(completer):
     (best, *_) = leyden.load(BEST).predict("? speaks language-1")[0]["answers"]
     product = vectors["language-1"] * vectors["INVERSE:speaks"] * vectors[best["entity"]].conj()
     assert product.sum().real == pytest.approx(best["score"], abs=1e-5)
+
+
+@pytest.fixture
+def own_split():
+    """A model of one file, from which Leyden has held some facts out."""
+    write("facts.tsv", people.generate()["train"][:600])
+    run("fit", *TINY_KG, "--data.root=facts.tsv", "--run_dir=old").succeeded()
+    write("new.tsv", [(f"new-{n}", "knows", "new-9") for n in range(3)])
+    tune = ["fit", "--init_from=old/checkpoints/best.ckpt", "--data.root=new.tsv", "--run_dir=run"]
+    return leyden.load("old/checkpoints/best.ckpt"), tune
+
+
+def test_a_few_new_facts_are_all_learnt_and_leave_the_calibration_alone(own_split):
+    before, tune = own_split
+    assert " validate " not in run(*tune).succeeded().out
+    run(*tune, "--trainer.max_steps=40").succeeded()
+    after = leyden.load(BEST)
+    assert len(after.graph.triples) == len(before.graph.triples) + 3
+    assert after.calibration == before.calibration and after.calibration.answers
+
+
+def test_a_grown_final_model_learns_what_was_held_out(own_split):
+    run(*own_split[1], "--data.val_fraction=0", "--data.test_fraction=0").succeeded()
+    assert len(leyden.load(BEST).graph.triples) == 603
+
+
+def test_blank_rows_and_stray_spaces_in_queries_change_nothing(reasoner):
+    given = ["predict", "--ckpt_path", reasoner]
+    clean = json.loads(run(*given, stdin="person-3\tlives_in\t?").succeeded().out)
+    typed = json.loads(run(*given, stdin="\n\t\t\nperson-3 \tlives_in\t? \n  \n").succeeded().out)
+    assert typed["answers"] == clean["answers"] != []
