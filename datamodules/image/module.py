@@ -188,7 +188,10 @@ class ImageData(DataModule):
         names = [store.shown(row) for row in range(len(store))]
         mirrors = split == "train" and self.augment.flip > 0
         labels, groups = self._labels(split), store.copy_groups
-        return PictureSet(store.pixels, labels, names, store.digests(), groups, mirrors)
+        is_held_out = split == "val" and self._given_val is None and self.group_held_out
+        return PictureSet(
+            store.pixels, labels, names, store.digests(), groups, mirrors, is_held_out
+        )
 
     def feature_cache(self, encoder: str) -> FeatureCache:
         return FeatureCache(encoder)
@@ -245,8 +248,15 @@ class ImageData(DataModule):
             return
         if path.suffix.lower() in _OTHER_PICTURES:
             raise UserError(f"{path} is in a format that cannot be read. Save it as JPEG or PNG.")
+        is_table = path.suffix.lower() in (".csv", ".tsv")
         for line in self.reader.lines(source):
             if line.strip():
+                require(
+                    not is_table or Path(line).exists(),
+                    f"{path} is a table, and {line[:60]!r} is no picture's path. Give --input the "
+                    "pictures' folder, or a .txt file with a path on each line.",
+                )
+                is_table = False  # it is a column of paths, in which a later one may be missing
                 yield from pictures.expanded(Path(line))
 
     def check(self) -> Findings:

@@ -38,9 +38,22 @@ def separator_of(cells: Iterable[str], are_tags: bool = False) -> str | None:
             combined = _combinations(set(parts.values()))
             found = [cell for cell in several if parts[cell] in combined]
             found = found if 2 * len(found) >= len(several) else []
+            found = found or _of_recurring_labels(parts, uses, separator)
         if found:
             return separator
     return None
+
+
+def _of_recurring_labels(
+    parts: dict[str, frozenset[str]], uses: Counter[str], separator: str
+) -> list[str]:
+    """Return the cells that are lists although few of their labels ever stand alone."""
+    several = [cell for cell, own in parts.items() if len(own) > 1]
+    found = [cell for cell in several if all(uses[part] > 1 for part in parts[cell])]
+    is_typed_as_a_list = separator == "," and not any(", " in cell for cell in several)
+    # Names such as `red circle` come in every combination too, but all have as many words.
+    are_many = 2 * len(uses) <= len(parts) and len(set(map(len, parts.values()))) > 1
+    return found if 2 * len(found) > len(several) and (is_typed_as_a_list or are_many) else []
 
 
 def _parts(cell: str, separator: str) -> frozenset[str]:

@@ -25,6 +25,7 @@ from leyden.training import replicas, sharding
 from leyden.training.module import TaskModule
 
 log = logging.getLogger(__name__)
+_LARGEST_SCENE = 10  # near-duplicates that are kept in one fold
 
 
 class LinearProbe:
@@ -131,26 +132,40 @@ class LinearProbe:
         self, views: list[Tensor], held: Tensor, sets: list[slice]
     ) -> tuple[Tensor, Tensor, Review]:
         (train, val), penalty = self._sets(), self._settings["probe_penalty"]
-        folds, count = logistic.folds_of(train.labels, train.groups), len(train.labels)
+        count = len(train.labels)
+        duplicates = review.duplicates(torch.cat([x[:, sets[0]] for x in (views[0], held)]))
+        ours, theirs = review.scenes(train.groups, duplicates, count + len(held)).split(
+            [count, len(held)]
+        )
+        # The split was made before there were features, which alone tell a crop from a new picture.
+        learnt = ~review.spare(torch.isin(ours, theirs) & val.is_held_out, train.labels)
+        features = views if learnt.all() else [each[learnt] for each in views]
+        # A scene that is most of a class would leave its fold nothing to learn the class from.
+        is_small = ours.bincount()[ours] <= _LARGEST_SCENE
+        groups = torch.where(is_small, ours, -1 - torch.tensor(train.groups))
+        folds = logistic.folds_of(train.labels[learnt], groups[learnt].tolist())
         fitted = partial(
             logistic.fit,
-            labels=torch.cat([train.labels] * len(views)),
+            labels=torch.cat([train.labels[learnt]] * len(views)),
             classes=len(self._classes),
             folds=folds.repeat(len(views)),
             balance=self._settings["balance"],
             penalty=penalty,
         )
-        head = logistic.on_best_set(views[0] if len(views) == 1 else torch.cat(views), sets, fitted)
+        head = logistic.on_best_set(
+            features[0] if len(views) == 1 else torch.cat(features), sets, fitted
+        )
         if len(sets) > 1 and head.weight[:, sets[-1]].any():
             log.info("The head also looks at what lies to the left and to the right.")
         if penalty is None and head.judged.any():
             log.info(
                 "%d-fold cross-validation chose a penalty of %g.", folds.max() + 1, head.penalty
             )
-        suspects = review.suspects(
-            torch.cat([head.out_of_fold[:count], held @ head.weight.T + head.bias]),
-            torch.cat([train.labels, val.labels]),
-            torch.cat([head.judged[:count], torch.ones(len(held), dtype=torch.bool)]),
-        )
-        duplicates = review.duplicates(torch.cat([x[:, sets[0]] for x in (views[0], held)]))
-        return head.weight, head.bias, Review(suspects, duplicates)
+        logits = torch.cat([each @ head.weight.T + head.bias for each in (views[0], held)])
+        judged, rows = torch.ones(len(logits), dtype=torch.bool), learnt.nonzero()[:, 0]
+        logits[rows], judged[rows] = head.out_of_fold[: len(rows)], head.judged[: len(rows)]
+        suspects = review.suspects(logits, torch.cat([train.labels, val.labels]), judged)
+        # Fine-tuning reads every training picture.
+        seen = ours[learnt] if self.scores_from_features() else ours
+        overlap = int(torch.isin(theirs, seen).sum())
+        return head.weight, head.bias, Review(suspects, duplicates, count - len(rows), overlap)

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from leyden.models.image import likelihood
@@ -21,15 +24,23 @@ class Review(NamedTuple):
         suspects: A picture, a class, the probability that the picture's label is right about that
             class, and the class that the picture is taken for. The least likely comes first.
         duplicates: A picture, an earlier one, and their similarity. The closest come first.
+        left_out: Training pictures that the head did not learn, as they repeat held-out ones.
+        overlap: Validation pictures that have a near-duplicate which the model does learn.
     """
 
     suspects: list[tuple[int, int, float, int]]
     duplicates: list[tuple[int, int, float]]
+    left_out: int = 0
+    overlap: int = 0
 
     def summary(self) -> str:
         return (
             f"labels to look over, in suspects.csv: {len(self.suspects):,}; "
             f"near-duplicates, in duplicates.csv: {len(self.duplicates):,}"
+            + f"; left out, as they repeat validation pictures: {self.left_out:,}"
+            * bool(self.left_out)
+            + f"; validation pictures that repeat learnt ones: {self.overlap:,}"
+            * bool(self.overlap)
         )
 
 
@@ -75,3 +86,26 @@ def duplicates(features: Tensor) -> list[tuple[int, int, float]]:
         kept = (alike >= _ALIKE) & (nearest < rows)
         found += zip(*(x[kept].tolist() for x in (rows, nearest, alike)), strict=True)
     return sorted(found, key=lambda pair: -pair[2])
+
+
+def scenes(copy_groups: list[int], pairs: list[tuple[int, int, float]], count: int) -> Tensor:
+    """Number `count` pictures, so that those joined by any chain of near-duplicates are equal.
+
+    Args:
+        copy_groups: Equal for copies, among the first pictures.
+    """
+    firsts: dict[int, int] = {}
+    links = [(row, firsts.setdefault(group, row)) for row, group in enumerate(copy_groups)]
+    ends = np.array(links + [pair[:2] for pair in pairs]).T
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(count, count))
+    return torch.from_numpy(connected_components(graph, directed=False)[1]).long()
+
+
+def spare(rows: Tensor, labels: Tensor) -> Tensor:
+    """Narrow a mask to the classes that would keep half their pictures without those rows.
+
+    Where most of a class looks alike, that likeness is what there is to learn.
+    """
+    marks = labels.bool() if labels.ndim == 2 else F.one_hot(labels).bool()
+    needed = 2 * marks[rows].sum(0) > marks.sum(0)
+    return rows & ~marks[:, needed].any(1)

@@ -12,6 +12,7 @@ class PictureSet(NamedTuple):
     Attributes:
         pixels: From some rows to their [rows, 3, size, size] bytes.
         mirrors: Their mirror images are to be learnt too.
+        is_held_out: They were taken from the training pictures, and are no split of the user's.
     """
 
     pixels: Callable[[Sequence[int]], Tensor]
@@ -20,6 +21,7 @@ class PictureSet(NamedTuple):
     digests: list[int]
     groups: list[int]
     mirrors: bool = False
+    is_held_out: bool = False
 
 
 class Features(Protocol):

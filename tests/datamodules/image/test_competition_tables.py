@@ -1,6 +1,7 @@
 """Tables of ids, one-hot columns, marked validation rows, and cells of several labels."""
 
 import shutil
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -216,3 +217,16 @@ def test_any_ids_find_their_own_pictures(stems, folder, ending, separator, one_h
     table = write("d/train.csv", "\n".join(map(separator.join, [header, *rows])))
     found = contents(data("d", val_file=table), "train")
     assert found == [(n, "pq"[n % 2]) for n in range(len(stems))]
+
+
+@pytest.mark.parametrize("separator", [",", ", ", " "])
+def test_lists_are_recognised_though_few_labels_stand_alone(separator):
+    random = Random(0)
+    cells = [random.sample(range(28), random.randint(2, 4)) for _ in range(120)]
+    assert separator_of(separator.join(map(str, x)) for x in cells) == separator[0]
+
+
+def test_every_pairing_of_two_words_is_a_list_only_if_typed_as_one():
+    pairs = [(x, y) for x in ("cat", "dog", "ship") for y in ("indoor", "outdoor")]
+    assert separator_of(map(",".join, pairs)) == ","
+    assert separator_of(map(" ".join, pairs)) is None

@@ -13,6 +13,7 @@ from PIL import Image
 import leyden
 from leyden.datamodules.image.feature_cache import FeatureCache
 from leyden.io.run_folder import RunFolder
+from leyden.models.image import logistic, review
 from leyden.models.image.features import Encoder
 from leyden.testing.references import made_once
 from tests import harness, several_ranks
@@ -162,3 +163,24 @@ def test_the_cache_drops_a_damaged_file_and_keeps_the_rest(tmp_path, monkeypatch
     assert {x: y.tolist() for x, y in found.items()} == {8: [0, 1, 2]}
     assert len(list(cache.folder.iterdir())) == 1
     assert 7 not in FeatureCache("another")
+
+
+def test_the_head_learns_no_picture_that_repeats_a_held_out_one(monkeypatch):
+    """Features pair each validation picture with a training one, as they would a crop."""
+    learnt, real = [], logistic.fit
+    monkeypatch.setattr(logistic, "fit", lambda x, **y: learnt.append(len(x)) or real(x, **y))
+    monkeypatch.setattr(review, "duplicates", lambda _: [(39, 0, 0.9), (1, 0, 0.9)])
+    tinted.folders("data/train", {"red": 20, "green": 20})
+    run("fit", *flags("."), "--data.val_fraction=0.1", "--run_dir=run").succeeded()
+    assert set(learnt) == {36 - 2}
+    assert harness.summary("run")["best"]["protocol"]["data"].endswith("validation pictures: 2")
+
+
+def test_a_class_whose_pictures_all_look_alike_is_still_learnt():
+    rows, labels = torch.tensor([1, 1, 0, 1, 0, 0]).bool(), torch.tensor([0, 0, 0, 1, 1, 1])
+    assert review.spare(rows, labels).tolist() == [False, False, False, True, False, False]
+
+
+def test_a_table_is_no_input_to_predict(probed):
+    Path("test.csv").write_text("id,label\n1,\n2,\n")
+    run("predict", "--ckpt_path", probed / BEST, "--input=test.csv").refused("folder")
