@@ -96,7 +96,8 @@ def load_text_encoder(
     require(
         pin is None or pin.digest == found.digest,
         f"--model.text_encoder {source} has other weights or subwords than training had, or "
-        f"--model.pretrained picks other layers of it.{needed}",
+        f"--model.pretrained picks other layers of it. A frozen encoder's parser cannot go on "
+        f"with --model.pretrained.fine_tune, nor the reverse.{needed}",
     )
     return encoder, pin or found
 

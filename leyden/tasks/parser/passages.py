@@ -59,7 +59,7 @@ def unwrapped(lines: Sequence[str]) -> str:
 
 def _joint(line: str, following: str) -> str:
     """Wrapping breaks at a space, after a hyphen, or anywhere in a script without spaces."""
-    after_hyphen = line[-1] == "-" and line[-2:-1].isalpha() and following[0].isalpha()
+    after_hyphen = line[-1] == "-" and line[-2:-1].isalnum() and following[0].isalnum()
     return "" if after_hyphen or (is_unspaced(line[-1]) and is_unspaced(following[0])) else " "
 
 

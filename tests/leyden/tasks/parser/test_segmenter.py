@@ -72,6 +72,7 @@ def test_a_list_with_no_full_stops_gives_a_sentence_for_each_line(size, order):
 
 def test_a_line_that_was_broken_with_no_space_is_joined_with_none():
     assert unwrapped(["a well-", "  known dog -", "or cat"]) == "a well-known dog - or cat"
+    assert unwrapped(["COVID-", "19"]) == "COVID-19"
     assert unwrapped(["我们喜", "欢。", "他们 a", "b"]) == "我们喜欢。他们 a b"
 
 
