@@ -21,8 +21,8 @@ data:
     vocab_size: 5000
     batch_tokens: 1300
 trainer:
-  max_steps: 3600
-  val_check_interval: 1200
+  max_steps: 5000
+  val_check_interval: 2500
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/bleu

@@ -51,7 +51,7 @@ def parallel(data: TranslationData, choices: Choices) -> None:
     few = scale < 0.5
     reason = "little text is soon learnt by heart" if few else "there is text enough to need little"
     choices.choose("model.dropout", 0.2 if few else 0.1, reason)
-    _choose_length(text, 1300 * scale**0.5, 10 / scale ** (1 / 3), choices)
+    _choose_length(text, 1300 * scale**0.5, 13 / scale**0.25, choices)
     if text.subwords <= _MOST_FOR_PHRASES:
         choices.choose("model.system", "auto", "on little text, counting phrases may win")
     _choose_back_translation(data, choices)
