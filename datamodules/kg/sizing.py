@@ -38,14 +38,20 @@ def _choose_method(splits: Splits, has_text: bool, choices: Choices) -> str:
 
 def _size_embeddings(splits: Splits, choices: Choices) -> None:
     facts, entities = len(splits.triples["train"]), splits.seen[0]
-    dim = 64 if facts < 1000 else 128 if facts < 20_000 else 256
+    dim = 64 if facts < 1000 else 128 if facts < 20_000 else 1024 if _is_dense(splits) else 256
     while dim > 32 and dim * entities > _LARGEST_TABLE:
         dim //= 2
     of_entities = f"for {entities:,} entities"
     choices.choose("model.dim", dim, f"for {facts:,} facts about {entities:,} entities")
     choices.choose("model.negatives.count", 512 if entities < 10_000 else 1024, of_entities)
     # In a small table, every row is updated at every step.
-    choices.choose("model.table_lr", 0.1 if entities < 500 else 0.3, of_entities)
+    rate = 0.1 if entities < 500 else 0.2 if _is_dense(splits) else 0.3
+    choices.choose("model.table_lr", rate, of_entities)
+
+
+def _is_dense(splits: Splits) -> bool:
+    """Many facts about few entities can fill wider vectors, and so small a table costs little."""
+    return len(splits.triples["train"]) >= 20_000 and splits.seen[0] <= 4000
 
 
 def _regularise_embeddings(splits: Splits, choices: Choices) -> None:
@@ -53,6 +59,7 @@ def _regularise_embeddings(splits: Splits, choices: Choices) -> None:
     each, density = facts / entities, 2 * facts / entities**2
     # The less that the facts pin a vector down, the more its norm must.
     n3 = min(0.1, max(0.005, 0.25 / each, 0.002 / math.sqrt(density)))
+    n3 *= 0.75 if _is_dense(splits) else 1
     of_density = f"{density:.2g} facts for each pair of entities"
     choices.choose(
         "model.lambda_n3", float(f"{n3:.2g}"), f"for {each:.1f} facts an entity, and {of_density}"
