@@ -29,7 +29,8 @@ def from_treebank(data: TreebankData, choices: Choices) -> None:
     hidden = _rounded(160 * scale**0.15, 32, 64, 256)
     choices.choose("model.bilstm.dim", 96 if words >= 10_000 else 64, size)
     choices.choose("model.bilstm.hidden_dim", hidden, size)
-    if choices.is_given("model.text_encoder") and choices["model.text_encoder"] is not None:
+    pretrained = choices.is_given("model.text_encoder") and choices["model.text_encoder"]
+    if pretrained:
         choices.choose("model.bilstm.layers", 2, "the text encoder has read the context already")
     else:
         choices.choose("model.bilstm.layers", 3 if words >= 100_000 else 2, size)
@@ -47,7 +48,9 @@ def from_treebank(data: TreebankData, choices: Choices) -> None:
 
     batch = choices.choose("data.batch_words", _rounded(1000 * scale**0.5, 50, 100, 2000), size)
     per_pass = words / max(batch, 1)
-    steps = _rounded(max(4000 * scale ** (1 / 3), _FEWEST_PASSES * per_pass), 100, 300, math.inf)
+    # Without a text encoder, a small treebank still gains from as many updates as EWT has.
+    least = _FEWEST_PASSES * per_pass, 0 if pretrained else min(45 * per_pass, 4200)
+    steps = _rounded(max(4000 * scale ** (1 / 3), *least), 100, 300, math.inf)
     steps = choices.choose("trainer.max_steps", steps, f"about {steps / per_pass:,.0f} passes")
     if choices.is_given("trainer.max_epochs") and (choices["trainer.max_epochs"] or 0) > 0:
         steps = math.ceil(choices["trainer.max_epochs"] * per_pass)

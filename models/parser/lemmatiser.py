@@ -16,6 +16,8 @@ from leyden.tasks.parser.lexicons import by_count
 from leyden.tasks.parser.typography import plain
 
 _LONGEST_ENDING = 7
+# An edit that adds more letters spells out an abbreviation, unless so many lemmas have it.
+_MOST_ADDED, _FEWEST_FOR_A_RULE = 3, 5
 _SMOOTHING = 2.0  # the number of words that an ending needs, to count as much as a shorter one
 _NEGLIGIBLE = 0.002
 # How much likelier a lemma is, if training has it with this UPOS, or only with another.
@@ -132,8 +134,12 @@ class Lemmatiser:
         words = dict.fromkeys(
             (lower_case(x.form), x.tag, x.upos, lower_case(x.lemma)) for x in self._entries
         )
-        for form, tag, upos, lemma in words:
-            script = EditScript.between(form, lemma)
+        scripts = {word: EditScript.between(word[0], word[3]) for word in words}
+        lemmas = Counter(script for script, _ in {(x, word[3]) for word, x in scripts.items()})
+        for (form, tag, upos, lemma), script in scripts.items():
+            # `Nov` for `November` is that word's own, and would make `Pimenov` a month too.
+            if len(lemma) - len(form) > _MOST_ADDED and lemmas[script] < _FEWEST_FOR_A_RULE:
+                continue
             for ending in _endings(form):
                 found[tag, ending][script] += 1
                 found[upos, ending][script] += 1

@@ -27,6 +27,11 @@ def lemmas(*tagged):
     return Lemmatiser(lexicons.lemmas, tagset).lemmas(forms, numbers)
 
 
+def test_an_abbreviation_teaches_no_edit(monkeypatch):
+    monkeypatch.setitem(globals(), "WORDS", f"{WORDS} nov/november/N dec/december/N")
+    assert lemmas("nov/N", "pimenov/N") == ["november", "pimenov"]
+
+
 def test_a_known_form_goes_by_its_tag_whatever_its_capitals_or_quotes():
     found = lemmas("saw/V", "saw/N", "Geese/N", "n't/P", "2/N", "gap/N")
     assert found == ["see", "saw", "goose", "not", "2", "gap"]
