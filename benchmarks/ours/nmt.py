@@ -48,7 +48,7 @@ def write_model(folder: str, steps: int) -> None:
 
 def decode(model: str, text: str, beam_size: int) -> dict[str, Any]:
     """The peer has no margin. The row fails if it costs over 0.2 BLEU against the peer."""
-    translator = leyden.load(Path(model, "model.ckpt"), beam_size=beam_size, beam_margin=1.5)
+    translator = leyden.load(Path(model, "model.ckpt"), beam_size=beam_size, beam_margin=1.0)
     lines, references = (
         Path(text, x).read_text("utf-8").splitlines() for x in ("val.en", "val.fr")
     )

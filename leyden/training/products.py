@@ -39,7 +39,7 @@ def taken_by(kind: Kind) -> Iterator[None]:
 
 
 def in_fp32() -> AbstractContextManager[None]:
-    """Use the fastest kernels that round no more than torch's own, as a frozen encoder must."""
+    """Use the fastest kernels that round no more than torch's own, as inference must."""
     return taken_by("plain" if os.environ.get("LEYDEN_KERNELS") == "plain" else fastest_in_fp32())
 
 
@@ -117,11 +117,17 @@ class _Linear(torch.autograd.Function):
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    is_large = weight.ndim == 2 and input.numel() * len(weight) >= _LEAST_WORK
+    only_forward = _current == "onednn" and not torch.is_grad_enabled()  # so nothing is converted
+    least = _LEAST_WORK // 4 if only_forward else _LEAST_WORK
+    is_large = weight.ndim == 2 and input.numel() * len(weight) >= least
     if not (is_large and min(weight.shape) >= _LEAST_SIDE and _suits(input, weight)):
         return _plain_linear(input, weight, bias)
     rows = input.reshape(-1, input.size(-1))
-    return _Linear.apply(rows, weight, bias).view(*input.shape[:-1], -1)
+    if only_forward:
+        output = onednn.linear(padded(rows), weight, bias)[: len(rows)]
+    else:
+        output = _Linear.apply(rows, weight, bias)
+    return output.view(*input.shape[:-1], -1)
 
 
 def _conv2d(

@@ -128,7 +128,9 @@ def highest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if groups < 4 * count:
         return scores.topk(count)
     grouped, columns = groups * _GROUP, torch.arange(size, device=scores.device)
-    leading = scores[:, :grouped].unflatten(1, (_GROUP, groups)).amax(1).topk(count).indices
+    leading = (
+        scores[:, :grouped].unflatten(1, (_GROUP, groups)).amax(1).topk(count, sorted=False)[1]
+    )
     members = (leading[..., None] + columns[:grouped:groups]).flatten(1)
     members = torch.cat([members, columns[grouped:].expand(len(scores), -1)], 1)
     found, places = scores.gather(1, members).topk(count)

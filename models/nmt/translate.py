@@ -23,6 +23,7 @@ from leyden.tasks.nmt.batches import Direction, pad_sentences
 from leyden.tasks.nmt.placeholders import Hidden
 from leyden.tasks.nmt.protection import Copying, Protection
 from leyden.tasks.nmt.subwords import PAD, Subwords
+from leyden.training import products
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024
@@ -162,7 +163,8 @@ class TextTranslator:
             batches += [[own[i] for i in batch] for batch in cut]
         guides = self._guides(pieces)
         sources = [[(pieces[i], guides[i]) for i in batch] for batch in batches]
-        outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
+        with products.in_fp32():
+            outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
         found = dict(zip(chain(*batches), chain(*outputs), strict=True))
         if not all(best and math.isfinite(best[0].log_prob) for best in found.values()):
             raise LeydenError("The model's probabilities are not finite: its training diverged.")

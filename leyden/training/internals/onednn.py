@@ -22,9 +22,9 @@ def has_avx512() -> bool:
     return has_products() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def linear(rows: Tensor, weight: Tensor) -> Tensor:
-    """Return `rows @ weight.T`, with no gradient."""
-    return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `F.linear` of a matrix, with no gradient."""
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
 def packed(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
