@@ -277,7 +277,7 @@ class TripleData(DataModule):
 
     def read_inputs(self, source: str) -> Iterator[Any]:
         tell(self._graph_notes)  # `predict` never calls `setup`
-        return (line for line in super().read_inputs(source) if line.strip("\t ,;"))
+        return super().read_inputs(source)
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:
         facts, indexed = self._required(split), self.indexed

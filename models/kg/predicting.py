@@ -72,6 +72,8 @@ class QueryAnswerer:
         for line in lines:
             output: Output = {"query": line, "answers": [], "evidence": []}
             outputs.append(output)
+            if not line.strip("\t ,;"):  # a blank row keeps its place, and asks nothing
+                continue
             try:
                 question = questions.parsed(line, self.names)
             except UnknownName as error:

@@ -60,7 +60,7 @@ def test_evidence_is_real_facts_and_mentions_heaviest_first(encoder):
 
 
 def test_a_bad_query_gets_an_error_in_its_place_and_the_rest_are_answered(completer):
-    lines = ["Person-3\tlives_in\t?", "person-3\tlive_in\t?", "?\tspeaks\t?", "", "x"]
+    lines = ["Person-3\tlives_in\t?", "person-3\tlive_in\t?", "?\tspeaks\t?", "x y", "x"]
     *bad, good = predicted(completer, [*lines, "person-3\tlives_in\t?"], "--model.top_k=3")
     assert [each["query"] for each in bad] == lines
     assert "Near matches: 'person-3'" in bad[0]["error"]

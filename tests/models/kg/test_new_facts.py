@@ -165,5 +165,6 @@ def test_a_grown_final_model_learns_what_was_held_out(own_split):
 def test_blank_rows_and_stray_spaces_in_queries_change_nothing(reasoner):
     given = ["predict", "--ckpt_path", reasoner]
     clean = json.loads(run(*given, stdin="person-3\tlives_in\t?").succeeded().out)
-    typed = json.loads(run(*given, stdin="\n\t\t\nperson-3 \tlives_in\t? \n  \n").succeeded().out)
-    assert typed["answers"] == clean["answers"] != []
+    typed = run(*given, stdin="\n\t\t\nperson-3 \tlives_in\t? \n  \n").succeeded().out
+    assert [json.loads(x)["answers"] for x in typed.splitlines()] == [[], [], clean["answers"], []]
+    assert clean["answers"]

@@ -75,8 +75,8 @@ def test_a_weight_scales_the_gradient():
 def test_only_the_named_terms_have_damaged_sources(noised, monkeypatch):
     terms = {"parallel": "en-fr", "denoising": "en"}
     model, data = make(terms, noise=Noise(0, 0, 0.9, noised))
-    seen, outputs = [], model.network.outputs
-    monkeypatch.setattr(model.network, "outputs", lambda *x: seen.append(x[:2]) or outputs(*x))
+    seen, outputs = [], model.network.output_layer
+    monkeypatch.setattr(model.network, "output_layer", lambda *x: seen.append(x[:2]) or outputs(*x))
     fit(model, data)
     assert [BLANK in source for source, _ in seen] == [term in noised for term in terms]
     assert not any(BLANK in target for _, target in seen)

@@ -131,6 +131,7 @@ def test_a_network_that_does_better_is_kept(best):
     given = ["--model.system=auto", "--model.lr=0", "--trainer.max_steps=1", "--run_dir=run"]
     run("fit", "--init_from", best, *ONE_WAY, *given).succeeded()
     scores = harness.summary("run")["best"]["scores"]
-    assert scores["val/bleu"] == scores["val/neural/bleu"] > scores["val/pbsmt/bleu"]
-    kept = leyden.load("run/checkpoints/best.ckpt")
+    assert scores["val/bleu"] >= max(scores["val/neural/bleu"], scores["val/combined/bleu"])
+    assert scores["val/neural/bleu"] > scores["val/pbsmt/bleu"]
+    kept = leyden.load("run/checkpoints/best.ckpt", system="neural")
     assert kept.predict(TEST[0][:5]) == leyden.load(best).predict(TEST[0][:5])
