@@ -144,7 +144,7 @@ TINY_PATHS = [
     *TINY_KG,
     *flags({**_BOTH, "model.paths.nodes": 4, "model.paths.queries": 8, "model.paths.dropout": 0.1}),
     *flags({"data.eval_batch_size": 16, "model.top_evidence": 1}),
-    # A bias that moves every score alike has only rounding for a gradient, which Adam would scale up.
+    # A bias that moves all scores alike has only rounding for a gradient, which Adam scales up.
     "--model.paths.optimizer=adam,eps=1e-4",
 ]
 SMALL_IMAGE = [
