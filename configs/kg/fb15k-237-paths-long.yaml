@@ -1,4 +1,4 @@
-# Paths and ComplEx on FB15k-237, in under an hour on 2 cores.
+# Paths and ComplEx on FB15k-237, in about 20 minutes on one core with bf16.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

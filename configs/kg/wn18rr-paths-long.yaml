@@ -1,4 +1,4 @@
-# Paths and ComplEx on WN18RR, in under an hour on 2 cores.
+# Paths and ComplEx on WN18RR, in about 20 minutes on one core with bf16.
 seed_everything: 0
 model:
   class_path: leyden.models.kg.LinkPredictor

@@ -34,14 +34,15 @@ class Review(NamedTuple):
     overlap: int = 0
 
     def summary(self) -> str:
-        return (
-            f"labels to look over, in suspects.csv: {len(self.suspects):,}; "
-            f"near-duplicates, in duplicates.csv: {len(self.duplicates):,}"
-            + f"; left out, as they repeat validation pictures: {self.left_out:,}"
-            * bool(self.left_out)
-            + f"; validation pictures that repeat learnt ones: {self.overlap:,}"
-            * bool(self.overlap)
-        )
+        parts = [
+            f"labels to look over, in suspects.csv: {len(self.suspects):,}",
+            f"near-duplicates, in duplicates.csv: {len(self.duplicates):,}",
+        ]
+        if self.left_out:
+            parts.append(f"left out, as they repeat validation pictures: {self.left_out:,}")
+        if self.overlap:
+            parts.append(f"validation pictures that repeat learnt ones: {self.overlap:,}")
+        return "; ".join(parts)
 
 
 def suspects(logits: Tensor, labels: Tensor, judged: Tensor) -> list[tuple[int, int, float, int]]:
