@@ -21,7 +21,7 @@ def attend(
     scale: float | None = None,
 ) -> Tensor:
     """Scaled dot-product attention (Vaswani et al. 2017). `mask` is true where a key is seen."""
-    is_a_step = torch.is_inference_mode_enabled() and queries.size(-2) == 1 and not causal
+    is_a_step = not torch.is_grad_enabled() and queries.size(-2) == 1 and not causal
     if is_a_step and queries.is_cpu and queries.dtype == torch.float32 and not dropout:
         # A CPU's fused kernel takes twice as long over a search's single queries.
         scores = (queries @ keys.mT).mul_(queries.size(-1) ** -0.5 if scale is None else scale)
