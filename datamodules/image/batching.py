@@ -21,6 +21,7 @@ class TrainingBatches:
 
     Args:
         device: Keep all the pictures there, and augment them there.
+        left_out: Rows whose turns go to their neighbours, so that an epoch keeps its length.
     """
 
     def __init__(
@@ -34,12 +35,16 @@ class TrainingBatches:
         batch_size: int,
         seed: int,
         device: torch.device | None = None,
+        left_out: Sequence[int] = (),
     ) -> None:
         self.device = device
         self.store, self.labels, self.augment = store, labels, augment
         self.classes, self.size = classes, size
         self.per_epoch = max(1, len(store) // batch_size)
-        self._rows = ShuffledRows(np.arange(len(store)), batch_size=batch_size, seed=seed)
+        every = np.arange(len(store))
+        kept = np.setdiff1d(every, np.array(left_out, dtype=int))
+        rows = kept[np.searchsorted(kept, every).clip(max=len(kept) - 1)]
+        self._rows = ShuffledRows(rows, batch_size=batch_size, seed=seed)
         self._aspects = torch.tensor([each.aspect for each in store.infos])
         random = np.random.default_rng(derive_seed(seed, "flips"))
         self._first_turn = torch.from_numpy(random.integers(2, size=len(store)))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -126,6 +126,7 @@ class ImageData(DataModule):
         self._divisions: dict[Framing, tuple[Store, Listing]] = {}
         self._said: set[str] = set()
         self._new_classes: set[str] = set()
+        self._left_out: Sequence[int] = ()
         self._look_alike = False  # so much that no group of near-copies can be spared
 
     @cached_property
@@ -193,6 +194,9 @@ class ImageData(DataModule):
             store.pixels, labels, names, store.digests(), groups, mirrors, is_held_out
         )
 
+    def leave_out(self, rows: Sequence[int]) -> None:
+        self._left_out = rows
+
     def feature_cache(self, encoder: str) -> FeatureCache:
         return FeatureCache(encoder)
 
@@ -221,6 +225,7 @@ class ImageData(DataModule):
             batch_size=self.batch_size,
             seed=seed,
             device=self.batch_device(),
+            left_out=self._left_out,
         )
 
     def evaluation_sets(self, split: Split) -> list[EvaluationSet]:

@@ -33,6 +33,8 @@ class TaskModule(pl.LightningModule, Generic[Network]):
     # A search calls the network a different number of times on each rank, and FSDP needs every
     # rank in every call. A task whose ranks keep in step can do without the whole copy.
     evaluates_unsharded = True
+    # For a model that is good from its start, and that training might only make worse.
+    validates_first_step = False
 
     def __init__(self) -> None:
         super().__init__()

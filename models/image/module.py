@@ -157,6 +157,8 @@ class ImageClassifier(TaskModule[nn.Module]):
             file = None if weights_file is None else Path(weights_file).expanduser()
             self._pretrained = PretrainedWeights(self.network, self.network_config, file)
         self._probe = LinearProbe(self) if linear_probe else None
+        # Fine-tuning may do worse than the solved head, which is then the best checkpoint.
+        self.validates_first_step = linear_probe and "body" not in self.network_config.freeze
         self._resumes = self._skips_probe = False
         self._class_weights: Tensor | None = None
         self._encoder: Encoder | None = None
@@ -273,6 +275,8 @@ class ImageClassifier(TaskModule[nn.Module]):
             self.calibration = Calibration()  # any was fitted to weights that are about to change
             if self._probe and not self._skips_probe:
                 self._load(self._probe.fit())
+        if self._probe:
+            self._probe.protect_validation()
         self._resumes = self._skips_probe = False
 
     def skip_preparation(self) -> float:

@@ -69,6 +69,10 @@ class LinearProbe:
         place = next(name for name, x in encoder.network.named_modules() if x is encoder.head)
         return {f"{place}.weight": weight, f"{place}.bias": bias}
 
+    def protect_validation(self) -> None:
+        """Keep any steps that follow from the pictures that the head was kept from."""
+        self._data.leave_out(self.review.left_out if self.review else [])
+
     def seconds(self) -> float:
         """Return about how long `fit` would take to encode the pictures."""
         sets, encoder = self._sets(), self.encoder()
@@ -165,7 +169,5 @@ class LinearProbe:
         judged, rows = torch.ones(len(logits), dtype=torch.bool), learnt.nonzero()[:, 0]
         logits[rows], judged[rows] = head.out_of_fold[: len(rows)], head.judged[: len(rows)]
         suspects = review.suspects(logits, torch.cat([train.labels, val.labels]), judged)
-        # Fine-tuning reads every training picture.
-        seen = ours[learnt] if self.scores_from_features() else ours
-        overlap = int(torch.isin(theirs, seen).sum())
-        return head.weight, head.bias, Review(suspects, duplicates, count - len(rows), overlap)
+        left_out, overlap = (~learnt).nonzero()[:, 0], torch.isin(theirs, ours[learnt]).sum()
+        return head.weight, head.bias, Review(suspects, duplicates, left_out.tolist(), int(overlap))

@@ -24,14 +24,14 @@ class Review(NamedTuple):
         suspects: A picture, a class, the probability that the picture's label is right about that
             class, and the class that the picture is taken for. The least likely comes first.
         duplicates: A picture, an earlier one, and their similarity. The closest come first.
-        left_out: Training pictures that the head did not learn, as they repeat held-out ones.
+        left_out: Training pictures that are not learnt, as they repeat held-out ones.
         overlap: Validation pictures that have a near-duplicate which the model does learn.
     """
 
     suspects: list[tuple[int, int, float, int]]
     duplicates: list[tuple[int, int, float]]
-    left_out: int = 0
-    overlap: int = 0
+    left_out: list[int]
+    overlap: int
 
     def summary(self) -> str:
         parts = [
@@ -39,7 +39,7 @@ class Review(NamedTuple):
             f"near-duplicates, in duplicates.csv: {len(self.duplicates):,}",
         ]
         if self.left_out:
-            parts.append(f"left out, as they repeat validation pictures: {self.left_out:,}")
+            parts.append(f"left out, as they repeat validation pictures: {len(self.left_out):,}")
         if self.overlap:
             parts.append(f"validation pictures that repeat learnt ones: {self.overlap:,}")
         return "; ".join(parts)

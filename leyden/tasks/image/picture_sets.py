@@ -43,5 +43,8 @@ class HasPictureSets(Protocol):
     def picture_set(self, split: str) -> PictureSet:
         """Return `train` or `val`."""
 
+    def leave_out(self, rows: Sequence[int]) -> None:
+        """Put these rows of `train` in no training batch."""
+
     def feature_cache(self, encoder: str) -> Features:
         """Return the features that are kept under an encoder's name."""

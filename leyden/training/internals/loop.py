@@ -8,6 +8,7 @@ from pytorch_lightning.loops.fetchers import _DataFetcher
 from leyden.protocols import StepEnd
 from leyden.training import clock
 from leyden.training.guards import seed_step
+from leyden.training.internals import progress
 from leyden.training.internals.epochs import StreamEpochs
 from leyden.training.internals.results import ResumableResults
 
@@ -79,8 +80,11 @@ class BatchLoop(_TrainingEpochLoop):
         else:
             due = super()._should_check_val_fx(data_fetcher)
         # The last weights are always scored, so that they can be the best.
-        final = self._trained and self.trainer.enable_validation and clock.ends_run(self.trainer)
-        self._validated = bool(due or final)
+        trainer = self.trainer
+        wants_first = getattr(trainer.lightning_module, "validates_first_step", False)
+        is_first = wants_first and progress.batches_begun(trainer) == clock.accumulation(trainer)
+        extra = self._trained and trainer.enable_validation and (is_first or clock.ends_run(trainer))
+        self._validated = bool(due or extra)
         return self._validated
 
     def _should_accumulate(self) -> bool:

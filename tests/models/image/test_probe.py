@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import torch
 from PIL import Image
 
 import leyden
+from leyden.datamodules.image.batching import TrainingBatches
 from leyden.datamodules.image.feature_cache import FeatureCache
 from leyden.io.run_folder import RunFolder
 from leyden.models.image import logistic, review
@@ -174,6 +176,27 @@ def test_the_head_learns_no_picture_that_repeats_a_held_out_one(monkeypatch):
     run("fit", *flags("."), "--data.val_fraction=0.1", "--run_dir=run").succeeded()
     assert set(learnt) == {36 - 2}
     assert harness.summary("run")["best"]["protocol"]["data"].endswith("validation pictures: 2")
+
+
+def test_fine_tuning_reads_no_such_picture_and_first_scores_the_solved_head(monkeypatch):
+    read, real = set(), TrainingBatches.__init__
+
+    def noting(own, store, *args, **kwargs):
+        def pixels(rows):
+            read.update(rows.tolist())
+            return store.pixels(rows)
+
+        real(own, store, *args, **kwargs)
+        own.store = SimpleNamespace(pixels=pixels)
+
+    monkeypatch.setattr(TrainingBatches, "__init__", noting)
+    monkeypatch.setattr(review, "duplicates", lambda _: [(39, 0, 0.9), (1, 0, 0.9)])
+    tinted.folders("data/train", {"red": 20, "green": 20})
+    steps = ["--data.batch_size=18", "--trainer.max_steps=4", "--trainer.val_check_interval=4"]
+    tuned = ["--data.val_fraction=0.1", "--model.freeze=[]", *steps]
+    run("fit", *flags("."), *tuned, "--run_dir=run").succeeded()
+    assert read == set(range(2, 36))
+    assert [row["step"] for row in harness.metrics("run") if "val/top1" in row] == [1, 4]
 
 
 def test_a_class_whose_pictures_all_look_alike_is_still_learnt():
