@@ -7,6 +7,8 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from leyden.training.kernels import chosen
+
 _SIDE = 2048
 
 
@@ -21,9 +23,10 @@ def operations(step: Callable[[], object], times: int) -> float:
 
 
 def peak_rate(tries: int = 12) -> float:
-    """Return the best operations a second of a large fp32 product, by torch's BLAS or oneDNN."""
+    """Return the best operations a second of a large product, by any kernels that a fit may use."""
     matrix = torch.randn(_SIDE, _SIDE)
     forms = [matrix, matrix.to_mkldnn()] if torch.backends.mkldnn.is_available() else [matrix]
+    forms += [matrix.bfloat16()] if chosen("auto", in_fp32_on_a_cpu=True) == "bf16" else []
     seconds = []
     for form in forms * tries:
         began = time.perf_counter()

@@ -84,13 +84,12 @@ def padded(rows: Tensor, kind: Kind | None = None) -> Tensor:
 def times(left: Tensor, right: Tensor, kind: Kind | None = None) -> Tensor:
     """Return the product of two matrices, with no gradient, by default by the kernels in use."""
     kind = kind or _current
-    if kind == "bf16" and torch.bfloat16 in (left.dtype, right.dtype):
-        return (left.bfloat16() @ right.bfloat16()).float()
-    if kind == "plain" or not _suits(left, right):
+    is_rounded = kind == "bf16" and torch.bfloat16 in (left.dtype, right.dtype)
+    if not is_rounded and (kind == "plain" or not _suits(left, right)):
         return left @ right
     if kind == "onednn":
         return onednn.linear(left, right.T)
-    if has_bf16():
+    if is_rounded or has_bf16():
         return (left.bfloat16() @ right.bfloat16()).float()
     return _rounded(_rounded(left) @ _rounded(right))  # torch's own emulation is 200 times slower
 

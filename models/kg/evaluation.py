@@ -19,6 +19,7 @@ from leyden.protocols import Comparison
 from leyden.seeding import derive_seed
 from leyden.statistics.items import Items
 from leyden.tasks.kg.triples import Queries, RankedQueries
+from leyden.training import products
 
 _SAMPLES = 3
 # Places in the split. Neighbouring queries tend to share an entity, and so to look alike.
@@ -100,7 +101,7 @@ class Evaluation:
         if not len(batch.source):
             return
         # Half precision would make ties of scores that differ.
-        with torch.autocast(self.device.type, enabled=False):
+        with torch.autocast(self.device.type, enabled=False), products.in_fp32():
             parts, best = [], []
             for part in self.ranker.parts(batch, self.sample):
                 if self.refit and self.sample is None:

@@ -1,5 +1,6 @@
 """Cutting out the loops that a weak model falls into."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from leyden.tasks.nmt.subwords import Subwords
@@ -10,7 +11,7 @@ _MOST_REPEATS = 3  # real text says a thing this often
 
 def without_loops(output: list[int], source: Sequence[int], subwords: Subwords) -> list[int]:
     """Keep one turn of any words that repeat more than real text, and than the source's, do."""
-    if len(output) - len(set(output)) < _MOST_REPEATS:
+    if max(Counter(output).values(), default=0) <= _MOST_REPEATS:
         return output
     allowed = max([_MOST_REPEATS, *(times + 1 for _, _, times in _repeats(source))])
     for start, size, times in _repeats(output):
