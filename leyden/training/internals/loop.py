@@ -83,7 +83,9 @@ class BatchLoop(_TrainingEpochLoop):
         trainer = self.trainer
         wants_first = getattr(trainer.lightning_module, "validates_first_step", False)
         is_first = wants_first and progress.batches_begun(trainer) == clock.accumulation(trainer)
-        extra = self._trained and trainer.enable_validation and (is_first or clock.ends_run(trainer))
+        extra = (
+            self._trained and trainer.enable_validation and (is_first or clock.ends_run(trainer))
+        )
         self._validated = bool(due or extra)
         return self._validated
 
