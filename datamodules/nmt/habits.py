@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import get_args
 
 import numpy as np
@@ -20,6 +20,8 @@ _WELL_KNOWN = 30
 _CAPITALISED_NOUNS = 0.2
 _LOWERCASE_WORD = regex.compile(r"(?<![\p{L}@./])\p{Ll}[\p{Ll}\p{M}]++(?![@\p{Lu}]|\.\p{L})")
 _MOST_CELLS, _LEAST_DICE = 300_000, 0.7
+# A word that only opens sentences does so this many times for each slip.
+_SURE, _MOST_OPENINGS = 20, 1000
 _SPARE_SUBWORDS, _HEADROOM = 10, 1.2
 
 
@@ -98,6 +100,20 @@ def usual_sentences(lines: Sequence[str], lang: str) -> int:
     """Return the most sentences to a line that a tenth of the lines show a model."""
     counts = [len(sentences.split(line, lang)) for line in lines if line]
     return int(np.quantile(counts or [1], 0.9, method="lower"))
+
+
+def openings(lines: Sequence[str]) -> list[str]:
+    """Return the pairs of words that open lines, and whose first is capitalised nowhere else.
+
+    A pair is needed since one word is too little: `vitamin A is` holds no new sentence.
+    """
+    pairs = Counter(found[0] for found in map(sentences.OPENING.match, lines) if found)
+    first = Counter(pair.split()[0] for pair in pairs.elements())
+    inside = Counter(x[0].split()[0] for line in lines for x in sentences.unmarked_openings(line))
+    ordinary = {word for line in lines for word in line.split()}
+    sure = {x for x in first if x.lower() in ordinary and first[x] >= _SURE * (inside[x] + 1)}
+    found = (x for x, count in pairs.most_common() if count > 1 and x.split()[0] in sure)
+    return list(islice(found, _MOST_OPENINGS))
 
 
 def length_limits(sources: Sequence[list[int]], targets: Sequence[list[int]]) -> str:

@@ -98,7 +98,7 @@ class Vocabulary:
             (folder / "habits.json").write_text(found, encoding="utf-8")
 
         texts = {role: text.identity for role, text in self.sources.by_role().items()}
-        name = cache_name("text-habits", texts, paired, self.lines, subwords.serialised, protect)
+        name = cache_name("line-habits", texts, paired, self.lines, subwords.serialised, protect)
         return dict(json.loads((cached(name, learn) / "habits.json").read_text("utf-8")))
 
     def _habits(self, subwords: Subwords, protect: bool, paired: list[str]) -> dict[str, str]:
@@ -108,6 +108,7 @@ class Vocabulary:
             f"sentences/{lang}": str(habits.usual_sentences(lines[:: len(lines) // 2000 + 1], lang))
             for lang, lines in texts.items()
         }
+        found |= {f"openings/{lang}": ",".join(habits.openings(x)) for lang, x in texts.items()}
         for way in (Direction(*pair) for pair in permutations(texts, 2)):
             sides = [texts[lang] for lang in way]
             if are_pairs := {*way} <= {*paired}:  # they come first in a sample

@@ -257,7 +257,8 @@ class TranslatorInference(TaskModule[Network]):
         vocabs, lang = self.hparams["vocabs"], direction.source
         sentences = int(vocabs.get(f"sentences/{lang}", 1))
         longest = self.piece_length or self.directions.piece_length(lang)
-        cutter = Cutter(self.subwords, lang, sentences, longest, self.copying(direction))
+        openings = frozenset(vocabs.get(f"openings/{lang}", "").split(","))
+        cutter = Cutter(self.subwords, lang, sentences, longest, self.copying(direction), openings)
         lengths = Lengths(*map(float, vocabs.get(f"lengths/{direction}", "").split()))
         banned = self.banned[direction.target]
         return TextTranslator(self.whole_network, direction, self.search, cutter, banned, lengths)

@@ -21,6 +21,7 @@ class Cutter:
     Attributes:
         most_sentences: A line with more is cut after each.
         most_subwords: So is a longer line, and then any sentence that is still too long.
+        openings: Pairs of words that show a new sentence even where no mark ends the last.
     """
 
     subwords: Subwords
@@ -28,10 +29,12 @@ class Cutter:
     most_sentences: int
     most_subwords: int
     copying: Copying | None
+    openings: frozenset[str] = frozenset()
 
     def pieces(self, line: str) -> list[Hidden]:
         line = normalise(line)
-        parts = sentences.split(line, self.lang)
+        marked = sentences.split(line, self.lang)
+        parts = [part for x in marked for part in sentences.split_unmarked(x, self.openings)]
         if 1 < len(parts) <= self.most_sentences and len(whole := list(self._pieces(line))) == 1:
             return whole
         return [piece for part in parts for piece in self._pieces(part)]

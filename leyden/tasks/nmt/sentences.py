@@ -1,5 +1,6 @@
 """Splitting a line into its sentences."""
 
+from collections.abc import Container, Iterator
 from itertools import accumulate, pairwise, zip_longest
 
 import regex
@@ -15,6 +16,9 @@ _MONSIEUR = regex.compile(r"(?<!\p{L})M\.$")  # which sentencex lacks
 # After a quotation, a bracket or an ellipsis, a small letter shows that the sentence goes on.
 _GOES_ON = regex.compile(r"(?<=\P{Sentence_Terminal}|\.\.)\W{0,9}(?!\p{Georgian})\p{Ll}")
 _WIDE_END = regex.compile(r"[\u3000-\u303f\uff00-\uff65]$")
+OPENING = regex.compile(r"\p{Lu}[\p{Ll}\p{M}]* \p{Ll}[\p{L}\p{M}]*")
+# Its first word is capitalised, though the word before it is not and ends in no mark.
+_UNMARKED_OPENING = regex.compile(rf"(?<=\S \p{{Ll}}[\p{{L}}\p{{M}}-]* ){OPENING.pattern}")
 
 
 def split(line: str, lang: str) -> list[str]:
@@ -33,6 +37,17 @@ def split(line: str, lang: str) -> list[str]:
             bounds.append(end)
     sentences = (line[start:end].strip() for start, end in pairwise([*bounds, len(line)]))
     return list(filter(None, sentences))
+
+
+def unmarked_openings(sentence: str) -> Iterator[regex.Match[str]]:
+    """Yield the pairs of words that might open another sentence, if a full stop was left out."""
+    return _UNMARKED_OPENING.finditer(sentence)
+
+
+def split_unmarked(sentence: str, openings: Container[str]) -> list[str]:
+    """Split captions or headlines that were run together, before each of these pairs of words."""
+    starts = [found.start() for found in unmarked_openings(sentence) if found[0] in openings]
+    return [sentence[start:end].strip() for start, end in pairwise([0, *starts, len(sentence)])]
 
 
 def join(sentences: list[str]) -> str:

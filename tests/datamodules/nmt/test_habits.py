@@ -7,6 +7,7 @@ import leyden
 from leyden.datamodules.nmt import TranslationData, habits
 from leyden.datamodules.nmt.terms import Terms
 from leyden.datamodules.samples import english_french
+from leyden.tasks.nmt import sentences
 from tests import harness
 from tests.harness import run
 
@@ -83,3 +84,13 @@ def test_a_run_without_the_parallel_term_learns_nothing_from_the_pairs():
     assert "lengths/en-fr" in TranslationData(**settings).vocabs
     unpaired = TranslationData(terms=Terms(parallel="none", denoising="all"), **settings)
     assert "lengths/en-fr" not in unpaired.vocabs
+
+
+def test_a_missing_full_stop_is_found_by_the_words_that_open_training_lines():
+    lines = ["A man has a dog.", "Paris is big.", "Black cats nap.", "I see a Black man."] * 20
+    lines += ["He likes paris and black cats.", "We like Paris in May."]
+    openings = habits.openings(lines)
+    assert openings == ["A man"]
+    split = sentences.split_unmarked("Dogs run on grass A man takes vitamin A for it", openings)
+    assert split == ["Dogs run on grass", "A man takes vitamin A for it"]
+    assert sentences.split_unmarked("He said, A man runs", openings) == ["He said, A man runs"]

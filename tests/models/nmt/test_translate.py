@@ -171,6 +171,12 @@ def test_every_sentence_of_a_short_line_is_translated(model):
     assert model.predict(["He sings. She sleeps."]) == [" ".join(alone)]
 
 
+def test_sentences_that_lack_their_full_stops_are_all_translated(model):
+    lines = [line.rstrip(".") for line in ENGLISH if line.startswith("The ")][:2]
+    assert len(lines) == 2
+    assert model.predict([" ".join(lines)]) == [" ".join(model.predict(lines))]
+
+
 def test_lines_that_reach_the_length_limit_are_counted(best):
     long = " and ".join(line[:-1] for line in ENGLISH[:3])
     given = ["--ckpt_path", best, "--model.max_length_ratio=0.01", "--model.piece_length=99"]
