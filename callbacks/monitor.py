@@ -29,7 +29,6 @@ class MonitoringCallback(pl.Callback):
         self._seen = self._later_wins_ties = False
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        # A module may be scored by one part, which stays as it is, while another goes on learning.
         self._later_wins_ties = getattr(pl_module, "later_wins_ties", False)
 
     def score(self, trainer: pl.Trainer) -> float:

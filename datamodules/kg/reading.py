@@ -67,7 +67,7 @@ class TripleReader:
         found = self._numbered(path, rows, rows.skipped)
         first = f"{path}, line {rows.first[0]}: {', '.join(map(repr, rows.first[1]))}"
         guessed = self.file_format.columns == "auto" and not rows.is_named
-        guessed &= before == (0, 0) and len(self.relations) > _FEW_RELATIONS
+        guessed &= before == (0, 0)
         if guessed and self._is_like_an_edge_list(found):
             raise UserError(
                 f"{first} starts what looks like an edge list, whose third column is no entity. "
@@ -106,11 +106,14 @@ class TripleReader:
         heads, tails = ({names[x] for x in found[1:, at].unique().tolist()} for at in (0, 2))
         if not all(_NUMBER.fullmatch(x) or truth(x) is not None for x in tails):
             return False
-        if len(self.relations) > len(tails):
+        many = len(self.relations) > _FEW_RELATIONS
+        if many and len(self.relations) > len(tails):
             return True
         if 2 * len(tails & heads) > len(tails):
             return False
         shared = len(heads.intersection(self.relations))
+        if not many:  # as for a few numeric attributes, unless their names are heads too
+            return 2 * shared > len(self.relations)
         fractions = any((number := _NUMBER.fullmatch(x)) and number["fraction"] for x in tails)
         return fractions or (2 * shared > len(self.relations) and 4 * shared > len(heads))
 
@@ -118,7 +121,7 @@ class TripleReader:
         """Most relations are also entities, and another column has far fewer names."""
         shared = sum(name in self.entities for name in self.relations)
         fewest = min(len(found[:, at].unique()) for at in (0, 2))
-        return 2 * shared > len(self.relations) > 2 * fewest
+        return 2 * shared > len(self.relations) > max(2 * fewest, _FEW_RELATIONS)
 
     def _first_row_is_unclear(self, rows: Rows, found: Tensor, entities: int, known: int) -> bool:
         """A header is given away by names that the data, earlier files' too, never uses."""

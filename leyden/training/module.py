@@ -35,6 +35,8 @@ class TaskModule(pl.LightningModule, Generic[Network]):
     evaluates_unsharded = True
     # For a model that is good from its start, and that training might only make worse.
     validates_first_step = False
+    # For one that is scored by a part which stays as it is, while another goes on learning.
+    later_wins_ties = False
 
     def __init__(self) -> None:
         super().__init__()

@@ -102,6 +102,13 @@ def test_weights_with_no_header_are_settled_by_an_option(weight, prefix):
     assert facts(graph(rows, columns="hrt", header=False)) == sorted(rows)
 
 
+def test_an_edge_list_with_few_targets_is_told_from_a_few_numeric_attributes():
+    with refused("train.txt, line 1", "--data.columns htw"):
+        facts(graph([(f"n{n}", f"n{n % 3}", f"0.{n}") for n in range(20)]))
+    attributes = [(f"n{n}", ("age", "height")[n % 2], f"0.{n}") for n in range(20)]
+    assert facts(graph(attributes)) == sorted(attributes)
+
+
 def test_triples_of_numbers_are_no_edge_list():
     rows = [(str(n), str(n % 9), str(first + n * 7 % 60)) for n in range(60) for first in (0, 99)]
     for part in (rows[::2], rows[1::2]):
