@@ -1,4 +1,4 @@
-# A BiLSTM tagger and parser on UD English EWT, in about 15 minutes on 2 cores.
+# A BiLSTM tagger and parser on UD English EWT, in under 20 minutes on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.parser.DependencyParser
@@ -25,8 +25,8 @@ data:
     dataset: ewt
     batch_words: 1000
 trainer:
-  max_epochs: 20
-  check_val_every_n_epoch: 4
+  max_epochs: 28
+  check_val_every_n_epoch: 14
   gradient_clip_val: 1.0
 checkpoint:
   monitor: val/las

@@ -119,8 +119,10 @@ def _trainable(
 
 def _lemmas(sentence: Sentence, analyses: list[tuple[str, str, str]]) -> Iterator[str]:
     """Yield the words that have a lemma. A long number that is its own teaches nothing."""
-    for row, analysis in zip(sentence.rows(), analyses, strict=True):
-        form, lemma = plain(row[FORM]), row[LEMMA]
+    following = [*sentence.column(DEPREL)[1:], BLANK]
+    for row, analysis, label in zip(sentence.rows(), analyses, following, strict=True):
+        # The first part of a word that was typed apart carries the whole word's lemma.
+        form, lemma = plain(row[FORM]), BLANK if label == "goeswith" else row[LEMMA]
         if lemma not in (BLANK, "") and (lemma != form or sum(map(str.isdigit, form)) < 4):
             tag = (x or BLANK for x in analysis)
             yield "\t".join([form, *tag, unicodedata.normalize("NFC", lemma)])

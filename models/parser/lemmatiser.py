@@ -17,6 +17,7 @@ from leyden.tasks.parser.typography import plain
 
 _LONGEST_ENDING = 7
 # An edit that adds more letters spells out an abbreviation, unless so many lemmas have it.
+# One that adds any letter needs two.
 _MOST_ADDED, _FEWEST_FOR_A_RULE = 3, 5
 _SMOOTHING = 2.0  # the number of words that an ending needs, to count as much as a shorter one
 _NEGLIGIBLE = 0.002
@@ -138,7 +139,8 @@ class Lemmatiser:
         lemmas = Counter(script for script, _ in {(x, word[3]) for word, x in scripts.items()})
         for (form, tag, upos, lemma), script in scripts.items():
             # `Nov` for `November` is that word's own, and would make `Pimenov` a month too.
-            if len(lemma) - len(form) > _MOST_ADDED and lemmas[script] < _FEWEST_FOR_A_RULE:
+            added = len(lemma) - len(form)
+            if added > 0 and lemmas[script] < (_FEWEST_FOR_A_RULE if added > _MOST_ADDED else 2):
                 continue
             for ending in _endings(form):
                 found[tag, ending][script] += 1

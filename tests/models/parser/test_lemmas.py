@@ -28,8 +28,15 @@ def lemmas(*tagged):
 
 
 def test_an_abbreviation_teaches_no_edit(monkeypatch):
-    monkeypatch.setitem(globals(), "WORDS", f"{WORDS} nov/november/N dec/december/N")
-    assert lemmas("nov/N", "pimenov/N") == ["november", "pimenov"]
+    monkeypatch.setitem(globals(), "WORDS", f"{WORDS} nov/november/N dec/december/N mar/march/N")
+    assert lemmas("nov/N", "pimenov/N", "miramar/N") == ["november", "pimenov", "miramar"]
+
+
+def test_part_of_a_word_that_was_typed_apart_does_not_learn_the_wholes_lemma():
+    rows = "1\tover\tovercook\tV\t_\t_\t0\troot\t_\t_\n2\tcook\t_\tX\t_\t_\t1\tgoeswith\t_\t_\n\n"
+    Path("all.conllu").write_text(f"{rows}1\tran\trun\tV\t_\t_\t0\troot\t_\t_\n")
+    data = TreebankData(train_file=Path("all.conllu"), val_file=Path("all.conllu"))
+    assert [*derivations.count(data.split("train"), True, True).lemmas] == ["ran\tV\t_\t_\trun"]
 
 
 def test_a_known_form_goes_by_its_tag_whatever_its_capitals_or_quotes():
