@@ -1,7 +1,7 @@
 """The part of a translator that scores, predicts and exports."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise, product
@@ -236,16 +236,24 @@ class TranslatorInference(TaskModule[Network]):
         phrases = self.phrase_based.learnt[direction].remembered
         if system == PBSMT:
             return phrases(lines)
-        guide = phrases if system == COMBINED else None
-        return best(replace(self._translator(direction), guide=guide), lines)
+        if system == COMBINED:
+            return best(self._combined(direction, phrases), lines)
+        return best(self._translator(direction), lines)
+
+    def _combined(
+        self, direction: Direction, guide: Callable[[list[str]], list[str]]
+    ) -> TextTranslator:
+        phrases = self.phrase_based.learnt[direction]
+        fluency = phrases.fluency if phrases.is_start else None
+        return replace(self._translator(direction), guide=guide, fluency=fluency)
 
     def _chosen(self, direction: Direction) -> TextTranslator | PhraseTranslator:
-        phrases, network = self.phrase_based, self._translator(direction)
+        phrases = self.phrase_based
         if (system := phrases.system_of(direction)) == NEURAL:
-            return network
+            return self._translator(direction)
         wants_several = self.search.n_best > 1 or self.search.temperature is not None
         if system == COMBINED or (wants_several and phrases.system == "auto"):
-            return replace(network, guide=partial(best, phrases.learnt[direction]))
+            return self._combined(direction, partial(best, phrases.learnt[direction]))
         require(
             not wants_several,
             "The phrase-based translator gives one translation, and draws no samples. "

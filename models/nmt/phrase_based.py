@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from leyden.errors import require
 from leyden.models.nmt.translate import Translation
@@ -39,6 +39,10 @@ class PhraseTranslator:
 
     def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], None]]:
         return [([Translation(*found)], None) for found in self.built.translate(lines)]
+
+    def fluency(self, lines: Sequence[str]) -> list[float]:
+        """Return the log-probabilities of target lines under a start's language model."""
+        return cast("OneWay", self.built).fluency(lines)
 
     def remembered(self, lines: Sequence[str]) -> list[str]:
         """Translate a batch that a run's validations are likely to ask for again."""

@@ -1,6 +1,7 @@
 """From lines of text to scored translations, and to the likelihood of references."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from leyden.errors import LeydenError, require
-from leyden.models.nmt import guidance, search
+from leyden.models.nmt import guidance, revision, search
 from leyden.models.nmt.beam import beam_search
 from leyden.models.nmt.long_lines import Cutter
 from leyden.models.nmt.loops import without_loops
@@ -29,6 +30,7 @@ from leyden.training import products
 _LONGEST_SCORED = 1024
 _SPARE_TOKENS = 10
 _LEAST_RATIO = 2.0
+Pair = tuple[list[int], list[int]]
 
 
 class Translation(NamedTuple):
@@ -99,6 +101,7 @@ class TextTranslator:
     Attributes:
         banned: The ids that are never generated, placeholders aside.
         guide: Another system, whose translations the search is to lean towards.
+        fluency: A language model. With it, a search is not guided, but its result is revised.
     """
 
     network: Network
@@ -108,6 +111,7 @@ class TextTranslator:
     banned: Sequence[int]
     lengths: Lengths
     guide: Callable[[list[str]], list[str]] | None = None
+    fluency: Callable[[list[str]], Sequence[float]] | None = None
 
     @property
     def subwords(self) -> Subwords:
@@ -124,7 +128,12 @@ class TextTranslator:
     def traced(self, lines: Sequence[str]) -> list[tuple[list[Translation], Trace | None]]:
         """Return each line's translations, best first, and its trace. A blank line has no trace."""
         cut = [self.cutter.pieces(line) for line in lines]
-        found = iter(self._search(list(chain(*cut))))
+        pieces = list(chain(*cut))
+        guides = self.guide([self.text(x.ids, x) for x in pieces]) if self.guide else []
+        if self.fluency and self.settings.temperature is None:
+            found = iter(self._revised(pieces, guides, self._search(pieces, [])))
+        else:
+            found = iter(self._search(pieces, guides))
         return [self._joined(pieces, [next(found) for _ in pieces]) for pieces in cut]
 
     def text(self, ids: list[int], source: Hidden) -> str:
@@ -136,23 +145,30 @@ class TextTranslator:
         self, sources: Sequence[str], references: Sequence[str]
     ) -> tuple[list[float], int]:
         """Return the references' unsmoothed negative log-likelihoods, and their token count."""
-        pairs: list[tuple[list[int], list[int]]] = []
-        for source, target in zip(*map(self.subwords.encode, (sources, references)), strict=True):
-            if self.copying is not None:
-                source, target = self.copying.in_both(source, target)
+        pairs: list[Pair] = []
+        for source, target in self._encoded(sources, references):
             count = max(1, math.ceil(max(len(source), len(target)) / _LONGEST_SCORED))
             pairs += zip(_equal_parts(source, count), _equal_parts(target, count), strict=True)
-        losses: list[float] = []
-        for batch in batches_by_length([max(map(len, pair)) + 2 for pair in pairs], 2048):
-            source_ids = self._padded([pairs[i][0] for i in batch], self.direction.source)
-            target_ids = self._padded([pairs[i][1] for i in batch], self.direction.target)
-            logits = self.network(source_ids, target_ids[:, :-1], self.langs)
-            log_probs = logits.float().log_softmax(-1)
-            right = log_probs.gather(2, target_ids[:, 1:, None])[..., 0]
-            losses += right.masked_fill(target_ids[:, 1:] == PAD, 0).sum(1).neg().tolist()
-        return losses, sum(len(target) + 1 for _, target in pairs)
+        return [-x for x in self._log_probs(pairs)], sum(len(target) + 1 for _, target in pairs)
 
-    def _search(self, pieces: list[Hidden]) -> list[list[Hypothesis]]:
+    def _encoded(self, sources: Sequence[str], targets: Sequence[str]) -> list[Pair]:
+        pairs = zip(*map(self.subwords.encode, (sources, targets)), strict=True)
+        return [self.copying.in_both(*pair) if self.copying else pair for pair in pairs]
+
+    def _log_probs(self, pairs: Sequence[Pair]) -> list[float]:
+        def scored(batch: Sequence[int]) -> list[float]:
+            source = self._padded([pairs[i][0] for i in batch], self.direction.source)
+            target = self._padded([pairs[i][1] for i in batch], self.direction.target)
+            log_probs = self.network(source, target[:, :-1], self.langs).float().log_softmax(-1)
+            right = log_probs.gather(2, target[:, 1:, None])[..., 0]
+            return right.masked_fill(target[:, 1:] == PAD, 0).sum(1).tolist()
+
+        batches = batches_by_length([max(map(len, pair)) + 2 for pair in pairs], 2048)
+        scores = each_alone(scored, batches, self.network.output_bias.device)
+        found = dict(zip(chain(*batches), chain(*scores), strict=True))
+        return [found[i] for i in range(len(pairs))]
+
+    def _search(self, pieces: list[Hidden], guides: list[str]) -> list[list[Hypothesis]]:
         settings = self.settings
         width = settings.beam_size if settings.temperature is None else settings.n_best
         batches: list[list[int]] = []
@@ -161,8 +177,8 @@ class TextTranslator:
             lengths = [len(pieces[i].ids) + 2 for i in own]
             cut = batches_by_length(lengths, settings.decode_tokens // width)
             batches += [[own[i] for i in batch] for batch in cut]
-        guides = self._guides(pieces)
-        sources = [[(pieces[i], guides[i]) for i in batch] for batch in batches]
+        leads = {i: guidance.encoded(x, pieces[i], self.subwords) for i, x in enumerate(guides)}
+        sources = [[(pieces[i], leads.get(i, [])) for i in batch] for batch in batches]
         with products.in_fp32():
             outputs = each_alone(self._search_batch, sources, self.network.output_bias.device)
         found = dict(zip(chain(*batches), chain(*outputs), strict=True))
@@ -170,11 +186,32 @@ class TextTranslator:
             raise LeydenError("The model's probabilities are not finite: its training diverged.")
         return [self._sound_first(found[i], piece) for i, piece in enumerate(pieces)]
 
-    def _guides(self, pieces: list[Hidden]) -> list[list[int]]:
-        if self.guide is None:
-            return [[] for _ in pieces]
-        texts = self.guide([self.text(piece.ids, piece) for piece in pieces])
-        return [guidance.encoded(*x, self.subwords) for x in zip(texts, pieces, strict=True)]
+    def _revised(
+        self, pieces: list[Hidden], guides: list[str], found: list[list[Hypothesis]]
+    ) -> list[list[Hypothesis]]:
+        """Put each piece's revised translation first."""
+        assert self.fluency is not None
+        drafts = []
+        for piece, guide, hypotheses in zip(pieces, guides, found, strict=True):
+            source = self.text(piece.ids, piece)
+            texts = [self.text(x.tokens, piece) for x in hypotheses]
+            kept = [x for x in piece.texts.values() if x in guide] + re.findall(r"\d+", source)
+            drafts.append(revision.Draft(source, texts, guide, kept))
+        with products.in_fp32():
+            best = revision.revised(
+                drafts, lambda *both: self._log_probs(self._encoded(*both)), self.fluency
+            )
+            new = [i for i, text in enumerate(best) if text not in drafts[i].hypotheses]
+            ids = [guidance.encoded(best[i], pieces[i], self.subwords) for i in new]
+            scores = self._log_probs([(pieces[i].ids, x) for i, x in zip(new, ids, strict=True)])
+        made = dict(zip(new, map(Hypothesis, ids, scores), strict=True))
+        firsts = [
+            made.get(i) or found[i][drafts[i].hypotheses.index(x)] for i, x in enumerate(best)
+        ]
+        return [
+            [first, *(x for x in others if x is not first)]
+            for first, others in zip(firsts, found, strict=True)
+        ]
 
     def _is_plain(self, piece: Hidden) -> bool:
         """Whether its translation is to have no placeholder."""
@@ -212,7 +249,7 @@ class TextTranslator:
             max_lengths=source.new_tensor(list(map(self._limit, pieces))),
         )
         decoding = self.network.start_decoding(source, self.langs)
-        if self.guide is not None:
+        if any(guides):
             decoding = guidance.Guided(decoding, self._padded([*guides], self.direction.target))
         if settings.temperature is not None:
             seeds = [derive_seed(settings.sampling_seed, piece.ids) for piece in pieces]

@@ -112,6 +112,16 @@ class NgramModel:
             missing, states, words = missing[again], states[again], words[again]
         return scores + self._log_probability.take(found), self._next.take(found)
 
+    def score(self, sentences: Sentences) -> np.ndarray:
+        """Return each whole sentence's log probability."""
+        states, scores = np.full(len(sentences), SENTENCE_START), np.zeros(len(sentences))
+        for place in range(sentences.lengths.max(initial=0)):
+            going = np.flatnonzero(sentences.lengths > place)
+            words = sentences.words[sentences.starts[going] + place]
+            gained, states[going] = self.step(states[going], words)
+            scores[going] += gained
+        return np.asarray(scores + self.step(states, np.full(len(sentences), BOUNDARY))[0])
+
     def extend(self, states: np.ndarray, phrases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Like `step`, for packed phrases, which may be empty."""
         scores, states = np.zeros(len(states), dtype=np.float32), states.copy()

@@ -125,6 +125,11 @@ class OneWay(NamedTuple):
         found = self.both.translate([each.hidden for each in read], self.source)
         return [(_finished(*pair), 0.0) for pair in zip(read, found, strict=True)]
 
+    def fluency(self, lines: Sequence[str]) -> list[float]:
+        """Return the log-probability of each of the target language's lines."""
+        target = self.both.languages[1 - self.source]
+        return target.model.score(target.vocabulary.encode(map(tokenise, lines))).tolist()
+
 
 def _finished(source: Source, line: str) -> str:
     first = source.typed[0] if source.typed else ""

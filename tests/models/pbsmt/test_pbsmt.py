@@ -74,6 +74,11 @@ def test_ngrams_are_kneser_ney_and_sum_to_one(order):
             assert np.exp(scores) == pytest.approx(expected, rel=1e-4)
             assert np.exp(scores).sum() == pytest.approx(1, rel=1e-4)
             state = states[word]
+    whole = [
+        sum(np.log(reference(line[:at], word)) for at, word in enumerate([*line, BOUNDARY]))
+        for line in lines
+    ]
+    assert model.score(flat(lines)) == pytest.approx(whole, rel=1e-4)
 
 
 def test_a_wide_beam_finds_the_best_derivation():
