@@ -21,6 +21,7 @@ _MUON = "muon,momentum=0.6,steps=3,normalise=true"
 _OWN_NETWORKS = ("whitened", "cifar_resnet")
 # Up to this many pictures, a size that is twice as slow still encodes them in a few minutes.
 _FEW = 1500
+_VERY_FEW = 500  # so few gain most from that size, even if they are tiny, and take under a minute
 # With more pictures than this, of at most this many pixels a side, a new network is the better buy.
 _ENOUGH, _SMALL = 100_000, 64
 _MANY = 10_000
@@ -116,7 +117,8 @@ def _choose_size(choices: Choices, count: int, side: int, fine_tunes: bool) -> i
     if _is_dino(choices):  # it gains from enlarging even the smallest pictures
         choices.choose("data.interpolation", "bicubic", "as the network was trained with")
         why = f"for {count:,} pictures of about {side} pixels; more pixels are slower"
-        return choices.choose("data.size", 224 if count <= _FEW and side > 168 else 168, why)
+        most = _FEW if side > 168 else _VERY_FEW
+        return choices.choose("data.size", 224 if count <= most else 168, why)
     is_own = choices["model.network"].startswith(_OWN_NETWORKS)
     # A pretrained network shrinks a picture 32 times, so small ones are enlarged for it.
     least, most = (32, _SMALL) if is_own else (128 if fine_tunes else 64, 224)

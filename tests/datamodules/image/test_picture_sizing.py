@@ -35,7 +35,8 @@ def chosen(count, side, given=None, pictures=None):
 @pytest.mark.parametrize(
     ("count", "side", "given", "network", "size"),
     [
-        (20, 32, {}, SMALL, 168),
+        (20, 32, {}, SMALL, 224),
+        (600, 32, {}, SMALL, 168),
         (1000, 3000, {}, SMALL, 224),
         (2500, 500, {}, SMALL, 168),
         (100_000, 28, {}, SMALL, 168),
