@@ -1,4 +1,4 @@
-# A wider whitened network on CIFAR-10, in under an hour on 2 cores.
+# A wider whitened network on CIFAR-10, in an hour on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier
@@ -12,6 +12,7 @@ model:
     warmup: 3%
     label_smoothing: 0.2
     flip_average: true
+    shift_average: true
 data:
   class_path: leyden.datamodules.image.ImageData
   init_args:
@@ -23,6 +24,7 @@ data:
       flip: 0.5
       alternate_flips: true
 trainer:
-  max_epochs: 24
+  max_epochs: 28
+  check_val_every_n_epoch: 4
 checkpoint:
   monitor: val/top1

@@ -1,4 +1,4 @@
-# A small whitened network with Muon on CIFAR-10, in about 10 minutes on 2 cores.
+# A small whitened network with Muon on CIFAR-10, in a quarter of an hour on 2 cores.
 seed_everything: 0
 model:
   class_path: leyden.models.image.ImageClassifier
@@ -12,6 +12,7 @@ model:
     warmup: 3%
     label_smoothing: 0.2
     flip_average: true
+    shift_average: true
 data:
   class_path: leyden.datamodules.image.ImageData
   init_args:
@@ -22,6 +23,7 @@ data:
       flip: 0.5
       alternate_flips: true
 trainer:
-  max_epochs: 10
+  max_epochs: 14
+  check_val_every_n_epoch: 2
 checkpoint:
   monitor: val/top1

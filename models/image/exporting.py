@@ -21,11 +21,11 @@ FORMATS = ("onnx",)
 class _BytesToProbabilities(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
-        self.network, self.flip_average = predictor.network, predictor.flip_average
+        self.network, self.views = predictor.network, predictor.views
         self.calibration, self.multi_label = predictor.calibration, predictor.multi_label
 
     def forward(self, pixels: Tensor) -> Tensor:
-        logits = logits_of(self.network, pixels.permute(0, 3, 1, 2), self.flip_average)
+        logits = logits_of(self.network, pixels.permute(0, 3, 1, 2), self.views)
         return self.calibration.probabilities(logits, self.multi_label)
 
 
@@ -69,7 +69,8 @@ def write_onnx(folder: Path, predictor: Predictor) -> None:
         },
         "within_the_model": {
             **normalisation,
-            "flip_average": predictor.flip_average,
+            "flip_average": predictor.views.flip,
+            "shift_average": predictor.views.shift,
             "temperature": predictor.calibration.temperature,
         },
     }

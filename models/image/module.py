@@ -31,7 +31,15 @@ from leyden.models.image.evaluation import Evaluation, Results
 from leyden.models.image.features import Encoder
 from leyden.models.image.learning_rates import ScheduleConfig, parameter_groups
 from leyden.models.image.multi_label import MultiLabelEvaluation, MultiLabelResults
-from leyden.models.image.network import DEPTH, WIDTHS, Init, Network, NetworkConfig, logits_of
+from leyden.models.image.network import (
+    DEPTH,
+    WIDTHS,
+    Init,
+    Network,
+    NetworkConfig,
+    Views,
+    logits_of,
+)
 from leyden.models.image.predicting import Picture, Predictor
 from leyden.models.image.pretrained import PretrainedWeights
 from leyden.models.image.probing import LinearProbe
@@ -90,6 +98,7 @@ class ImageClassifier(TaskModule[nn.Module]):
         milestones: Points, written like `warmup`, at each of which they drop.
         milestone_factor: What a drop multiplies them by.
         flip_average: In scoring and prediction, average each picture with its mirror image.
+        shift_average: Likewise with two copies that are moved by a pixel.
         top_k: Classes that `predict` gives for a picture.
         embeddings: `predict` also gives the features that the head gets for each picture.
         per_class: Also log each class's precision, recall and F1.
@@ -137,12 +146,14 @@ class ImageClassifier(TaskModule[nn.Module]):
         embeddings: bool = False,
         per_class: bool = False,
         analysis_dir: Path | None = None,
+        shift_average: bool = False,
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
         settings.make_plain(self.hparams)
         self.classes, self.framing = class_names(vocabs), Framing.parse(vocabs["framing"])
         self.label_smoothing, self.flip_average, self.top_k = label_smoothing, flip_average, top_k
+        self.shift_average = shift_average
         self.multi_label, self.calibration = label_separator(vocabs) is not None, Calibration()
         if self.multi_label:
             self.history_accuracies = ()
@@ -320,13 +331,13 @@ class ImageClassifier(TaskModule[nn.Module]):
 
     def validation_step(self, batch: EvaluationBatch) -> None:
         counts = batch.names and replicas.place(self.trainer).leads
-        if self._encoder is not None:
+        if self._encoder is not None and not self.shift_average:
             if counts:
                 self._evaluation.add(batch, self._encoder.logits(batch, self.flip_average))
             return
         # A rank that has run short must still call a sharded network, and not all take no picture.
         blank = batch.pixels.new_zeros(1, *batch.pixels.shape[1:])
-        logits = logits_of(self.network, batch.pixels if batch.names else blank, self.flip_average)
+        logits = logits_of(self.network, batch.pixels if batch.names else blank, self._views)
         if counts:
             self._evaluation.add(batch, logits)
 
@@ -354,7 +365,7 @@ class ImageClassifier(TaskModule[nn.Module]):
     def score_protocol(self) -> dict[str, str]:
         """Return how many pictures the last pass scored, and how it saw them."""
         count, size = len(self._results) if self._results else 0, self.framing.size
-        views = "averaged with their mirror images" if self.flip_average else "one view of each"
+        views = self._views
         found = {
             "pictures": f"{count:,} of {size}x{size} pixels, {views}; {len(self.classes)} classes"
         }
@@ -412,8 +423,12 @@ class ImageClassifier(TaskModule[nn.Module]):
         with evaluating(self), products.in_fp32():
             return self._predictor().outputs(inputs, most)
 
+    @property
+    def _views(self) -> Views:
+        return Views(self.flip_average, self.shift_average)
+
     def _predictor(self) -> Predictor:
-        how = (self.framing, self.classes, self.top_k, self.flip_average, self.calibration)
+        how = (self.framing, self.classes, self.top_k, self._views, self.calibration)
         return Predictor(self.network, *how, self.multi_label, self.hparams["embeddings"])
 
     def _load_pretrained(self) -> None:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -169,16 +169,37 @@ class Network(nn.Module):
         self.train()
 
 
-def logits_of(network: nn.Module, pixels: Tensor, flip_average: bool = False) -> Tensor:
-    """Call any network on pixels as floats, and return its logits in at least 32 bits.
+class Views(NamedTuple):
+    """Test-time augmentation: what a picture's logits are averaged with.
 
-    Args:
-        flip_average: Test-time augmentation: average with the logits of the mirror images.
+    Attributes:
+        flip: Those of its mirror image.
+        shift: Those of two copies, moved a pixel along its diagonal in either direction.
     """
-    pixels = pixels.to(next(network.parameters()).dtype)
-    logits = network(pixels)
-    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    return (logits + network(pixels.flip(3))) / 2 if flip_average else logits
+
+    flip: bool = False
+    shift: bool = False
+
+    def of(self, pixels: Tensor) -> list[Tensor]:
+        found = [pixels]
+        if self.shift:
+            padded = nn.functional.pad(pixels, (1, 1, 1, 1), "reflect")
+            found += [padded[..., :-2, :-2], padded[..., 2:, 2:]]
+        return found + [each.flip(3) for each in found if self.flip]
+
+    def __str__(self) -> str:
+        others = ["their mirror images"] * self.flip + ["shifted copies"] * self.shift
+        return f"averaged with {' and '.join(others)}" if others else "one view of each"
+
+
+_ONE_VIEW = Views()
+
+
+def logits_of(network: nn.Module, pixels: Tensor, views: Views = _ONE_VIEW) -> Tensor:
+    """Call any network on pixels as floats, and return its logits in at least 32 bits."""
+    first, *others = map(network, views.of(pixels.to(next(network.parameters()).dtype)))
+    logits = first.to(torch.promote_types(first.dtype, torch.float32))
+    return sum(others, logits) / (1 + len(others)) if others else logits
 
 
 def _layers(config: NetworkConfig, mean: Tensor, std: Tensor) -> nn.Module:

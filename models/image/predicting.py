@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from leyden.errors import LeydenError
 from leyden.models.image.calibration import Calibration
 from leyden.models.image.features import head_inputs
-from leyden.models.image.network import logits_of
+from leyden.models.image.network import Views, logits_of
 from leyden.tasks.image import pictures
 from leyden.tasks.image.pictures import Framing, Unreadable
 
@@ -36,7 +36,7 @@ class Predictor:
     framing: Framing
     classes: list[str]
     top_k: int
-    flip_average: bool
+    views: Views
     calibration: Calibration
     multi_label: bool
     embeddings: bool
@@ -76,7 +76,7 @@ class Predictor:
         pixels = torch.from_numpy(block).to(device).permute(0, 3, 1, 2)
         with ExitStack() as hooks:
             embedded = hooks.enter_context(head_inputs(self.network)) if self.embeddings else []
-            logits = logits_of(self.network, pixels, self.flip_average).cpu()
+            logits = logits_of(self.network, pixels, self.views).cpu()
         for row, output in enumerate(outputs):
             if "error" not in output:
                 output |= self._answer(logits[row])

@@ -77,13 +77,28 @@ def test_flip_averaging_makes_a_mirror_image_score_the_same(mirror):
     assert (one == other) == mirror
 
 
+def test_shift_averaging_takes_the_mean_logits_of_three_views():
+    pixels = np.asarray(shapes.draw("triangle"))
+    padded = np.pad(pixels, [(1, 1), (1, 1), (0, 0)], "reflect")
+    model = classifier(top_k=6)
+
+    def log_probabilities(picture):
+        (output,) = model.predict([Image.fromarray(picture)])
+        found = np.log([x["probability"] for x in sorted(output["top"], key=lambda x: x["label"])])
+        return found - found.mean()
+
+    each = [log_probabilities(x) for x in (pixels, padded[:-2, :-2], padded[2:, 2:])]
+    model.shift_average = True
+    assert log_probabilities(pixels) == pytest.approx(np.mean(each, 0), abs=1e-4)
+    assert each[0] != pytest.approx(np.mean(each, 0), abs=1e-4)
+
+
 @pytest.mark.slow
 def test_onnx_runtime_gives_the_probabilities_of_predict(recogniser):
     import onnxruntime
 
-    run(
-        "export", "--ckpt_path", recogniser, "--output=out", "--model.flip_average=true"
-    ).succeeded()
+    views = ["--model.flip_average=true", "--model.shift_average=true"]
+    run("export", "--ckpt_path", recogniser, "--output=out", *views).succeeded()
     about = json.loads(Path("out/model.json").read_text())
     shutil.copy("out/model.onnx", "alone.onnx")
     session = onnxruntime.InferenceSession("alone.onnx", providers=["CPUExecutionProvider"])
@@ -97,7 +112,9 @@ def test_onnx_runtime_gives_the_probabilities_of_predict(recogniser):
         [x.resize(size, Image.Resampling.BILINEAR, (6, 0, 54, 48)) for x in originals]
     )
     (theirs,) = session.run(None, {"pixels": pixels})
-    ours = leyden.load(recogniser, flip_average=True, top_k=6).predict(originals)
+    ours = leyden.load(recogniser, flip_average=True, shift_average=True, top_k=6).predict(
+        originals
+    )
     for row, output in zip(theirs.tolist(), ours, strict=True):
         expected = {top["label"]: top["probability"] for top in output["top"]}
         assert dict(zip(about["classes"], row, strict=True)) == pytest.approx(expected, abs=1e-5)
