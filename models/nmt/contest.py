@@ -9,8 +9,8 @@ from leyden.models.nmt.scores import Tokenizer, corpus_scores, round_trip_scores
 from leyden.tasks.nmt.batches import Direction, Route
 
 SYSTEMS = NEURAL, PBSMT, COMBINED = "neural", "pbsmt", "combined"
-# Phrases undo their own mistakes more often than a network does, which flatters their recovery.
-_FLATTERY = 1.02
+# Alone, each system undoes its own mistakes, which flatters its recovery. The first wins a tie.
+_FLATTERY = {PBSMT: 1.02, COMBINED: 1.0, NEURAL: 1.03}
 Way = Direction | Route
 
 
@@ -65,7 +65,6 @@ class Contest:
                 found[way] = max(scored, key=lambda x: own[f"{x}/bleu"] + own[f"{x}/chrf"])
         for way, own in self._scores.items():
             if isinstance(way, Route) and f"{PBSMT}/recovery" in own:
-                fair = {PBSMT: own[f"{PBSMT}/recovery"] / _FLATTERY}  # first, so that it wins ties
-                fair |= {x: own[f"{x}/recovery"] for x in (NEURAL, COMBINED)}
+                fair = {x: own[f"{x}/recovery"] / by for x, by in _FLATTERY.items()}
                 found[Direction(way.via, way.target)] = max(fair, key=fair.__getitem__)
         return found
