@@ -48,7 +48,7 @@ def from_treebank(data: TreebankData, choices: Choices) -> None:
 
     batch = choices.choose("data.batch_words", _rounded(1000 * scale**0.5, 50, 100, 2000), size)
     per_pass = words / max(batch, 1)
-    # Without a text encoder, a small treebank still gains from as many updates as EWT has.
+    # Without a text encoder, a small treebank still gains from thousands of updates.
     least = _FEWEST_PASSES * per_pass, 0 if pretrained else min(45 * per_pass, 4200)
     steps = _rounded(max(4000 * scale ** (1 / 3), *least), 100, 300, math.inf)
     steps = choices.choose("trainer.max_steps", steps, f"about {steps / per_pass:,.0f} passes")
