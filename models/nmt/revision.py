@@ -5,15 +5,20 @@ difference is judged alone, as in a confusion network (Rosti et al. 2007).
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from functools import reduce
+from operator import le
 from typing import NamedTuple
 
 import regex
 
 # Beside the network's log-probability. A word earns back about what it costs under both models.
 FLUENCY, WORD, AGREEMENT = 1.2, 4.4, 0.4
-_TOKEN = regex.compile(r"\s*(?:[^\s\p{P}]+|\S)")
+_INTACT = 20.0  # for mending a name or a number, which outweighs nearly any loss of fluency
+_NUMBER = r"\d+(?:[.,:]\d+)*"
+# An elided word is spelt to suit the next, so the two are one token.
+_TOKEN = regex.compile(rf"\s*(?:(?:{_NUMBER}|[^\s\p{{P}}]|(?<=\w)['\u2019](?=\w))+|\S)")
 Tokens = tuple[str, ...]
 
 
@@ -21,13 +26,15 @@ class Draft(NamedTuple):
     """A source with the network's translations, best first, and the phrases' translation.
 
     Attributes:
-        kept: Names and numbers, which an edit may neither drop nor repeat.
+        copied: The source's texts that stand behind placeholders.
+        capitals_mark_names: False for a source language that capitalises its other nouns too.
     """
 
     source: str
     hypotheses: list[str]
     guide: str
-    kept: list[str]
+    copied: Sequence[str] = ()
+    capitals_mark_names: bool = True
 
 
 class Edit(NamedTuple):
@@ -50,50 +57,90 @@ def revised(
         likelihood: The network's log-probabilities of translations, given their sources.
         fluency: A language model's log-probabilities of them.
     """
-    lines = [_tokens(draft.hypotheses[0]) for draft in drafts]
-    tried = [
-        (number, edit)
-        for number, pair in enumerate(zip(lines, drafts, strict=True))
-        for edit in (_NO_EDIT, *_edits(*pair))
-    ]
-    sources, texts = [drafts[n].source for n, _ in tried], [_text(lines[n], x) for n, x in tried]
-    scores: list[dict[Edit, float]] = [{} for _ in drafts]
-    for (number, edit), text, own, fluent in zip(
-        tried, texts, likelihood(sources, texts), fluency(texts), strict=True
-    ):
-        scores[number][edit] = own + FLUENCY * fluent + _bonus(text, drafts[number].guide)
-    return [_text(line, *_gainful(each)) for line, each in zip(lines, scores, strict=True)]
+    lines = list(map(_Line, drafts))
+    tried = [(line, edit, line.text(edit)) for line in lines for edit in line.edits()]
+    sources, texts = [line.draft.source for line, *_ in tried], [text for *_, text in tried]
+    scored = zip(tried, likelihood(sources, texts), fluency(texts), strict=True)
+    for (line, edit, text), own, fluent in scored:
+        line.scores[edit] = own + FLUENCY * fluent + line.bonus(text)
+    return [line.best() for line in lines]
 
 
-def _edits(line: Tokens, draft: Draft) -> list[Edit]:
-    """Return each stretch in which a rival differs from the line."""
+class _Line:
+    """A draft's best hypothesis, and the score that it would have with each edit alone."""
 
-    def counts(text: str) -> list[int]:
-        return [text.count(each) for each in draft.kept]
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.tokens = draft, _tokens(draft.hypotheses[0])
+        self.scores: dict[Edit, float] = {}
+        self._guide = _ngrams(draft.guide)
+        kept = {*regex.findall(_NUMBER, draft.source)}
+        kept |= {text for text in draft.copied if text in draft.guide}
+        self._kept = {text: _count(text, draft.source) for text in kept}
 
-    found = dict.fromkeys(
-        Edit(start, end, rival[first:last])
-        for rival in map(_tokens, (*draft.hypotheses, draft.guide))
-        for kind, start, end, first, last in SequenceMatcher(None, line, rival, False).get_opcodes()
-        if kind != "equal"
-    )
-    wanted = counts(_text(line))
-    return [edit for edit in found if (text := _text(line, edit)) and counts(text) == wanted]
+    def edits(self) -> list[Edit]:
+        """Return no edit and then each stretch in which a rival differs, if any is in doubt."""
+        draft = self.draft
+        rest = reduce(lambda text, x: text.replace(x, ""), draft.copied, draft.source)
+        if draft.hypotheses[0] == draft.guide or not any(map(str.isalpha, rest)):
+            return []
+        found = dict.fromkeys(
+            Edit(start, end, rival[first:last])
+            for rival in map(_tokens, (*draft.hypotheses[1:], draft.guide))
+            for kind, start, end, first, last in _differences(self.tokens, rival)
+            if kind != "equal"
+        )
+        return [_NO_EDIT, *(x for x in found if not self._loses_a_name(x))]
+
+    def bonus(self, text: str) -> float:
+        shared = (_ngrams(text) & self._guide).total()
+        return WORD * len(_tokens(text)) + AGREEMENT * shared - _INTACT * sum(self._astray(text))
+
+    def best(self) -> str:
+        """Take the best edits, but none that touches another, for their gains would not add up."""
+        taken: list[Edit] = []
+        for edit in sorted(self.scores, key=lambda edit: -self.scores[edit]):
+            if self.scores[edit] <= self.scores[_NO_EDIT]:
+                break
+            if all(edit.end < other.start or other.end < edit.start for other in taken):
+                before, after = self.text(*taken), self.text(*taken, edit)
+                if after and all(map(le, self._astray(after), self._astray(before))):
+                    taken.append(edit)
+        return self.text(*taken) if taken else self.draft.hypotheses[0]
+
+    def text(self, *edits: Edit) -> str:
+        line = self.tokens
+        for start, end, tokens in sorted(edits, reverse=True):
+            line = line[:start] + tokens + line[end:]
+        return "".join(line).strip()
+
+    def _astray(self, text: str) -> list[int]:
+        """Count the missing or extra uses of each number, and of each word that both copy."""
+        return [abs(_count(each, text) - count) for each, count in self._kept.items()]
+
+    def _loses_a_name(self, edit: Edit) -> bool:
+        """A name may give way to another spelling of it, but not to nothing."""
+        if not self.draft.capitals_mark_names or any(map(_is_name, edit.tokens)):
+            return False
+        names = filter(_is_name, self.tokens[edit.start : edit.end])
+        return any(_count(name.strip(), self.draft.source) for name in names)
 
 
-def _gainful(scores: dict[Edit, float]) -> Iterator[Edit]:
-    """Yield the best edits, but none that touches another, for their gains would not add up."""
-    touched: set[int] = set()
-    for edit in sorted(scores, key=lambda edit: -scores[edit]):
-        places = range(edit.start, edit.end + 1)
-        if scores[edit] > scores[_NO_EDIT] and touched.isdisjoint(places):
-            touched.update(places)
-            yield edit
+def _differences(line: Tokens, rival: Tokens) -> Sequence[tuple[str, int, int, int, int]]:
+    return SequenceMatcher(None, line, rival, autojunk=False).get_opcodes()
 
 
-def _bonus(text: str, guide: str) -> float:
-    shared = _ngrams(text) & _ngrams(guide)
-    return WORD * len(_tokens(text)) + AGREEMENT * shared.total()
+def _is_name(token: str) -> bool:
+    return len(word := token.strip()) > 1 and word.istitle()
+
+
+def _count(part: str, text: str) -> int:
+    """Count whole uses, so that 5 is not found in 15 or in 1.5, though it is in 5th."""
+    if part not in text:
+        return 0
+    before, after = r"(?<!\d[.,:]?)", r"(?![.,:]?\d)"
+    if not part[-1].isdigit():
+        before, after = r"(?<!\w)", r"(?!\w)"
+    return len(regex.findall(before + regex.escape(part) + after, text))
 
 
 def _ngrams(text: str) -> Counter[Tokens]:
@@ -104,9 +151,3 @@ def _ngrams(text: str) -> Counter[Tokens]:
 def _tokens(text: str) -> Tokens:
     """Each has the space before it, so that edited text is spaced as its parts were."""
     return tuple(_TOKEN.findall(f" {text}"))
-
-
-def _text(line: Tokens, *edits: Edit) -> str:
-    for start, end, tokens in sorted(edits, reverse=True):
-        line = line[:start] + tokens + line[end:]
-    return "".join(line).strip()

@@ -1,7 +1,6 @@
 """From lines of text to scored translations, and to the likelihood of references."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -21,13 +20,14 @@ from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.nmt import sentences
 from leyden.tasks.nmt.batches import Direction, pad_sentences
-from leyden.tasks.nmt.placeholders import Hidden
+from leyden.tasks.nmt.placeholders import Hidden, Placeholders
 from leyden.tasks.nmt.protection import Copying, Protection
 from leyden.tasks.nmt.subwords import PAD, Subwords
 from leyden.training import products
 
 # Longer pairs are scored in equal parts, which bounds the memory that logits take.
 _LONGEST_SCORED = 1024
+_LONGEST_REVISED = 400  # subwords of a source, with its placeholders spelt out
 _SPARE_TOKENS = 10
 _LEAST_RATIO = 2.0
 Pair = tuple[list[int], list[int]]
@@ -38,6 +38,14 @@ class Translation(NamedTuple):
 
     text: str
     score: float
+
+
+class _Candidate(NamedTuple):
+    """A translation of one piece. Its length is in subwords, with the end."""
+
+    text: str
+    log_prob: float
+    length: int
 
 
 class Trace(NamedTuple):
@@ -130,11 +138,23 @@ class TextTranslator:
         cut = [self.cutter.pieces(line) for line in lines]
         pieces = list(chain(*cut))
         guides = self.guide([self.text(x.ids, x) for x in pieces]) if self.guide else []
-        if self.fluency and self.settings.temperature is None:
-            found = iter(self._revised(pieces, guides, self._search(pieces, [])))
-        else:
-            found = iter(self._search(pieces, guides))
-        return [self._joined(pieces, [next(found) for _ in pieces]) for pieces in cut]
+        revises = self.fluency is not None and self.settings.temperature is None
+        found = self._search(pieces, [] if revises else guides)
+        most = None if revises else self.settings.n_best
+        candidates = [
+            [
+                _Candidate(self.text(ids, piece), log_prob, len(ids) + 1)
+                for ids, log_prob in x[:most]
+            ]
+            for piece, x in zip(pieces, found, strict=True)
+        ]
+        if revises:
+            self._revise(pieces, guides, candidates)
+        each, bests = iter(candidates), (hypotheses[0] for hypotheses in found)
+        return [
+            (self._joined([next(each) for _ in own]), self._trace([(next(bests), x) for x in own]))
+            for own in cut
+        ]
 
     def text(self, ids: list[int], source: Hidden) -> str:
         """Return an output's subwords as text, with no loops and its placeholders spelt out."""
@@ -186,32 +206,27 @@ class TextTranslator:
             raise LeydenError("The model's probabilities are not finite: its training diverged.")
         return [self._sound_first(found[i], piece) for i, piece in enumerate(pieces)]
 
-    def _revised(
-        self, pieces: list[Hidden], guides: list[str], found: list[list[Hypothesis]]
-    ) -> list[list[Hypothesis]]:
-        """Put each piece's revised translation first."""
+    def _revise(
+        self, pieces: list[Hidden], guides: list[str], candidates: list[list[_Candidate]]
+    ) -> None:
+        """Put each piece's revised translation first among its candidates."""
         assert self.fluency is not None
-        drafts = []
-        for piece, guide, hypotheses in zip(pieces, guides, found, strict=True):
-            source = self.text(piece.ids, piece)
-            texts = [self.text(x.tokens, piece) for x in hypotheses]
-            kept = [x for x in piece.texts.values() if x in guide] + re.findall(r"\d+", source)
-            drafts.append(revision.Draft(source, texts, guide, kept))
+        by_capitals = not isinstance(self.copying, Placeholders) or self.copying.capitals_mark_names
+        sources, drafts = [self.text(piece.ids, piece) for piece in pieces], {}
+        for i, ids in enumerate(self.subwords.encode(sources)):
+            if len(ids) <= _LONGEST_REVISED:
+                texts, copied = [x.text for x in candidates[i]], [*pieces[i].texts.values()]
+                drafts[i] = revision.Draft(sources[i], texts, guides[i], copied, by_capitals)
         with products.in_fp32():
             best = revision.revised(
-                drafts, lambda *both: self._log_probs(self._encoded(*both)), self.fluency
+                [*drafts.values()], lambda *x: self._log_probs(self._encoded(*x)), self.fluency
             )
-            new = [i for i, text in enumerate(best) if text not in drafts[i].hypotheses]
-            ids = [guidance.encoded(best[i], pieces[i], self.subwords) for i in new]
-            scores = self._log_probs([(pieces[i].ids, x) for i, x in zip(new, ids, strict=True)])
-        made = dict(zip(new, map(Hypothesis, ids, scores), strict=True))
-        firsts = [
-            made.get(i) or found[i][drafts[i].hypotheses.index(x)] for i, x in enumerate(best)
-        ]
-        return [
-            [first, *(x for x in others if x is not first)]
-            for first, others in zip(firsts, found, strict=True)
-        ]
+            pairs = self._encoded([sources[i] for i in drafts], best)
+            scored = zip(drafts, best, self._log_probs(pairs), pairs, strict=True)
+        for i, text, log_prob, (_, ids) in scored:
+            if text in (texts := drafts[i].hypotheses):
+                del candidates[i][texts.index(text)]
+            candidates[i].insert(0, _Candidate(text, log_prob, len(ids) + 1))
 
     def _is_plain(self, piece: Hidden) -> bool:
         """Whether its translation is to have no placeholder."""
@@ -262,25 +277,25 @@ class TextTranslator:
             decoding, constraints, settings.beam_size, settings.length_penalty, settings.margin
         )
 
-    def _joined(
-        self, pieces: list[Hidden], found: list[list[Hypothesis]]
-    ) -> tuple[list[Translation], Trace | None]:
-        """Join the pieces' k-th hypotheses into the line's k-th, scored as one long output."""
-        if not pieces:
-            return [Translation("", 0.0)], None
-        best = [(hypotheses[0], piece) for hypotheses, piece in zip(found, pieces, strict=True)]
+    def _trace(self, best: list[tuple[Hypothesis, Hidden]]) -> Trace | None:
+        if not best:
+            return None
         capped = any(len(x.tokens) >= self._limit(piece) for x, piece in best)
-        trace = Trace(pieces[0], found[0][0].tokens, capped, any(self._loops(*x) for x in best))
+        return Trace(best[0][1], best[0][0].tokens, capped, any(self._loops(*x) for x in best))
+
+    def _joined(self, pieces: list[list[_Candidate]]) -> list[Translation]:
+        """Join the pieces' k-th candidates into the line's k-th, scored as one long output."""
+        if not pieces:
+            return [Translation("", 0.0)]
         translations = []
-        for parts in list(zip(*found, strict=False))[: self.settings.n_best]:
-            texts = list(map(self.text, (part.tokens for part in parts), pieces))
-            length = sum(len(part.tokens) + 1 for part in parts)
-            score = sum(part.log_prob for part in parts) / length**self.settings.length_penalty
-            translations.append(Translation(sentences.join(texts), score))
+        for parts in list(zip(*pieces, strict=False))[: self.settings.n_best]:
+            texts, log_probs, lengths = zip(*parts, strict=True)
+            score = sum(log_probs) / sum(lengths) ** self.settings.length_penalty
+            translations.append(Translation(sentences.join([*texts]), score))
         # The first stays first in a beam, so that asking for more never changes the best.
         fixed = 1 if self.settings.temperature is None else 0
         rest = sorted(translations[fixed:], key=lambda each: -each.score)
-        return translations[:fixed] + rest, trace
+        return translations[:fixed] + rest
 
     def _padded(self, rows: list[list[int]], lang: str) -> torch.Tensor:
         return pad_sentences(rows, self.subwords.start(lang)).to(self.network.output_bias.device)
