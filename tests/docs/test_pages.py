@@ -35,6 +35,9 @@ def users_files(best, monkeypatch):
     harness.write_corpus("corpus")
     for split in ("train", "val", "test"):
         shutil.copy(f"corpus/{split}.fr", f"corpus/{split}.de")
+    shutil.copytree("corpus", "bible")
+    for path in Path("bible").glob("*.fr"):
+        path.rename(path.with_suffix(".es"))
     Path("texts").mkdir()
     Path("data/multi30k").mkdir(parents=True)
     for lang in ("en", "fr", "de"):
