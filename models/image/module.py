@@ -321,7 +321,7 @@ class ImageClassifier(TaskModule[nn.Module]):
             if self.multi_label
             else Evaluation(self.classes, commonest, balance)
         )
-        if self._probe and self._probe.scores_from_features():
+        if self._probe and self._probe.scores_from_features() and not self.shift_average:
             self._encoder = self._probe.encoder()
         is_a_runs_own = self.is_fitting and (self.global_step or self.trainer.ckpt_path)
         if not is_a_runs_own and (folder := self._analysis_dir()):
@@ -331,7 +331,7 @@ class ImageClassifier(TaskModule[nn.Module]):
 
     def validation_step(self, batch: EvaluationBatch) -> None:
         counts = batch.names and replicas.place(self.trainer).leads
-        if self._encoder is not None and not self.shift_average:
+        if self._encoder is not None:
             if counts:
                 self._evaluation.add(batch, self._encoder.logits(batch, self.flip_average))
             return

@@ -137,7 +137,8 @@ class TextTranslator:
         """Return each line's translations, best first, and its trace. A blank line has no trace."""
         cut = [self.cutter.pieces(line) for line in lines]
         pieces = list(chain(*cut))
-        guides = self.guide([self.text(x.ids, x) for x in pieces]) if self.guide else []
+        sources = [self.text(x.ids, x) for x in pieces] if self.guide else []
+        guides = self.guide(sources) if self.guide else []
         revises = self.fluency is not None and self.settings.temperature is None
         found = self._search(pieces, [] if revises else guides)
         most = None if revises else self.settings.n_best
@@ -149,7 +150,7 @@ class TextTranslator:
             for piece, x in zip(pieces, found, strict=True)
         ]
         if revises:
-            self._revise(pieces, guides, candidates)
+            self._revise(pieces, sources, guides, candidates)
         each, bests = iter(candidates), (hypotheses[0] for hypotheses in found)
         return [
             (self._joined([next(each) for _ in own]), self._trace([(next(bests), x) for x in own]))
@@ -207,12 +208,16 @@ class TextTranslator:
         return [self._sound_first(found[i], piece) for i, piece in enumerate(pieces)]
 
     def _revise(
-        self, pieces: list[Hidden], guides: list[str], candidates: list[list[_Candidate]]
+        self,
+        pieces: list[Hidden],
+        sources: list[str],
+        guides: list[str],
+        candidates: list[list[_Candidate]],
     ) -> None:
         """Put each piece's revised translation first among its candidates."""
         assert self.fluency is not None
         by_capitals = not isinstance(self.copying, Placeholders) or self.copying.capitals_mark_names
-        sources, drafts = [self.text(piece.ids, piece) for piece in pieces], {}
+        drafts = {}
         for i, ids in enumerate(self.subwords.encode(sources)):
             if len(ids) <= _LONGEST_REVISED:
                 texts, copied = [x.text for x in candidates[i]], [*pieces[i].texts.values()]
