@@ -6,9 +6,8 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from leyden.callbacks.monitor import lower_is_better
 from leyden.errors import Interrupted
-from leyden.io.metric_names import baseline_name
+from leyden.io.metric_names import baseline_name, lower_is_better
 from leyden.protocols import ExplainsScores, HasBaselines, QualifiesScores
 from leyden.training import verdict
 

@@ -1,22 +1,15 @@
 """Following one logged metric."""
 
 import math
-import re
 from typing import Any, Literal
 
 import pytorch_lightning as pl
 
 from leyden.errors import UserError, suggestion
+from leyden.io.metric_names import lower_is_better
 from leyden.training import clock
 
 Mode = Literal["auto", "max", "min"]
-_LOWER_IS_BETTER = re.compile(
-    r"loss|perplexity|error|copied|mean_rank|(^|[/_])(ppl|mse|rmse|mae|nll|[wct]er($|[/_]))"
-)
-
-
-def lower_is_better(metric: str) -> bool:
-    return bool(_LOWER_IS_BETTER.search(metric))
 
 
 class MonitoringCallback(pl.Callback):

@@ -1,6 +1,25 @@
 """How scores and baselines are named in a run's files. Reports read it without torch."""
 
+import re
 from collections.abc import Container, Sequence
+
+_LOWER_IS_BETTER = re.compile(
+    r"loss|perplexity|error|copied|mean_rank|(^|_)(ppl|mse|rmse|mae|nll|[wct]er($|_))"
+)
+_HIGHER_IS_BETTER = re.compile(
+    r"(^|_)(bleu|chrf(\+\+)?|round_trip|recovery|mrr|hits@\d+|top\d+|accuracy|precision|recall|f1"
+    r"|auc|map|[ul]as|[ux]pos|u?feats|lemmas)(_lc)?$"
+)
+
+
+def lower_is_better(metric: str, if_unknown: bool = False) -> bool:
+    """The first known measure in the name decides, for a user's class or relation may follow it."""
+    for part in re.sub(r"/raw/(words|sentences)$", "/f1", metric).split("/"):
+        if _LOWER_IS_BETTER.search(part):
+            return True
+        if _HIGHER_IS_BETTER.search(part):
+            return False
+    return if_unknown
 
 
 def baseline_name(metric: str) -> str:

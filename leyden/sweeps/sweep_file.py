@@ -8,6 +8,7 @@ from typing import Any
 
 from leyden.config import yaml_reader
 from leyden.errors import UserError, require
+from leyden.io.metric_names import lower_is_better
 from leyden.sweeps.command import Command
 from leyden.sweeps.hyperband import Hyperband
 from leyden.sweeps.section import Section
@@ -15,11 +16,6 @@ from leyden.sweeps.space import Space
 
 _SEARCH = ("method", "metric", "parameters", "early_terminate", "program", "command")
 _LABELS = ("name", "description", "project", "entity")
-# W&B minimises by default, which for one of these scores would crown the worst trial.
-_HIGHER_IS_BETTER = re.compile(
-    r"(^|[/_])(bleu|chrf|round_trip|mrr|hits@\d+|top\d+|accuracy|f1|auc|map|[ul]as|[ux]pos|u?feats)"
-    r"(_lc)?($|/)"
-)
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,8 @@ class Metric:
             f"metric.name cannot be {name}: test data must never choose a model. Use "
             f"{re.sub('(?i)test', 'val', name, count=1)}.",
         )
-        usual = "maximize" if _HIGHER_IS_BETTER.search(name) else "minimize"
+        # W&B minimises by default, which for a known score would crown the worst trial.
+        usual = "minimize" if lower_is_better(name, if_unknown=True) else "maximize"
         goal = section.choice("goal", ["maximize", "minimize"], usual)
         return cls(name, goal, section.number("target") if "target" in section else None)
 

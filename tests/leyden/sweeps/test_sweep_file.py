@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leyden.callbacks import Checkpoints
 from leyden.errors import UserError
 from leyden.sweeps import distributions, search
 from leyden.sweeps.sweep_file import Sweep
@@ -109,7 +110,25 @@ def test_any_parameter_gives_json_values_or_is_refused(specification, method):
 
 @pytest.mark.parametrize(
     ("name", "goal"),
-    [("val/bleu_lc/en-fr", "maximize"), ("val/hits@10", "maximize"), ("val/mean_rank", "minimize")],
+    [
+        ("val/bleu_lc/en-fr", "maximize"),
+        ("val/chrf++", "maximize"),
+        ("val/combined/recovery", "maximize"),
+        ("val/hits@10", "maximize"),
+        ("val/mrr/error_in", "maximize"),
+        ("val/recall/glossy", "maximize"),
+        ("val/average_precision/cat", "maximize"),
+        ("val/lemmas", "maximize"),
+        ("val/raw/sentences", "maximize"),
+        ("val/mean_rank", "minimize"),
+        ("val/top1_error", "minimize"),
+        ("train/loss/recall", "minimize"),
+    ],
 )
 def test_without_a_goal_the_best_trial_wins(name, goal):
     assert Sweep.of(contents(metric={"name": name})).metric.goal == goal
+    assert Checkpoints(monitor=name).improves(1, 2) == (goal == "minimize")
+
+
+def test_without_a_goal_an_unknown_metric_is_minimised_as_by_wandb():
+    assert Sweep.of(contents(metric={"name": "val/distance"})).metric.goal == "minimize"
