@@ -55,7 +55,7 @@ class Locations:
     dataset: Dataset | None
     root: Path | None
     named: dict[str, Path | None]
-    long_names: bool = True  # off for a stored run that was trained without `validation.txt`
+    long_names: bool = True
 
     def find(self, role: str) -> Path | None:
         """Return the file of a split, or of another role, if there is one."""

@@ -69,6 +69,7 @@ class TripleData(DataModule):
         replay: Under `--init_from`, the share of each batch that repeats the checkpoint's facts.
         batch_size: Queries in a training batch. A triple makes two.
         eval_batch_size: Queries that are ranked in one step.
+        long_split_names: Take files named training, validation and testing as the splits too.
     """
 
     trains_without_validation = True
@@ -98,6 +99,7 @@ class TripleData(DataModule):
         replay: float = 0.5,
         batch_size: int = 1024,
         eval_batch_size: int = 256,
+        long_split_names: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -123,7 +125,7 @@ class TripleData(DataModule):
             _TEXT_ROLES, (mentions_file, sentences_file, sentence_vectors_file), strict=True
         )
         paths = {role: Path(x).expanduser() if x else None for role, x in named.items()}
-        self.locations = Locations(dataset, self.root, paths, long_names=self.group_held_out)
+        self.locations = Locations(dataset, self.root, paths, long_split_names)
         self.file_format = FileFormat(separator, header, columns, label_column)
         self.mentions = settings.group(MentionSettings, mentions)
         self.max_sentences_per_pair, self.unseen = max_sentences_per_pair, unseen

@@ -40,6 +40,7 @@ def _keep_reading_and_splitting(data: dict[str, Any], pinned: dict[str, Any]) ->
         pinned["data.columns"] = None
     if {"columns", "unseen"} <= data.keys():  # triples, whose fine-tuning saw only the new ones
         data["replay"], pinned["data.replay"] = 0.0, None
+        data["long_split_names"], pinned["data.long_split_names"] = False, None
     if "nonprojective" in data:  # a treebank, whose sentences with a missing head were left out
         data["partial_trees"], pinned["data.partial_trees"] = False, None
         if data.get("dataset") == "sample":  # which had no lemmas, and must keep its checksums

@@ -26,15 +26,22 @@ def everything(data):
         ("Train.TXT", "DEV.CSV", "Test.tsv"),
     ],
 )
-def test_splits_are_found_by_name(names):
+@pytest.mark.parametrize("grouped", [True, False])
+def test_splits_are_found_by_name(names, grouped):
     for name, rows in zip(names, (FACTS, VAL, TEST), strict=True):
         text = table(rows, "," if "csv" in name.lower() else "\t").encode()
         write(f"data/{name}", gzip.compress(text) if name.endswith("gz") else text)
     for stray in ("._train.txt", "train.txt.bak", "entity2id.txt"):
         write(f"data/{stray}", b"\0")
-    data = TripleData(root="data", dataset="sample")
+    data = TripleData(root="data", dataset="sample", group_held_out=grouped)
     assert [facts(data, split) for split in ("train", "val", "test")] == [sorted(FACTS), VAL, TEST]
     assert set(data.vocabs) == {"entities", "relations", "triples"}
+
+
+def test_long_names_can_be_passed_over():
+    write("data/train.txt", table(FACTS, "\t").encode())
+    write("data/validation.txt", table(VAL, "\t").encode())
+    assert TripleData(root="data", long_split_names=False).locations.find("val") is None
 
 
 def test_names_and_mentions_are_found_beside_the_triples():

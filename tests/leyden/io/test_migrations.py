@@ -22,6 +22,7 @@ def make_format_1_run():
     contents = torch.load(LAST)
     config = contents["leyden"]["config"]
     del config["data"]["init_args"]["group_held_out"], config["data"]["init_args"]["label_column"]
+    del config["data"]["init_args"]["long_split_names"]
     config["data"]["init_args"]["columns"] = "hrt"
     config["model"]["init_args"]["optimizer"] = contents["hyper_parameters"]["optimizer"] = "adam"
     contents["leyden"]["format_version"] = 1
@@ -77,7 +78,8 @@ def test_naming_its_own_data_again_keeps_its_split():
         ["validate", "--ckpt_path", LAST, "--data.root", moved],
         ["fit", "--init_from", LAST, "--data.root", root],
     ):
-        assert "group_held_out: false" in run(*command, "--print_config").succeeded().out
+        settings = run(*command, "--print_config").succeeded().out
+        assert "group_held_out: false" in settings and "long_split_names: false" in settings
 
 
 def test_it_goes_on_with_torchs_own_kernels():
