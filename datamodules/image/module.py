@@ -16,7 +16,7 @@ from torch import Tensor
 
 from leyden import settings
 from leyden.datamodules.base import DataModule, EvaluationSet, Split
-from leyden.datamodules.image import findings
+from leyden.datamodules.image import findings, inputs
 from leyden.datamodules.image.augmentation import Augmentation
 from leyden.datamodules.image.batching import EvaluationBatches, TrainingBatches
 from leyden.datamodules.image.feature_cache import FeatureCache
@@ -27,18 +27,15 @@ from leyden.datamodules.image.splitting import StratifiedSplit
 from leyden.datamodules.image.store import Store
 from leyden.errors import UserError, require, suggestion
 from leyden.io.notes import tell
-from leyden.io.text import STANDARD_STREAM
 from leyden.nn.devices import runs_ahead
 from leyden.protocols import Findings
-from leyden.tasks.image import bit_depth, pictures
+from leyden.tasks.image import bit_depth
 from leyden.tasks.image.batches import class_names, label_separator
 from leyden.tasks.image.picture_sets import PictureSet
 from leyden.tasks.image.pictures import MAX_PIXELS, Framing, Interpolation
 
 _PICTURES_FOR_MOMENTS = 256
 _BYTES_ON_A_GPU = 2**29
-# These would be taken for lists of paths, and refused for their encoding.
-_OTHER_PICTURES = (".jxl", ".jp2", ".svg", ".pdf", ".psd", ".dng", ".dcm")
 
 
 class ImageData(DataModule):
@@ -245,24 +242,7 @@ class ImageData(DataModule):
         self._said.update(notes)
 
     def read_inputs(self, source: str) -> Iterator[Path]:
-        """Yield a picture, a folder's pictures, or those that a text names one a line."""
-        path = Path(source)
-        if source != STANDARD_STREAM and (path.is_dir() or pictures.is_picture(path)):
-            require(path.exists(), f"{path} does not exist; check the path.")
-            yield from pictures.expanded(path)
-            return
-        if path.suffix.lower() in _OTHER_PICTURES:
-            raise UserError(f"{path} is in a format that cannot be read. Save it as JPEG or PNG.")
-        is_table = path.suffix.lower() in (".csv", ".tsv")
-        for line in self.reader.lines(source):
-            if line.strip():
-                require(
-                    not is_table or Path(line).exists(),
-                    f"{path} is a table, and {line[:60]!r} is no picture's path. Give --input the "
-                    "pictures' folder, or a .txt file with a path on each line.",
-                )
-                is_table = False  # it is a column of paths, in which a later one may be missing
-                yield from pictures.expanded(Path(line))
+        return inputs.picture_paths(source, self.reader)
 
     def check(self) -> Findings:
         self._labels("train")  # which settles how the other splits' labels are read
