@@ -15,6 +15,7 @@ from tests import harness, installs
 from tests.harness import CHECKOUT
 
 FOLDERS = ("models", "datamodules", "callbacks", "configs")
+TASKS = {"image": "image", "kg": "kg", "nmt": "nmt", "parser": "parser", "pbsmt": "nmt"}
 
 
 def test_folders_import_only_what_they_may():
@@ -27,6 +28,22 @@ def test_there_is_no_import_circle():
     graph = grimp.build_graph("leyden", cache_dir=None)  # also those in functions, or for typing
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert "leyden.models.nmt.module" in TopologicalSorter(imports).static_order()
+
+
+def test_no_task_imports_another():
+    def task_of(module):
+        _, folder, name, *_ = [*module.split("."), "", ""]
+        return TASKS.get(name) if folder in ("models", "datamodules", "tasks") else None
+
+    graph = grimp.build_graph("leyden", cache_dir=None)
+    owned = {name: task for name in graph.modules if (task := task_of(name))}
+    assert set(owned.values()) == set(TASKS.values())
+    assert not [
+        (name, other)
+        for name, task in owned.items()
+        for other in graph.find_modules_directly_imported_by(name)
+        if owned.get(other, task) != task
+    ]
 
 
 def test_leyden_has_few_loose_modules():

@@ -1,6 +1,6 @@
 # UnsupervisedMT's reference settings for English and French (Lample et al. 2018), for your own
 # files: give --data.root a folder with mono.en and mono.fr, and if you have them, val.L and test.L.
-# It has NOT been run at full size. It needs a GPU, and pip install 'leyden[skipgram]'.
+# It has NOT been run at full size. It needs a GPU, and pip install '.[skipgram]'.
 seed_everything: 0
 model:
   class_path: leyden.models.nmt.Translator

@@ -78,7 +78,7 @@ def skip_gram(texts: Sequence[Bitext], dim: int, epochs: int) -> SubwordVectors:
         from gensim.models import Word2Vec
     except ImportError:
         raise UserError(
-            "--data.vectors skipgram needs gensim: pip install 'leyden[skipgram]'."
+            "--data.vectors skipgram needs gensim: pip install '.[skipgram]'."
         ) from None
     model = Word2Vec(
         _Shuffled(texts),

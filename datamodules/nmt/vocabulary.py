@@ -75,7 +75,7 @@ class Vocabulary:
         return {k: x for k, x in vocabs.items() if protect or not k.startswith("copied/")} | found
 
     def copying(self, length: int | None) -> dict[str, str]:
-        """Return the entries of `vocabs` that `Placeholders` reads."""
+        """Return the entries of `vocabs` that `RareWordPlaceholders` reads."""
         if length is None:
             return {}
         langs = self.sources.plan.langs

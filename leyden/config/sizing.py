@@ -1,7 +1,7 @@
 """Settings that a recipe works out from the data, by the rule that its `sizing` names."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 Value = TypeVar("Value")
@@ -70,7 +70,3 @@ class Choices:
     def __getitem__(self, setting: str) -> Any:
         """Return any setting's value so far."""
         return self._settings[setting]
-
-
-# A function of the datamodule and `Choices`. It must not read the clock or draw unseeded numbers.
-Rule = Callable[[Any, Choices], None]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from leyden import ranks
 from leyden.models.nmt import baselines, items
-from leyden.models.nmt.contest import COMBINED, PBSMT, Way
 from leyden.models.nmt.phrase_based import PhraseTranslator
 from leyden.models.nmt.scores import (
     Perplexity,
@@ -17,6 +16,7 @@ from leyden.models.nmt.scores import (
     round_trip_scores,
     tokenizer_for,
 )
+from leyden.models.nmt.selection import COMBINED, PBSMT, Way
 from leyden.models.nmt.translate import TextTranslator, Trace, mishaps
 from leyden.protocols import Comparison
 from leyden.statistics.items import Example, Items

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle, islice
 
 from leyden.exhibits import Exhibit, Heatmap, Heatmaps, Table
-from leyden.models.nmt.contest import Way
 from leyden.models.nmt.evaluation import Line
+from leyden.models.nmt.selection import Way
 from leyden.models.nmt.translate import TextTranslator, Trace
 from leyden.tasks.nmt.batches import Direction, Route, pad_sentences
 

@@ -11,12 +11,12 @@ from typing import Any
 from leyden.errors import CannotExport, require
 from leyden.exhibits import Exhibit
 from leyden.models.nmt import exhibits, exporting
-from leyden.models.nmt.contest import COMBINED, NEURAL, PBSMT, SYSTEMS, Contest
 from leyden.models.nmt.directions import TrainedDirections
 from leyden.models.nmt.evaluation import Evaluation, best
 from leyden.models.nmt.long_lines import Cutter
 from leyden.models.nmt.network import Network
 from leyden.models.nmt.phrase_based import PhraseBased, PhraseTranslator
+from leyden.models.nmt.selection import COMBINED, NEURAL, PBSMT, SYSTEMS, SystemSelection
 from leyden.models.nmt.translate import Lengths, SearchSettings, TextTranslator, mishaps
 from leyden.nn.modes import evaluating
 from leyden.protocols import Comparison
@@ -50,12 +50,12 @@ class TranslatorInference(TaskModule[Network]):
     def __init__(self) -> None:
         super().__init__()
         self._exhibits: list[Exhibit] = []
-        self._contest = Contest(None)
+        self._selection = SystemSelection(None)
         self._copying: dict[Direction, Copying | None] = {}
 
     def on_validation_epoch_start(self) -> None:
         self.evaluation = Evaluation(self.evaluation.tokenizer)
-        self._contest = Contest(self.evaluation.tokenizer)
+        self._selection = SystemSelection(self.evaluation.tokenizer)
         if self._is_training_run:
             self.learn_phrases()
 
@@ -74,7 +74,7 @@ class TranslatorInference(TaskModule[Network]):
         own = self.evaluation.add(batch, self._translator(way) if rivals else self._chosen(way))
         for system in rivals:
             outputs = own if system == NEURAL else self._translated(system, way, batch.sources)
-            self._contest.add(
+            self._selection.add(
                 way, [system], batch.indices, batch.references, batch.sources, outputs
             )
 
@@ -92,18 +92,18 @@ class TranslatorInference(TaskModule[Network]):
             first, last = systems
             is_done = first == last == NEURAL
             found = outputs if is_done else self._translated(last, back, sources[first])
-            self._contest.add(
+            self._selection.add(
                 batch.route, systems, batch.indices, batch.sources, sources[first], found
             )
 
     def on_validation_epoch_end(self) -> None:
-        contest, phrases = self._contest, self.phrase_based
-        beside = contest.scores()
-        phrases.winners |= contest.winners() if phrases.system == "auto" else {}
+        selection, phrases = self._selection, self.phrase_based
+        beside = selection.scores()
+        phrases.winners |= selection.winners() if phrases.system == "auto" else {}
         systems = {way: phrases.system_of(way) for way in phrases.learnt if self._rivals(way)}
         instead = {
             way: outputs[systems[way]]
-            for way, outputs in contest.outputs.items()
+            for way, outputs in selection.outputs.items()
             if systems[way] != NEURAL
         }
         scores = self.evaluation.scores(beside, instead)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from leyden.tasks.nmt import sentences
-from leyden.tasks.nmt.placeholders import Hidden, Placeholders
-from leyden.tasks.nmt.protection import Copying, Protection
+from leyden.tasks.nmt.placeholders import Hidden, RareWordPlaceholders
+from leyden.tasks.nmt.protection import Copying, SpanPlaceholders
 from leyden.tasks.nmt.subwords import Subwords, normalise
 
 # Wide forms end a clause with no space after them.
@@ -40,18 +40,18 @@ class Cutter:
         return [piece for part in parts for piece in self._pieces(part)]
 
     def _pieces(self, text: str) -> Iterator[Hidden]:
-        if isinstance(self.copying, Protection):
+        if isinstance(self.copying, SpanPlaceholders):
             return self._protected(text, self.copying)
         (ids,) = self.subwords.encode([text])
         fits = len(self._substituted(ids).ids) <= self.most_subwords
         return map(self._substituted, [ids] if fits else self._cut(ids))
 
     def _substituted(self, ids: list[int]) -> Hidden:
-        if isinstance(self.copying, Placeholders):
+        if isinstance(self.copying, RareWordPlaceholders):
             return self.copying.hide(ids)
         return Hidden(ids, {})
 
-    def _protected(self, text: str, protection: Protection) -> Iterator[Hidden]:
+    def _protected(self, text: str, protection: SpanPlaceholders) -> Iterator[Hidden]:
         ids, texts = protection.hide(text)
         waiting, unused, slots = self._cut(ids)[::-1], iter(texts), protection.slots
         while waiting:

@@ -14,7 +14,7 @@ _FLATTERY = {PBSMT: 1.02, COMBINED: 1.0, NEURAL: 1.03}
 Way = Direction | Route
 
 
-class Contest:
+class SystemSelection:
     """One validation's translations by each system. Every rank must add the same kinds of them.
 
     Attributes:

@@ -20,8 +20,8 @@ from leyden.seeding import derive_seed
 from leyden.tasks.length_batching import batches_by_length
 from leyden.tasks.nmt import sentences
 from leyden.tasks.nmt.batches import Direction, pad_sentences
-from leyden.tasks.nmt.placeholders import Hidden, Placeholders
-from leyden.tasks.nmt.protection import Copying, Protection
+from leyden.tasks.nmt.placeholders import Hidden, RareWordPlaceholders
+from leyden.tasks.nmt.protection import Copying, SpanPlaceholders
 from leyden.tasks.nmt.subwords import PAD, Subwords
 from leyden.training import products
 
@@ -216,7 +216,9 @@ class TextTranslator:
     ) -> None:
         """Put each piece's revised translation first among its candidates."""
         assert self.fluency is not None
-        by_capitals = not isinstance(self.copying, Placeholders) or self.copying.capitals_mark_names
+        by_capitals = (
+            not isinstance(self.copying, RareWordPlaceholders) or self.copying.capitals_mark_names
+        )
         drafts = {}
         for i, ids in enumerate(self.subwords.encode(sources)):
             if len(ids) <= _LONGEST_REVISED:
@@ -235,11 +237,11 @@ class TextTranslator:
 
     def _is_plain(self, piece: Hidden) -> bool:
         """Whether its translation is to have no placeholder."""
-        return isinstance(self.copying, Protection) and not piece.texts
+        return isinstance(self.copying, SpanPlaceholders) and not piece.texts
 
     def _sound_first(self, found: list[Hypothesis], piece: Hidden) -> list[Hypothesis]:
         """Put first the best hypothesis that needs no mending, if there is one."""
-        protection = self.copying if isinstance(self.copying, Protection) else None
+        protection = self.copying if isinstance(self.copying, SpanPlaceholders) else None
         if protection and len(piece.texts) == 1:
             words = self.subwords.decode([x for x in piece.ids if x not in protection.ids])
             if not any(map(str.isalnum, words)):  # there is nothing to translate

@@ -31,7 +31,7 @@ class Hidden(NamedTuple):
     unspaced: frozenset[int] = frozenset()
 
 
-class Placeholders:
+class RareWordPlaceholders:
     """Copies numbers, names of two or more subwords, and any word of `length` or more.
 
     A name is a capitalised word that does not open its line. `capitals_mark_names` is false for a

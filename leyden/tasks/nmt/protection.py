@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from leyden.seeding import derive_seed
 from leyden.tasks.nmt import spans
 from leyden.tasks.nmt.batches import Direction
-from leyden.tasks.nmt.placeholders import Hidden, Placeholders
+from leyden.tasks.nmt.placeholders import Hidden, RareWordPlaceholders
 from leyden.tasks.nmt.spans import WORD, CopyRules, Span
 from leyden.tasks.nmt.subwords import Subwords
 
@@ -18,7 +18,7 @@ _SPELT_OUT = 8
 _PRACTISED = 12
 
 
-class Protection:
+class SpanPlaceholders:
     """Works in one direction. A placeholder starts a word, unless the joiner stands before it."""
 
     def __init__(self, subwords: Subwords, rules: CopyRules) -> None:
@@ -126,7 +126,7 @@ class Protection:
         return self.slots[first:] + self.slots[:first]
 
 
-Copying = Protection | Placeholders
+Copying = SpanPlaceholders | RareWordPlaceholders
 
 
 def copying_of(
@@ -135,6 +135,6 @@ def copying_of(
     """Return the placeholders that a vocabulary asks for."""
     if "copy_length" in vocabs:
         marks_names = direction.source not in vocabs["capitalising"].split()
-        return Placeholders(subwords, int(vocabs["copy_length"]), marks_names)
+        return RareWordPlaceholders(subwords, int(vocabs["copy_length"]), marks_names)
     rules = CopyRules.of(vocabs, direction)
-    return None if rules is None else Protection(subwords, rules)
+    return None if rules is None else SpanPlaceholders(subwords, rules)

@@ -10,7 +10,7 @@ import leyden
 from leyden.datamodules.folders import data_folder
 from leyden.datamodules.nmt import TranslationData
 from leyden.datamodules.nmt.terms import Terms
-from leyden.models.nmt.contest import Contest
+from leyden.models.nmt.selection import SystemSelection
 from leyden.tasks.nmt.batches import Direction, Route
 from leyden.testing.references import made_once
 from tests import harness
@@ -122,17 +122,17 @@ def test_a_dictionary_is_used_recorded_and_refused_where_nothing_reads_it(deciph
     ],
 )
 def test_round_trips_choose_the_system_though_parallel_text_says_otherwise(right, winner):
-    contest, lines, way = Contest(None), chained(10), Direction("xx", "en")
+    selection, lines, way = SystemSelection(None), chained(10), Direction("xx", "en")
     for system, count in right.items():
         outputs = lines[:count] + ["wrong"] * (10 - count)
         for first in ("neural", "pbsmt"):
             route = Route("en", "xx", "en")
-            contest.add(route, (first, system), [*range(10)], lines, [""] * 10, outputs)
-        contest.add(
+            selection.add(route, (first, system), [*range(10)], lines, [""] * 10, outputs)
+        selection.add(
             way, [system], [*range(10)], lines, lines, lines if system == "neural" else outputs
         )
-    assert contest.scores()[way]["neural/bleu"] == pytest.approx(100)
-    assert contest.winners() == {way: winner}
+    assert selection.scores()[way]["neural/bleu"] == pytest.approx(100)
+    assert selection.winners() == {way: winner}
 
 
 @pytest.mark.slow

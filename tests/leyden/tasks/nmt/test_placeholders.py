@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import leyden
 from leyden.datamodules.samples import english_french
-from leyden.tasks.nmt.placeholders import Placeholders
+from leyden.tasks.nmt.placeholders import RareWordPlaceholders
 from leyden.tasks.nmt.subwords import Subwords
 from tests import harness
 from tests.harness import run
@@ -29,10 +29,10 @@ def restored(placeholders, ids):
 
 def test_numbers_names_and_long_words_are_hidden(subwords):
     text = "The dog sees 37 xylophones and Cats in 東京."
-    assert hidden(Placeholders(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
-    assert hidden(Placeholders(subwords, 50), text) == ["37", "Cats"]
-    assert hidden(Placeholders(subwords, 50, capitals_mark_names=False), text) == ["37"]
-    assert hidden(Placeholders(subwords, 2), "The dog sees a cat.") == []
+    assert hidden(RareWordPlaceholders(subwords, 5), text) == ["37", "xylophones", "Cats", "東京"]
+    assert hidden(RareWordPlaceholders(subwords, 50), text) == ["37", "Cats"]
+    assert hidden(RareWordPlaceholders(subwords, 50, capitals_mark_names=False), text) == ["37"]
+    assert hidden(RareWordPlaceholders(subwords, 2), "The dog sees a cat.") == []
 
 
 @given(
@@ -43,7 +43,7 @@ def test_numbers_names_and_long_words_are_hidden(subwords):
     )
 )
 def test_hiding_then_restoring_changes_nothing(subwords, words):
-    placeholders, text = Placeholders(subwords, 3), " ".join(words)
+    placeholders, text = RareWordPlaceholders(subwords, 3), " ".join(words)
     assert restored(placeholders, subwords.encode([text])[0]) == text
 
 
@@ -52,7 +52,7 @@ def test_any_pair_keeps_its_characters_and_has_the_same_placeholders_on_both_sid
     subwords, one, two
 ):
     placeholders, (source, target) = (
-        Placeholders(subwords, 2),
+        RareWordPlaceholders(subwords, 2),
         subwords.encode([one, f"{two} {one}"]),
     )
     letters = restored(placeholders, source).replace(" ", "")
@@ -63,7 +63,7 @@ def test_any_pair_keeps_its_characters_and_has_the_same_placeholders_on_both_sid
 
 
 def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
-    placeholders = Placeholders(subwords, 3)
+    placeholders = RareWordPlaceholders(subwords, 3)
     pair = subwords.encode(["Zyx sees the zebra of Ulrike.", "Le zèbre d'Ulrike voit Zyx."])
     source, target = placeholders.in_both(*pair)
     assert (subwords.decode(source), subwords.decode(target)) == (
@@ -76,7 +76,7 @@ def test_a_word_is_hidden_in_training_only_if_the_target_repeats_it(subwords):
 
 
 def test_a_word_is_spaced_for_its_new_place_and_a_stray_placeholder_is_dropped(subwords):
-    placeholders = Placeholders(subwords, 3)
+    placeholders = RareWordPlaceholders(subwords, 3)
     words = placeholders.hide(subwords.encode(["of Ulrike"])[0])
     [ulrike], stray = words.texts, next(i for i in placeholders.ids if i not in words.texts)
     before = subwords.encode(["le chat d'"])[0]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leyden.datamodules.samples import english_french
-from leyden.tasks.nmt.protection import Protection
+from leyden.tasks.nmt.protection import SpanPlaceholders
 from leyden.tasks.nmt.spans import CopyRules, Kind, candidates
 from leyden.tasks.nmt.subwords import Subwords, normalise
 
@@ -16,7 +16,7 @@ PARTS = ["the", " ", " ", "Zoë", "3.5", "(", "l'", "7", "-", "東", "a@b.org", 
 @pytest.fixture(scope="module")
 def protection():
     lines = [line for pair in english_french.generate()["train"][:500] for line in pair]
-    return Protection(Subwords.learn(lines, ["en", "fr"], 800), EVERYTHING)
+    return SpanPlaceholders(Subwords.learn(lines, ["en", "fr"], 800), EVERYTHING)
 
 
 @pytest.mark.parametrize(
