@@ -31,6 +31,20 @@ def resampled(statistics: Sequence[Statistics]) -> np.ndarray:
 
 def intervals(statistics: Mapping[str, Statistics]) -> dict[str, tuple[float, float]]:
     """Return each score's percentile interval, over the resamples in which it is defined."""
+    each = list(statistics.values())
+    bounds = map(_interval, each, resampled(each))
+    return dict(zip(statistics, bounds, strict=True))
+
+
+def _interval(statistics: Statistics, scores: np.ndarray) -> tuple[float, float]:
     tail = (1 - CONFIDENCE) / 2
-    bounds = np.nanquantile(resampled(list(statistics.values())), [tail, 1 - tail], axis=1)
-    return dict(zip(statistics, map(tuple, bounds.T.tolist()), strict=True))
+    low, high = np.nanquantile(scores, [tail, 1 - tail]).tolist()
+    if not formulas.is_biased(statistics):
+        return low, high
+    # The score has the bias once, and its resamples have it twice.
+    score = formulas.score(statistics)
+    shift = 2 * (score - float(np.nanmean(scores)))
+    least, most = (
+        (0.0, 1.0) if np.nanmax(scores) <= 1 and np.nanmin(scores) >= 0 else (-np.inf, np.inf)
+    )
+    return max(least, min(low + shift, score)), min(most, max(high + shift, score))

@@ -33,6 +33,13 @@ def score(statistics: Statistics) -> float:
     return float(scorer(statistics)(np.ones((len(statistics.values), 1)))[0])
 
 
+def is_biased(statistics: Statistics) -> bool:
+    """Whether it is a mean over classes whose biases add up, where their noise averages out."""
+    formula, values = statistics
+    by_label = formula == "ratio" and values.shape[1] > 1
+    return by_label or formula in ("macro_f1", "average_precision")
+
+
 def of_each_item(statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:
     """Return how well each item alone was answered, and its size, such as its number of words."""
     formula, values = statistics

@@ -66,9 +66,9 @@ def _difference(first: _System, second: _System) -> Difference:
     variance, floor = float(of_items) + of_seeds, _lowest_p([*first.runs, *second.runs])
     if variance < 1e-24:
         return Difference(difference, difference, difference, floor if difference else 1.0)
-    # Satterthwaite would square these shares. With three seeds, the seeds' share is then trusted
-    # too much when it happens to be small, and equal systems differ 7% of the time.
-    freedom = variance / (of_items / (size - 1) + of_seeds / degrees)
+    # Satterthwaite would square both shares. But with three seeds, theirs often looks small by
+    # chance, above all if only one system is noisy, and equal systems would differ 8% of the time.
+    freedom = 1 / (of_items / variance / (size - 1) + math.sqrt(of_seeds / variance) / degrees)
     margin = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
     p = 2 * float(stdtr(freedom, -abs(difference) / math.sqrt(variance)))
     return Difference(difference, difference - margin, difference + margin, max(p, floor))

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
 from leyden.datamodules.samples import english_french
-from leyden.statistics import bootstrap, paired
+from leyden.statistics import bootstrap, formulas, paired
 from leyden.statistics.items import Example, Items, Statistics, ratio
 from leyden.statistics.tally import Tally
 
@@ -106,6 +106,49 @@ def test_intervals_cover_the_truth(monkeypatch):
         )
         covered.append([low <= truth <= high for truth, (low, high) in found.items()])
     assert all(0.93 <= share <= 0.97 for share in np.mean(covered, 0))
+
+
+def classified(random, size):
+    true, guesses = random.integers(100, size=(2, size))
+    predicted = np.where(random.random(size) < 0.7, true, guesses)
+    return Statistics("macro_f1", np.stack([true, predicted], 1))
+
+
+def labelled(random, size):
+    marks = random.random((size, 20)) < 0.1
+    scores = random.normal(size=marks.shape) + 2 * marks
+    return Statistics("average_precision", np.stack([scores, marks], 2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("draw", "size"), [(classified, 1500), (labelled, 500)])
+def test_so_do_those_of_a_mean_over_many_small_classes(monkeypatch, draw, size):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 250)
+    random = np.random.default_rng(0)
+    truth = formulas.score(draw(random, 300_000))
+    found = [interval(draw(random, size)) for _ in range(600)]
+    covered = np.mean([low <= truth <= high for low, high in found])
+    assert covered == pytest.approx(0.95, abs=0.027)  # three standard errors of so many trials
+
+
+def test_such_an_interval_holds_its_score_and_stays_in_range():
+    for wrong in (0, 1, 60):
+        true = np.arange(200) // 2
+        predicted = np.where(np.arange(200) < 2 * wrong, np.roll(true, 1), true)
+        statistics = Statistics("macro_f1", np.stack([true, predicted], 1))
+        low, high = interval(statistics)
+        assert 0 <= low <= formulas.score(statistics) <= high <= 1
+
+
+@pytest.mark.slow
+def test_a_noisy_system_is_seldom_called_different_from_a_steady_equal(monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 100)
+    random, called = np.random.default_rng(0), []
+    for _ in range(3000):
+        luck, noise = random.normal(size=(2, 3, 100)), 0.2 * random.normal(size=(3, 1))
+        (found,) = paired.differences([([*map(ratio, luck[0])], [*map(ratio, luck[1] + noise)])])
+        called.append(found.p < 0.05)
+    assert np.mean(called) <= 0.06
 
 
 @pytest.mark.slow
