@@ -89,6 +89,8 @@ def run(cli: CLI) -> Path:
             f"{resumed.path} is from the last step of its run. Raise --trainer.max_steps to "
             "extend it, or fine-tune it with --init_from.",
         )
+    elif named:
+        resuming.warn_if_unlike_other_seeds(cli, named)
     with ExitStack() as stack:
         folder = _open_folder(cli, named, stack, resumed.step if resumed and in_place else None)
         _train(cli, folder, record, Summary(folder, checksums, earlier), raised, loading)

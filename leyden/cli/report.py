@@ -31,6 +31,7 @@ from leyden.reports.runs import Run
 from leyden.reports.seeds import SeedGroup
 
 log = logging.getLogger(__name__)
+_READABLE_COLUMNS = 4
 
 
 def run(arguments: list[str]) -> None:
@@ -56,7 +57,7 @@ def run(arguments: list[str]) -> None:
     require(results or not wanted, "--metrics is for a table, or a comparison of several runs.")
     written = _page(runs, results, swept) if is_page else None
     warnings = [problem for each in runs for problem in each.problems]
-    for problem in warnings + (results.left_out() if results and not is_page else []):
+    for problem in warnings + _about(path, results, is_page):
         print(terminal.printable(f"Warning: {problem}"), file=sys.stderr)
     if written is None:
         _write(path, _scores(path, runs, results, swept))
@@ -68,6 +69,19 @@ def run(arguments: list[str]) -> None:
             replacing.require_unreserved(path)
         page.write(path, written)
     print(terminal.printable(f"Report: {path}"))
+
+
+def _about(path: Path, results: Results | None, is_page: bool) -> list[str]:
+    """Return what the file's reader might not expect. A page says the rest itself."""
+    if is_page:
+        is_plain = path.suffix.lower() in ("", ".html", ".htm")
+        return [] if is_plain else [f"{path} gets HTML. Tables end in .csv, .tsv, .tex or .md."]
+    if results is None:
+        return []
+    said = results.left_out() + ([caveat] if (caveat := results.caveat()) else [])
+    if tables.form_of(path) == ".tex" and (count := len(results.metrics)) > _READABLE_COLUMNS:
+        said.append(f"{count} scores will be shrunk to fit a page; --metrics chooses fewer.")
+    return said
 
 
 def write_scores(path: Path, runs: list[Run]) -> None:

@@ -2,15 +2,19 @@
 
 import logging
 import math
+from contextlib import suppress
 from typing import Any
 
 from leyden.cli.parser import CLI
 from leyden.cli.starting_point import CheckpointInfo
+from leyden.config import yaml_reader
 from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
 from leyden.config.sizing import LENGTHS
 from leyden.errors import UserError, require
 from leyden.io import inheritance
+from leyden.io.experiment_folder import ExperimentFolder
 from leyden.io.passwords import without_loggers_secrets
+from leyden.io.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +57,29 @@ def extensions(cli: CLI, saved: CheckpointInfo) -> dict[str, tuple[Any, Any]]:
             )
         )
     return raised | {key: changes[key] for key in ("trainer.max_time",) if key in changes}
+
+
+def warn_if_unlike_other_seeds(cli: CLI, folder: RunFolder) -> None:
+    """Say before a new seed trains that it will not count with the rest of its experiment."""
+    experiment = ExperimentFolder.around(folder)
+    others = [experiment.run(seed) for seed in experiment.seeds()] if experiment else []
+    other = next(
+        (x for x in others if x.path.name != folder.path.name and x.config.is_file()), None
+    )
+    if other is None:
+        return
+    before: dict[str, Any] = {}
+    with suppress(UserError):  # it is read as plain values, so nothing that it names is imported
+        before = dict(flatten(yaml_reader.read_mapping(other.config)))
+    changes = [
+        f"{key}: {_shown(before[key])} -> {_shown(value)}"
+        for key, value in flatten(without_loggers_secrets(cli.resolved()))
+        if key.startswith(("model.", "data.", "trainer."))
+        and key not in RUNTIME_SETTINGS
+        and before.get(key, value) != value
+    ]
+    if changes:
+        log.warning("This seed will not count with %s: %s.", other.path, "; ".join(changes))
 
 
 def require_same_data(saved: CheckpointInfo, checksums: dict[str, str]) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container, Sequence
 
+# The entry of a protocol that gives results under the data's own names, and is no method.
+BY_CLASS = "recognised"
 _LOWER_IS_BETTER = re.compile(
     r"loss|perplexity|error|copied|mean_rank|(^|_)(ppl|mse|rmse|mae|nll|[wct]er($|_))"
 )

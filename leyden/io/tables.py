@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,6 +16,16 @@ TYPESET = (".tex", ".md")
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+# pdfLaTeX stops at these letters, by which settings are often named.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
+# Shrinks a wide table where graphicx is loaded, and is harmless where it is not.
+_FIT = (
+    r"\providecommand{\resizebox}[3]{#3}%",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+)
 _LATEX = str.maketrans(
     {
         **{x: f"\\{x}" for x in "&%$#_{}"},
@@ -27,14 +38,16 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "±": r"$\pm$",
         "\N{EN DASH}": "--",
+        **{unicodedata.lookup(f"GREEK SMALL LETTER {x}"): f"$\\{x}$" for x in _GREEK.split()},
+        "\N{GREEK SMALL LETTER LAMDA}": r"$\lambda$",
     }
 )
 # An underscore between two letters or digits is never emphasis.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 _WHOLE_TABLE = {
-    ".tex": r"(?:\\begin\{table\}\n\\centering\n\\caption\{.*\}\n)?"
+    ".tex": r"(?:\\begin\{table\}\n\\centering\n\\caption\{.*\}\n(?:\\.*resizebox.*\n){2})?"
     r"\\begin\{tabular\}\{[lr]+\}\n\\toprule\n(.*) \\\\\n\\midrule\n(?:.* \\\\\n)*"
-    r"\\bottomrule\n\\end\{tabular\}\n(?:\\end\{table\}\n)?",
+    r"\\bottomrule\n\\end\{tabular\}\n(?:\}\n\\end\{table\}\n)?",
     ".md": r"\| (.*) \|\n\|(?: ---:? \|)+\n(?:\| .* \|\n)*(?:\nTable: .*\n)?",
 }
 _BETWEEN_CELLS = {".tex": " & ", ".md": " | "}
@@ -77,7 +90,7 @@ def encode(
         lines += [r"\bottomrule", r"\end{tabular}"]
         if caption:
             above = [r"\begin{table}", r"\centering", rf"\caption{{{_typeset(form, caption)}}}"]
-            lines = [*above, *lines, r"\end{table}"]
+            lines = [*above, *_FIT, *lines, "}", r"\end{table}"]
     return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from pytorch_lightning.loggers import WandbLogger
 
+from leyden.io.metric_names import BY_CLASS
+
 
 def is_public(record: Mapping[str, Any]) -> bool:
     """Whether a run has seen nothing but a generated sample or a public benchmark.
@@ -22,7 +24,7 @@ def is_public(record: Mapping[str, Any]) -> bool:
 
 def without_names(protocol: Mapping[str, str]) -> dict[str, str]:
     """Leave out of the scores' protocol the entry that counts examples by their classes' names."""
-    return {name: text for name, text in protocol.items() if name != "recognised"}
+    return {name: text for name, text in protocol.items() if name != BY_CLASS}
 
 
 def without_loggers_settings(config: Mapping[str, Any]) -> dict[str, Any]:

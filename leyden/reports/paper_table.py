@@ -1,13 +1,14 @@
 """The table for a paper: a row for each configuration, and the protocol in its caption."""
 
 from leyden.io import tables
-from leyden.io.metric_names import baseline_name
+from leyden.io.metric_names import BY_CLASS, baseline_name
 from leyden.reports.markup import MISSING, like, number
 from leyden.reports.results import SIGNIFICANCE, Contrast, Results, Row
 from leyden.statistics.bootstrap import CONFIDENCE, RESAMPLES
 
 FIRST_COLUMNS = ["configuration", "runs", "seeds"]
 _MARK = "*"
+_MOST_PROTOCOLS = 3
 
 
 def encode(form: str, results: Results) -> bytes:
@@ -46,7 +47,7 @@ def shown(row: Row, metric: str, marked: bool = False) -> str:
 
 def caption(results: Results) -> str:
     """Say what the numbers are, and how they were computed."""
-    rows, protocols = results.rows, results.protocols()
+    rows = results.rows
     sizes = next((test.sizes for row in rows for test in row.tests), {})
     split = "Test" if results.split == "test" else "Validation"
     on = ", on " + " and ".join(f"{n:,} {unit}" for unit, n in sizes.items()) if sizes else ""
@@ -60,17 +61,36 @@ def caption(results: Results) -> str:
         )
     if results.contrasts:
         said.append(f"{_MARK} differs from the first row at p < {SIGNIFICANCE}. {method(results)}")
+    said += [f"No paired test: {untested}."] if (untested := _untested(results)) else []
+    said += [caveat] if (caveat := results.caveat()) else []
     for row in rows:
         if failed := sum(run.verdict == "failed" for run in row.runs):
             said.append(f"{row.label}: {failed} of {len(row.runs)} runs have the verdict failed.")
         said += [f"{run.name} has not finished." for run in row.runs if run.status != "finished"]
     if lost := results.lost_runs():
         said.append(f"Runs left out, as unfinished or untested: {lost}.")
-    values = {key: {each.get(key) for each in protocols} for every in protocols for key in every}
-    said += [f"{key}: {next(iter(seen))}." for key, seen in values.items() if len(seen) == 1]
-    if differing := [key for key, seen in values.items() if len(seen) > 1]:
-        said.append(f"Not the same for every run: {', '.join(differing)}.")
+    for key in dict.fromkeys(x for each in results.protocols() for x in each if x != BY_CLASS):
+        said.append(_of_protocol(key, [each.get(key, MISSING) for each in results.protocols()]))
     return " ".join(said)
+
+
+def _of_protocol(key: str, values: list[str]) -> str:
+    first, *others = dict.fromkeys(map(str, values))
+    if not others:
+        return f"{key}: {first}."
+    shown = f": {' / '.join([first, *others])}" if len(others) < _MOST_PROTOCOLS else ""
+    return f"{key} is not the same for every run{shown}."
+
+
+def _untested(results: Results) -> str:
+    """Name what could get no mark, lest it be taken for no different."""
+    if results.split != "test" or len(results.rows) < 2:
+        return ""
+    if not results.contrasts:
+        return "the runs share no statistics of their items"
+    rows, metrics = ({getattr(x, of) for x in results.contrasts} for of in ("row", "metric"))
+    named = [row.label for at, row in enumerate(results.rows) if at and at not in rows]
+    return ", ".join([*(x for x in results.metrics if x not in metrics), *named])
 
 
 def method(results: Results) -> str:

@@ -17,6 +17,9 @@ from leyden.statistics import paired
 from leyden.statistics.paired import Difference
 
 SIGNIFICANCE = 0.05
+OTHER_VALIDATION_DATA = (
+    "These runs were validated on different data, so their scores do not compare."
+)
 _MOST_SETTINGS, _LONGEST_NAME = 3, 100
 
 
@@ -87,11 +90,16 @@ class Results:
     ) -> None:
         self.split = "test" if any(run.tested for run in runs) else "val"
         self._groups = groups or seeds.groups(runs)
-        self._differing = seeds.differences([group.runs[0] for group in self._groups])
-        rows = map(self._row, range(len(self._groups)))
-        self.rows = [row for row in rows if row.runs or groups]
+        counted = [(group, self._counted(group)) for group in self._groups]
+        counted = [(group, own) for group, own in counted if own or groups]
+        differing = seeds.differences([(own or group.runs)[0] for group, own in counted])
+        self.rows: list[Row] = []
+        for at, (group, own) in enumerate(counted):
+            label = self._label(group)
+            self.rows.append(Row(_name(differing, at) or label, label, own, [*map(_scores, own)]))
         every = list(dict.fromkeys(x for row in self.rows for each in row.scores for x in each))
-        self.metrics = [self._named(name, every) for name in wanted] or headlines(every)
+        named = dict.fromkeys(self._named(name, every) for name in wanted)
+        self.metrics = list(named) or headlines(every)
 
     def left_out(self) -> list[str]:
         """Say why any run does not count."""
@@ -109,6 +117,13 @@ class Results:
         untested = self.split == "test"
         return sum(x.status != "finished" or (untested and not x.tested) for x in self._uncounted())
 
+    def caveat(self) -> str | None:
+        """Say so if validation scores stand side by side that are of different data."""
+        known = {run.validation_fingerprint for row in self.rows for run in row.runs}
+        if self.split == "val" and len(known - {frozenset()}) > 1:
+            return OTHER_VALIDATION_DATA
+        return None
+
     def mismatch(self) -> str | None:
         """Say which two runs were tested on different data, if any were."""
         tested = [(x, x.tested.outcome.checksums) for y in self.rows for x in y.runs if x.tested]
@@ -119,7 +134,8 @@ class Results:
                 if not shared or any(sums[part] != known[part] for part in shared):
                     return (
                         f"{earlier.name} and {run.name} were tested on different data, so their "
-                        "scores do not compare. Test both on the same examples."
+                        f"scores do not compare: {_size(earlier)}, and {_size(run)}. Test both on "
+                        "the same examples."
                     )
         return None
 
@@ -151,21 +167,9 @@ class Results:
         counted = {id(run) for row in self.rows for run in row.runs}
         return [x for group in self._groups for x in group.runs if id(x) not in counted]
 
-    def _row(self, at: int) -> Row:
-        group = self._groups[at]
+    def _counted(self, group: SeedGroup) -> list[Run]:
         usable = SeedGroup("", [x for x in group.runs if x.tested or self.split == "val"])
-        runs = usable.finished_seeds or usable.runs[:1]
-        scores = [x.tested.outcome.scores if x.tested else x.validation for x in runs]
-        label = self._label(group)
-        return Row(self._name(at) or label, label, runs, scores)
-
-    def _name(self, at: int) -> str:
-        """Other data has other checksums too, which name it only if no setting does."""
-        differing = {key: x[at] for key, x in self._differing.items() if key != seeds.SEED}
-        settings = [f"{key}={x}" for key, x in differing.items() if not key.startswith("checksum")]
-        settings = settings or [f"{key}={x}" for key, x in differing.items()]
-        name = ", ".join(settings)
-        return name if len(settings) <= _MOST_SETTINGS and len(name) <= _LONGEST_NAME else ""
+        return usable.finished_seeds or usable.runs[:1]
 
     def _label(self, group: SeedGroup) -> str:
         first, *others = group.runs
@@ -178,9 +182,31 @@ class Results:
         return first.name + (f" and {len(others)} more" if others else "")
 
     def _named(self, name: str, every: list[str]) -> str:
+        require(
+            self.split == "val" or not name.startswith("val/"),
+            f"--metrics: these runs have been tested, so they are compared on test/{name[4:]}.",
+        )
         whole = name if name.startswith(f"{self.split}/") else f"{self.split}/{name}"
         require(whole in every, f"--metrics: no run has {whole}.{suggestion(whole, every)}")
         return whole
+
+
+def _scores(run: Run) -> dict[str, float]:
+    return run.tested.outcome.scores if run.tested else run.validation
+
+
+def _name(differing: dict[str, list[str]], at: int) -> str:
+    """Other data has other checksums too, which name it only if no setting does."""
+    own = {key: x[at] for key, x in differing.items() if key != seeds.SEED}
+    settings = [f"{key}={x}" for key, x in own.items() if not key.startswith("checksum")]
+    settings = settings or [f"{key}={x}" for key, x in own.items()]
+    name = ", ".join(settings)
+    return name if len(settings) <= _MOST_SETTINGS and len(name) <= _LONGEST_NAME else ""
+
+
+def _size(run: Run) -> str:
+    sizes = run.tested.sizes if run.tested else {}
+    return " and ".join(f"{count:,} {unit}" for unit, count in sizes.items())
 
 
 def _statistics(tests: Sequence[RecordedTest], unit: str, metric: str) -> paired.Seeds:

@@ -72,23 +72,43 @@ def groups(runs: Sequence[Run]) -> list[SeedGroup]:
     run twice with different results.
     """
     differing = {key: values for key, values in differences(runs).items() if key != SEED}
-    places: dict[object, list[int]] = defaultdict(list)
-    outcomes: dict[object, list[object]] = defaultdict(list)
+    kinds: dict[object, list[int]] = defaultdict(list)
     for at, run in enumerate(runs):
         experiment = ExperimentFolder.around(run.folder)
         kind = (experiment and experiment.path.resolve(), *(x[at] for x in differing.values()))
-        seen = outcomes[kind, setting(run.settings.get(SEED))]
-        outcome = run.validation, run.curves.get("train/loss")
-        seen += [outcome] if run.status == "finished" and outcome not in seen else []
-        version = seen.index(outcome) if outcome in seen else 0
-        places[(kind, version) if run.settings else at].append(at)
+        kinds[kind if run.settings else at].append(at)
+    places = sorted(each for alike in kinds.values() for each in _versions(runs, alike))
     found = []
-    for first, *others in places.values():
+    for first, *others in places:
         named = ", ".join(f"{key}={values[first]}" for key, values in differing.items())
         name = runs[first].name + (f" and {len(others)} more" if others else "")
         telling = others and 0 < len(named) <= 60
         found.append(SeedGroup(named if telling else name, [runs[at] for at in (first, *others)]))
     return found
+
+
+def _versions(runs: Sequence[Run], places: list[int]) -> list[list[int]]:
+    """Divide runs of the same settings, if a seed that was run twice shows that the code changed.
+
+    They go by their folders. In one folder they go by their order, if each version has every
+    seed. Otherwise nothing tells which version a run is of, and it stands alone.
+    """
+    outcomes: dict[str, list[object]] = defaultdict(list)
+    versions: dict[object, list[int]] = defaultdict(list)
+    folders: dict[object, list[int]] = defaultdict(list)
+    for at in places:
+        run = runs[at]
+        seen = outcomes[setting(run.settings.get(SEED))]
+        outcome = run.validation, run.curves.get("train/loss")
+        seen += [outcome] if run.status == "finished" and outcome not in seen else []
+        versions[seen.index(outcome) if outcome in seen else 0].append(at)
+        folders[run.folder.path.resolve().parent].append(at)
+    if len(versions) == 1:
+        return [places]
+    if 1 < len(folders) < len(places):
+        return [each for alike in folders.values() for each in _versions(runs, alike)]
+    is_even = len({len(seen) for seen in outcomes.values() if seen}) == 1
+    return list(versions.values()) if is_even else [[at] for at in places]
 
 
 def _conditions(run: Run) -> dict[str, str]:

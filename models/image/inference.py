@@ -10,6 +10,7 @@ from torch import nn
 
 from leyden import ranks
 from leyden.exhibits import Exhibit
+from leyden.io.metric_names import BY_CLASS
 from leyden.models.image import (
     analysis,
     exhibits,
@@ -116,7 +117,7 @@ class ImageClassifierInference(TaskModule[nn.Module]):
             "pictures": f"{count:,} of {size}x{size} pixels, {views}; {len(self.classes)} classes"
         }
         if self._results:
-            found["recognised"] = exhibits.found_by_class(self._results)
+            found[BY_CLASS] = exhibits.found_by_class(self._results)
         if self.is_fitting and self._probe and self._probe.review:
             found["data"] = self._probe.review.summary()
         return found

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -55,6 +56,13 @@ def test_a_stopped_experiment_resumes_and_then_starts_its_other_seeds(finished, 
     assert result.err.count("Resuming from step 5") == 1 and "test --run_dir mine\n" in result.out
     for seed in ("seed-1", "seed-2"):
         harness.assert_same_run(Path("mine", seed), finished / seed)
+
+
+def test_a_new_seed_with_other_settings_is_warned_of_before_it_trains(mine):
+    alike = run(*FIT, "--seeds=7", "--run_dir", mine).succeeded().err
+    unlike = run(*FIT, "--seeds=8", "--trainer.max_steps=3", "--run_dir", mine).succeeded().err
+    assert "will not count" not in alike
+    assert re.search(r"will not count with .*: trainer.max_steps: \d+ -> 3\.", unlike)
 
 
 def test_a_seed_that_fails_does_not_keep_the_others_from_running():

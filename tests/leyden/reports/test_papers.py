@@ -87,14 +87,17 @@ def test_a_spreadsheet_gets_every_number_and_no_formula(scores):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="TeX is not installed")
-def test_the_latex_compiles(scores):
-    write_tested("lone\x1b--[x]", 0.5, lr=0.4)
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_compiles_and_shrinks_to_the_page_if_it_can(scores, packages):
+    lone = "lone\x1b--[x] λ=0.1, " + "wide " * 20
+    write_tested(lone, 0.5, lr=0.4)
     write_run("untested", lr=0.5)
-    table("t.tex", *scores, "lone\x1b--[x]", "untested")
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{t}\end{document}"
-    Path("paper.tex").write_text(paper)
+    table("t.tex", *scores, lone, "untested")
+    body = r"\begin{document}\input{t}\end{document}"
+    Path("paper.tex").write_text(rf"\documentclass{{article}}\usepackage{{{packages}}}{body}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, input=b"")
     assert done.returncode == 0, done.stdout[-800:]
+    assert (b"Overfull" in done.stdout) == (packages == "booktabs")
 
 
 def test_latex_keeps_names_as_text_and_nothing_but_the_table_is_replaced(scores):
@@ -147,6 +150,47 @@ def test_a_change_of_code_alone_gets_a_row_and_a_lost_seed_is_in_the_caption():
         ExperimentFolder(Path(name)).add([])
     rows = csv.DictReader(table("t.csv", "before/seed-1", "after/seed-2").splitlines())
     assert [row["runs"] for row in rows] == ["before", "after"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "seeds"),
+    [
+        ("old/s", "new/s", ["2", "3"]),
+        ("runs/a", "runs/b", ["1"] * 5),  # nothing says which version b3 is of
+    ],
+)
+def test_a_seed_that_only_the_new_code_ran_is_not_counted_with_the_old(old, new, seeds):
+    for seed in (1, 2):
+        write_tested(f"{old}{seed}", 0.6, seed)
+    for seed in (1, 2, 3):
+        write_tested(f"{new}{seed}", 0.8, seed)
+        Path(f"{new}{seed}/metrics.csv").write_text("step,train/loss\n30,0.5\n")
+    folders = dict.fromkeys(x.partition("/")[0] for x in (old, new))
+    assert [x["seeds"] for x in csv.DictReader(table("t.csv", *folders).splitlines())] == seeds
+
+
+def test_the_caption_names_what_has_no_test_and_leaves_out_results_by_class():
+    write_tested("a", 0.6)
+    write_tested("b", 0.7, lr=0.2)
+    for name in "ab":
+        path = Path(name, "test_record/scores.json")
+        saved = json.loads(path.read_text())
+        saved["scores"]["test/loss"] = 1.0
+        saved["protocol"] |= {"recognised": "cat 1 of 2", "beam": name}
+        path.write_text(json.dumps(saved))
+    shown = table("t.md", "a", "b", "--metrics=top1,loss,test/top1")
+    assert shown.count("test/top1") == 1 and "No paired test: test/loss." in shown
+    assert "beam is not the same for every run: a / b." in shown and "cat" not in shown
+    run("report", "a", "b", "--metrics=val/top1").refused("compared on test/top1")
+    assert "t.pdf gets HTML" in run("report", "a", "b", "--output=t.pdf").succeeded().err
+
+
+def test_a_table_says_that_validation_scores_are_of_different_data():
+    for name in "ab":
+        path = write_run(name) / "summary.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"checksums": {"val": name}}))
+    said = run("report", "a", "b", "--output=t.md").succeeded().err
+    assert all("validated on different data" in x for x in (said, Path("t.md").read_text()))
 
 
 def test_settings_that_a_test_was_given_set_its_run_apart():
