@@ -63,7 +63,10 @@ def _explain(message: str, parser: ArgumentParser) -> str:
         listing = f"--{key}.help {classes[-1][0]}" if classes else "--help"
         return f"There is no setting {prefix}{unknown}.{hint or f' {listing} lists them.'}"
     if classes and not classes[-1][1].startswith("Parser key"):
-        return f"{key}: {classes[-1][0]} cannot be used: {classes[-1][1].rstrip('.')}."
+        path, reason = classes[-1]
+        if reason.startswith("- Expected"):  # the error had no text, as from a bare `assert`
+            reason = "importing it fails. Import it in Python to see where"
+        return f"{key}: {path} cannot be used: {reason.rstrip('.')}."
     if name := re.search(r"Expected a dot import path string: (.*)", message):
         return (
             f"{key}: no class is called {name[1]}. Give its full path, as in my_plugin.{name[1]}."

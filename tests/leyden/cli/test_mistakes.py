@@ -83,3 +83,8 @@ def test_a_run_folder_that_cannot_be_made_is_named():
     Path("file").touch()
     run("fit", *TINY_NMT, "--run_dir=file").refused("file")
     run("fit", *TINY_NMT, "--run_dir=file/run").refused("file/run")
+
+
+def test_a_plugin_that_fails_without_a_message_is_named():
+    Path("silent.py").write_text("raise AssertionError\n")
+    run("fit", *TINY_NMT, "--model=silent.Model").refused("importing it fails")
