@@ -8,7 +8,7 @@ from typing import Any
 from leyden.cli.parser import CLI
 from leyden.cli.starting_point import CheckpointInfo
 from leyden.config import yaml_reader
-from leyden.config.setting_names import RUNTIME_SETTINGS, flatten
+from leyden.config.setting_names import RUNTIME_SETTINGS, WITHOUT_EFFECT, flatten
 from leyden.config.sizing import LENGTHS
 from leyden.errors import UserError, require
 from leyden.io import inheritance
@@ -74,8 +74,7 @@ def warn_if_unlike_other_seeds(cli: CLI, folder: RunFolder) -> None:
     changes = [
         f"{key}: {_shown(before[key])} -> {_shown(value)}"
         for key, value in flatten(without_loggers_secrets(cli.resolved()))
-        if key.startswith(("model.", "data.", "trainer."))
-        and key not in RUNTIME_SETTINGS
+        if not key.startswith(("seed_everything", *WITHOUT_EFFECT))
         and before.get(key, value) != value
     ]
     if changes:

@@ -18,6 +18,15 @@ RUNTIME_SETTINGS = (
     "wandb.log_model",
     "wandb.log_exhibits",
 )
+# Settings, and groups of them, that cannot change a result.
+WITHOUT_EFFECT = (
+    "wandb.",
+    "trainer.default_root_dir",
+    "trainer.enable_progress_bar",
+    "trainer.logger",
+    "data.num_workers",
+    "data.pin_memory",
+)
 
 
 def setting(name: str) -> str:

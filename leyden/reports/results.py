@@ -132,10 +132,11 @@ class Results:
             for earlier, known in tested[:at]:
                 shared = sums.keys() & known.keys()
                 if not shared or any(sums[part] != known[part] for part in shared):
+                    sizes = _size(earlier), _size(run)
+                    told = f": {', and '.join(sizes)}" if all(sizes) else ""
                     return (
                         f"{earlier.name} and {run.name} were tested on different data, so their "
-                        f"scores do not compare: {_size(earlier)}, and {_size(run)}. Test both on "
-                        "the same examples."
+                        f"scores do not compare{told}. Test both on the same examples."
                     )
         return None
 

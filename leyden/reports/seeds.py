@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from leyden.config.setting_names import WITHOUT_EFFECT
 from leyden.io.experiment_folder import ExperimentFolder
 from leyden.reports.components import setting
 from leyden.reports.curves import Curve
@@ -12,15 +13,6 @@ from leyden.reports.markup import MISSING
 from leyden.reports.runs import Run
 
 SEED = "seed_everything"
-# These cannot change a result.
-_IRRELEVANT_SETTINGS = (
-    "wandb.",
-    "trainer.default_root_dir",
-    "trainer.enable_progress_bar",
-    "trainer.logger",
-    "data.num_workers",
-    "data.pin_memory",
-)
 
 
 @dataclass(frozen=True)
@@ -116,9 +108,7 @@ def _conditions(run: Run) -> dict[str, str]:
     if not run.settings:
         return {}
     found = {
-        key: setting(x)
-        for key, x in run.settings.items()
-        if not key.startswith(_IRRELEVANT_SETTINGS)
+        key: setting(x) for key, x in run.settings.items() if not key.startswith(WITHOUT_EFFECT)
     }
     if run.tested:
         found |= {key: setting(x) for key, x in run.tested.outcome.settings.items()}

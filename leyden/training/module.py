@@ -127,6 +127,11 @@ class TaskModule(pl.LightningModule, Generic[Network]):
             )
         return list(named.values())
 
+    def optimizers_except(self, name: str) -> list[str] | None:
+        """Return the other optimizers' names, a subclass's too, or None if that means all."""
+        names = self._optimizer_names
+        return [x for x in names if x != name] if name in names else None
+
     def parameters_outside(self, *parts: nn.Module | None) -> list[nn.Parameter]:
         """Return the weights that a subclass has added beside these parts, as for a loss term."""
         inside = {x for part in parts if part is not None for x in part.parameters()}

@@ -174,7 +174,6 @@ class LinkPredictor(LinkPredictorInference):
         self.path_network = None if method == "embeddings" else self.build_path_network()
         self._growth: Growth | None = None
         self._accumulators: dict[str, Tensor] = {}
-        self.embedding_optimizers = ["tables"]
 
         self.sampled_softmax = SampledSoftmax()
         self.negatives = settings.group(Negatives, negatives)
@@ -217,7 +216,7 @@ class LinkPredictor(LinkPredictorInference):
             batch,
             self.score_batch,
             terms,
-            optimizers=None if self.path_network is None else self.embedding_optimizers,
+            optimizers=self.optimizers_except("paths"),
             size=size,
             counts={"queries": size},
         )
@@ -283,7 +282,6 @@ class LinkPredictor(LinkPredictorInference):
     def build_optimizers(self) -> dict[str, Optimizer]:
         """Return one for the embedding tables, one for their other weights, and one for paths."""
         optimizers = self._build_embedding_optimizers() if self.has_embeddings else {}
-        self.embedding_optimizers = list(optimizers)
         if (network := self.path_network) is not None:
             outside = [] if self.has_embeddings else self.parameters_outside(network)
             matrices = [x.weight for x in network.modules() if isinstance(x, nn.Linear)]
