@@ -15,7 +15,7 @@ from leyden.reports.markup import (
     table,
     tag,
 )
-from leyden.reports.results import OTHER_VALIDATION_DATA, Results, Row
+from leyden.reports.results import Results, Row, validation_mismatch
 from leyden.reports.runs import Run
 
 _MAX_REASONS, _MAX_METRICS = 5, 40
@@ -177,9 +177,7 @@ def _comparability_warnings(runs: Sequence[Run]) -> list[str]:
     """Warn of scores that stand side by side, but answer different questions."""
     if len({run.settings.get("model.class_path") for run in runs} - {None}) > 1:
         return ["These runs are of different model classes, whose scores may not compare."]
-    if len({run.validation_fingerprint for run in runs} - {frozenset()}) > 1:
-        return [OTHER_VALIDATION_DATA]
-    return []
+    return [mismatch] if (mismatch := validation_mismatch(runs)) else []
 
 
 def _is_part(name: str, every: Container[str]) -> bool:

@@ -47,7 +47,7 @@ def shown(row: Row, metric: str, marked: bool = False) -> str:
 
 def caption(results: Results) -> str:
     """Say what the numbers are, and how they were computed."""
-    rows = results.rows
+    rows, protocols = results.rows, results.protocols()
     sizes = next((test.sizes for row in rows for test in row.tests), {})
     split = "Test" if results.split == "test" else "Validation"
     on = ", on " + " and ".join(f"{n:,} {unit}" for unit, n in sizes.items()) if sizes else ""
@@ -69,8 +69,8 @@ def caption(results: Results) -> str:
         said += [f"{run.name} has not finished." for run in row.runs if run.status != "finished"]
     if lost := results.lost_runs():
         said.append(f"Runs left out, as unfinished or untested: {lost}.")
-    for key in dict.fromkeys(x for each in results.protocols() for x in each if x != BY_CLASS):
-        said.append(_of_protocol(key, [each.get(key, MISSING) for each in results.protocols()]))
+    for key in dict.fromkeys(x for each in protocols for x in each if x != BY_CLASS):
+        said.append(_of_protocol(key, [each.get(key, MISSING) for each in protocols]))
     return " ".join(said)
 
 
@@ -88,7 +88,7 @@ def _untested(results: Results) -> str:
         return ""
     if not results.contrasts:
         return "the runs share no statistics of their items"
-    rows, metrics = ({getattr(x, of) for x in results.contrasts} for of in ("row", "metric"))
+    rows, metrics = {x.row for x in results.contrasts}, {x.metric for x in results.contrasts}
     named = [row.label for at, row in enumerate(results.rows) if at and at not in rows]
     return ", ".join([*(x for x in results.metrics if x not in metrics), *named])
 

@@ -17,9 +17,6 @@ from leyden.statistics import paired
 from leyden.statistics.paired import Difference
 
 SIGNIFICANCE = 0.05
-OTHER_VALIDATION_DATA = (
-    "These runs were validated on different data, so their scores do not compare."
-)
 _MOST_SETTINGS, _LONGEST_NAME = 3, 100
 
 
@@ -119,10 +116,8 @@ class Results:
 
     def caveat(self) -> str | None:
         """Say so if validation scores stand side by side that are of different data."""
-        known = {run.validation_fingerprint for row in self.rows for run in row.runs}
-        if self.split == "val" and len(known - {frozenset()}) > 1:
-            return OTHER_VALIDATION_DATA
-        return None
+        runs = [run for row in self.rows for run in row.runs]
+        return validation_mismatch(runs) if self.split == "val" else None
 
     def mismatch(self) -> str | None:
         """Say which two runs were tested on different data, if any were."""
@@ -190,6 +185,12 @@ class Results:
         whole = name if name.startswith(f"{self.split}/") else f"{self.split}/{name}"
         require(whole in every, f"--metrics: no run has {whole}.{suggestion(whole, every)}")
         return whole
+
+
+def validation_mismatch(runs: Sequence[Run]) -> str | None:
+    if len({run.validation_fingerprint for run in runs} - {frozenset()}) > 1:
+        return "These runs were validated on different data, so their scores do not compare."
+    return None
 
 
 def _scores(run: Run) -> dict[str, float]:
