@@ -161,7 +161,7 @@ def test_half_precision_starts_at_the_loss_of_full_and_predicts(task, precision)
     assert losses(precision)[0] == pytest.approx(losses("32-true")[0], rel=0.1)
     line = {"kg": "person-3\tlives_in\t?", "image": harness.write_pictures("pets") / "star/0.png"}
     predict = ["predict", f"--ckpt_path={precision}/checkpoints/last.ckpt", *ON_DEVICE]
-    assert run(*predict, stdin=f"{line.get(task, 'He sings.')}\n").succeeded().out
+    assert run(*predict, stdin=f"{line.get(task.split()[0], 'He sings.')}\n").succeeded().out
 
 
 @pytest.mark.parametrize("task", ["transformer", "kg", "image", "syntaxnet"])
