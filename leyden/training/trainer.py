@@ -37,6 +37,11 @@ class Trainer(RewiredTrainer):
             not spawn.
         precision: By default bf16-mixed on a GPU that has it, 16-mixed on an older one with
             tensor cores, and 32-true elsewhere.
+        limit_train_batches: Use only this many batches of an epoch, or with a decimal point, this
+            share of them.
+        limit_val_batches: The same, of validation; 0 skips it.
+        limit_test_batches: The same, of the test.
+        limit_predict_batches: The same, of prediction.
         num_sanity_val_steps: Validation batches to try before training.
         enable_model_summary: Print a table of the layers.
         sync_batchnorm: Take batch norm's statistics over all replicas' batches, on GPUs or CPUs.
@@ -55,6 +60,12 @@ class Trainer(RewiredTrainer):
         devices: list[int] | str | int = "auto",
         strategy: str | Strategy = "auto",
         precision: Precision | None = None,
+        # In Lightning's own hints, `float` can come first, depending on what was imported before:
+        # `typing` caches a union whatever its order. One batch would then be read as 1.0, or all.
+        limit_train_batches: int | float | None = None,
+        limit_val_batches: int | float | None = None,
+        limit_test_batches: int | float | None = None,
+        limit_predict_batches: int | float | None = None,
         num_sanity_val_steps: int | None = 1,
         enable_model_summary: bool | None = False,
         sync_batchnorm: bool = False,
@@ -90,6 +101,10 @@ class Trainer(RewiredTrainer):
             devices=devices,
             strategy=strategy,
             precision=precision,
+            limit_train_batches=limit_train_batches,
+            limit_val_batches=limit_val_batches,
+            limit_test_batches=limit_test_batches,
+            limit_predict_batches=limit_predict_batches,
             num_sanity_val_steps=num_sanity_val_steps,
             enable_model_summary=enable_model_summary,
             **kwargs,

@@ -1,9 +1,11 @@
+import inspect
 import json
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
+import pytorch_lightning as pl
 import yaml
 
 import leyden
@@ -282,3 +284,13 @@ def test_a_flag_sets_one_of_a_groups_settings_to_null(null):
     assert (generation["temperature"], generation["refresh_steps"]) == (None, 3)
     terms = config["data"]["init_args"]["terms"]
     assert (terms["denoising"], terms["back_translation"]) == (None, "all")
+
+
+@pytest.mark.parametrize("stage", ["train", "val", "test", "predict"])
+def test_a_limit_of_one_batch_is_not_all_of_them_whatever_was_imported_first(stage, monkeypatch):
+    name = f"limit_{stage}_batches"
+    hints = inspect.unwrap(pl.Trainer.__init__).__annotations__
+    monkeypatch.setitem(hints, name, float | int | None)
+    for given in (1, 1.0):
+        found = printed("fit", *REGRESSION, f"--trainer.{name}={given}")["trainer"][name]
+        assert repr(found) == repr(given)
