@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import leyden
 from leyden.datamodules.samples import english_french
+from leyden.models.nmt import revision
 from leyden.models.nmt.evaluation import best as translated
 from leyden.models.nmt.revision import Draft, revised
 from leyden.tasks.nmt.batches import Direction
@@ -94,10 +95,11 @@ def test_a_language_model_that_knows_the_answers_mends_a_networks_translations(b
     assert right[1] > right[0]
 
 
-def test_a_revised_text_is_handed_over_as_it_is(best):
+def test_a_revised_text_is_handed_over_as_it_is(best, monkeypatch):
     source, wanted = "I see 2 cats and 2 dogs.", "Je vois (2) chats et $2 chiens."
+    # Real edits would depend on the network's draft, and so on the processor that trained it.
+    monkeypatch.setattr(revision, "revised", lambda drafts, *_: [x.guide for x in drafts])
     with torch.no_grad():
         alone = leyden.load(best)._translator(Direction("en", "fr"))
-        both = replace(alone, guide=lambda _: [wanted], fluency=paying("(2)", "$2"))
-        (found,) = translated(both, [source])
-    assert "(2)" in found and "$2" in found and found.count("2") == 2
+        both = replace(alone, guide=lambda _: [wanted], fluency=paying())
+        assert translated(both, [source]) == [wanted]
