@@ -42,6 +42,7 @@ class Shadow(pl.Callback):
         torch.testing.assert_close(self.bare.network.state_dict(), module.network.state_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_the_bare_loop_trains_the_same_weights_as_fit(task):
     short = harness.flags({**fitting.length(4), **fitting.UNSCORED})
@@ -74,6 +75,6 @@ def test_operations_are_counted_inside_fused_layers():
 
 @pytest.mark.slow
 def test_the_gpu_benchmark_measures_a_recipe_in_a_fresh_process(tmp_path):
-    small = {"data.dataset": "sample", "data.batch_words": 50}
+    small = {"data.dataset": "sample", "data.batch_words": 50, "model.bilstm.hidden_dim": 16}
     recipe, rate, *_ = gpu.measure(Host(tmp_path, 1), "parser/ewt-gpu.yaml", 1, 2, small)
     assert recipe == "parser/ewt-gpu.yaml" and float(rate.split()[0].replace(",", "")) > 0

@@ -19,7 +19,9 @@ def pytest_itemcollected(item):
     second = any(word in item.name for word in SECOND_MODELS)
     if one_crash or varied or rare_precision or second or name == "test_resume_is_exact_with":
         item.add_marker(pytest.mark.slow)
-    # The path model's sharded run, compared with DDP, stands for its other checks on ranks.
-    on_ranks = "[kg paths" in item.name and "OnSeveralRanks" in item.nodeid
+    # A second model's sharded run, compared with DDP, stands for its other sharded checks. The
+    # path model's stands for all its checks on ranks.
+    covered = "[kg paths" in item.name or (second and "sharded" in item.name)
+    on_ranks = covered and "OnSeveralRanks" in item.nodeid
     if one_crash or varied or (on_ranks and name != "test_a_sharded_run_matches_ddp"):
         item.add_marker(pytest.mark.exhaustive)

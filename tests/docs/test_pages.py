@@ -14,7 +14,7 @@ import pytest
 
 from tests import harness
 from tests.docs import shell
-from tests.harness import CHECKOUT, run
+from tests.harness import CHECKOUT
 from tests.models.parser.parsers import write_encoder, write_treebank
 
 # Later pages use the runs that earlier ones make.
@@ -73,6 +73,11 @@ def made_small(arguments):
     return [*arguments, *own, *SMALL[recipe[1]].split(), *SHORT]
 
 
+def ranks(arguments):
+    given = re.search(r"--trainer\.devices[ =](\d+)", " ".join(arguments))
+    return int(given[1]) if given else 1
+
+
 @pytest.mark.slow
 def test_every_command_runs(users_files):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -84,8 +89,8 @@ def test_every_command_runs(users_files):
                 block = f"python cli.py fit --config kg/wn18rr.yaml {block}"
             for command in shell.commands(block):
                 for arguments, stdin in shell.calls(command, env):
-                    start = harness.spawn if "--trainer.devices" in arguments else run
-                    result, count = start(*made_small(arguments), stdin=stdin), count + 1
+                    small, count = made_small(arguments), count + 1
+                    result = harness.side_by_side(ranks(arguments), *small, stdin=stdin)
                     # A page's queries name entities of the real graph, which is not the one here.
                     if result.status and "could not be answered" not in result.err:
                         failures.append(f"{page.name}: {command}{result.err[-600:]}")

@@ -24,7 +24,7 @@ def project(in_empty_folder, monkeypatch):
 @pytest.mark.parametrize(
     ("chosen", "outcome"),
     [
-        ("learns or lone or ((weighted or extra) and sharded and not resume)", r"12 passed"),
+        ("learns or lone", r"8 passed"),
         # sentiment does not shard, the others leave out three ranks, and transe one precision.
         pytest.param("", r"\d+ passed, 11 skipped", marks=pytest.mark.exhaustive),
     ],

@@ -40,6 +40,7 @@ def test_its_checkpoint_predicts_as_it_did(expected, monkeypatch):
     assert scores == pytest.approx(expected["scores"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_it_resumes_to_the_same_result(expected):
     assert "Resuming from step" in run("fit", "--run_dir=run").succeeded().err
     # Another CPU or library version rounds differently.

@@ -60,6 +60,7 @@ def test_each_recipe_runs_on_the_users_own_data(recipe):
     if recipe.startswith("parser"):
         role, path = "train", write_treebank("data") / "xx_own-ud-train.conllu"
         own += ["--trainer.max_steps=4"]
+        own += ["--model.bilstm.hidden_dim=16"] if "gpu" in recipe else []
         if "pretrained" in recipe:
             own += ["--model.text_encoder", write_encoder("encoder")]
         if "global" in recipe:

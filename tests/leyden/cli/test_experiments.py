@@ -180,5 +180,5 @@ def test_a_run_that_cannot_be_tested_is_named_and_the_others_are_tested(mine):
 def test_two_ranks_train_a_seed_as_they_would_alone():
     two = ["--trainer.devices=2"]
     harness.spawn("fit", *ITEMISED, *two, "--seeds=2", "--run_dir=mine").succeeded()
-    harness.on(2, "fit", *ITEMISED, "--seed_everything=2", "--run_dir=alone").succeeded()
+    harness.side_by_side(2, "fit", *ITEMISED, "--seed_everything=2", "--run_dir=alone").succeeded()
     harness.assert_same_run("mine/seed-2", "alone")

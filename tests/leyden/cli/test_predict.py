@@ -83,7 +83,8 @@ def test_missing_input_is_named(best):
 
 def test_a_runs_own_files_are_never_the_output():
     harness.write_corpus("data")
-    run("fit", *harness.TINY_NMT, "--data.root=data", "--run_dir=run").succeeded()
+    brief = ["--data.root=data", "--trainer.max_steps=4", "--run_dir=run"]
+    run("fit", *harness.TINY_NMT, *brief).succeeded()
     best = "--ckpt_path=run/checkpoints/best.ckpt"
     for name in ("data/test.fr", "run/checkpoints/last.ckpt", "run/summary.json"):
         before = Path(name).read_bytes()

@@ -20,7 +20,7 @@ FIT = ["fit", *TINY_NMT, *FAULTS, "--checkpoint.every_n_steps=100"]
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    return finished_run(tmp_path_factory, *FIT[1:], ranks=2, on=on)
+    return finished_run(tmp_path_factory, *FIT[1:], ranks=2, on=side_by_side)
 
 
 @pytest.mark.parametrize("rank", [pytest.param(0, marks=pytest.mark.exhaustive), 1])
@@ -47,7 +47,8 @@ def test_a_signal_to_every_process_and_loader_worker_saves(name):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("nan:6:1", "not finite"), ("full:6:0", "No space")]
+    ("fault", "message"),
+    [("nan:6:1", "not finite"), pytest.param("full:6:0", "No space", marks=pytest.mark.exhaustive)],
 )
 def test_a_fault_on_one_rank_stops_both_with_its_message(fault, message):
     result = on(2, *FIT, "--run_dir=run", env={"FAULT": fault})
@@ -83,8 +84,8 @@ def test_a_plugin_that_validates_through_its_shards_matches_ddp():
 
 
 def test_weights_outside_the_shards_are_refused():
-    result = on(2, "fit", *AWKWARD, "--model.loose=true", "--trainer.strategy=sharded")
-    result.refused("spare.weight is outside")
+    loose = ["--model.loose=true", "--trainer.strategy=sharded", "--run_dir=run"]
+    side_by_side(2, "fit", *AWKWARD, *loose).refused("spare.weight is outside")
 
 
 def torchrun_nodes(*arguments, env=None):

@@ -101,6 +101,7 @@ def test_a_one_hot_mixture_reads_as_its_tokens(network):
     assert not network.outputs(tokens, tokens, (1, 0), mixture.flip(2))[0].allclose(mixed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_it_learns_to_reverse_its_source_with_every_parameter(variant):
     architecture, recurrent, shape = VARIANTS[variant]

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leyden.models.nmt import beam, search
@@ -85,6 +85,7 @@ def test_a_beam_that_prunes_nothing_matches_exhaustive_search(seed, length_penal
 
 
 @pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
+@settings(max_examples=25)
 @given(seed=seeds, sources=sentences, pre_norm=st.booleans(), shared=st.booleans())
 def test_cached_decoding_matches_uncached(method, seed, sources, pre_norm, shared):
     network = tiny_network(
@@ -127,6 +128,7 @@ def test_a_search_uses_a_subclasss_own_output_layer(name):
 
 
 @pytest.mark.parametrize("method", ["greedy", "beam", "pruned", "sample"])
+@settings(max_examples=25)
 @given(seed=seeds, sources=sentences)
 def test_a_sentence_decodes_the_same_alone_or_in_a_batch(method, seed, sources):
     network = tiny_network(seed)

@@ -107,6 +107,7 @@ def test_it_is_a_model_that_answers_to_every_command():
     run("predict", best, "--model.system=neural", stdin="A dog.\n").refused("never trained")
 
 
+@pytest.mark.slow
 def test_auto_keeps_the_system_that_wins_on_validation_and_resumes_exactly():
     harness.write_corpus("data", {"train": 280, "val": 30})
     fit = ["fit", *harness.TINY_NMT, *ONE_WAY, "--data.directions=from_first"]
